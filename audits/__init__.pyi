@@ -1,0 +1,1 @@
+from .departures import policy_departures as policy_departures

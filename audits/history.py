@@ -1,0 +1,37 @@
+"""What earlier runs left behind, as plain data."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from audits.results import Finding
+from expectations.table import Table
+
+VERDICT_COLUMNS = ["key", "fingerprint", "verdict", "true_category", "declared", "score"]
+
+
+@dataclass(frozen=True)
+class Champion:
+    """The model in use when the run began."""
+
+    version: str
+    candidate: str
+    features: list[str]
+    seen: np.ndarray
+    """For each of today's rows, whether the champion was fitted or picked on it."""
+    risk: np.ndarray | None = None
+    """Its risk for each of today's rows; None where only the data is checked."""
+    reference_risk: np.ndarray | None = None
+    """Its risk for each row of the reference sample."""
+
+
+@dataclass(frozen=True)
+class History:
+    reference: Table | None = None
+    """The spec's `shift.reference`, else a sample of the champion's training rows."""
+    champion: Champion | None = None
+    findings: tuple[Finding, ...] | None = None
+    """The last run's findings; None on a first run."""
+    verdicts: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=VERDICT_COLUMNS))
+    """The latest verdict (confirmed, correct or unsure) on each judged record, with the queue's key and fingerprint."""

@@ -1,0 +1,136 @@
+"""The table as the audit sees it: roles resolved, pending outcomes masked and rows split."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from audits.spec import Spec
+from audits.split import digests, split
+from expectations.roles import Roles
+from expectations.table import Table
+
+DEFAULT_CAPACITY = 0.1
+
+
+@dataclass(frozen=True)
+class Records:
+    """Every array has one entry for each row of `frame`; masks are boolean."""
+
+    spec: Spec
+    table: Table
+    leaks: tuple[str, ...] = ()
+    """Columns that give the outcome away or name a row. No model reads one unless the spec lists it as a feature."""
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.table.frame
+
+    @cached_property
+    def roles(self) -> Roles:
+        return self.spec.roles
+
+    @cached_property
+    def features(self) -> list[str]:
+        """The columns that candidates read."""
+        features = self.roles.features_of(list(self.frame.columns))
+        return features if self.roles.features is not None else [name for name in features if name not in self.leaks]
+
+    @cached_property
+    def tested(self) -> np.ndarray:
+        """Without a decision column, every row counts as tested."""
+        chosen = self._says_yes(self.roles.decision) if self.roles.decision else np.ones(len(self.frame), dtype=bool)
+        return chosen | self.random
+
+    @cached_property
+    def random(self) -> np.ndarray:
+        """Tested at random."""
+        return self._says_yes(self.roles.random)
+
+    @cached_property
+    def pending(self) -> np.ndarray:
+        """Not settled yet: tested without an outcome, without a decision, or younger than `known_after`."""
+        outcome = self.spec.columns.outcome
+        if outcome is None:
+            return np.zeros(len(self.frame), dtype=bool)
+        pending = self.tested & self.frame[outcome.column].isna().to_numpy()
+        if self.roles.decision:
+            pending |= self.frame[self.roles.decision].isna().to_numpy() & ~self.random
+        if outcome.known_after and self.time is not None:
+            count, unit = outcome.known_after.split()
+            settled_until = self.time.max() - pd.DateOffset(**{unit.removesuffix("s") + "s": int(count)})
+            pending |= ~(self.time <= settled_until).to_numpy()
+        return pending
+
+    @cached_property
+    def outcome(self) -> np.ndarray:
+        """1 or 0, and NaN where untested or pending."""
+        if self.roles.outcome is None:
+            return np.full(len(self.frame), np.nan)
+        return np.where(self.tested & ~self.pending, self.frame[self.roles.outcome], np.nan)
+
+    @property
+    def observed(self) -> np.ndarray:
+        return ~np.isnan(self.outcome)
+
+    @property
+    def time(self) -> pd.Series | None:
+        return self.frame[self.roles.time] if self.roles.time else None
+
+    @cached_property
+    def key_columns(self) -> list[str]:
+        """What names a record: its id, else its values, less those that arrive later."""
+        later = (self.roles.outcome, self.roles.follow_up)
+        return [self.roles.id] if self.roles.id else [name for name in self.frame.columns if name not in later]
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """A 64-bit name for each record that survives re-sorting and growth. Identical rows without an id share one."""
+        return digests(self.frame[self.key_columns])
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """A digest of the row's entity, else its key. Folds and intervals keep each unit together."""
+        if self.roles.entity is None:
+            return self.keys
+        entity = self.frame[[self.roles.entity]]
+        return np.where(entity.iloc[:, 0].isna(), self.keys, digests(entity))
+
+    @cached_property
+    def _split(self) -> tuple[np.ndarray, np.ndarray]:
+        return split(self.units, self.time, ~self.pending)
+
+    @property
+    def validation(self) -> np.ndarray:
+        """The part of the training rows on which the challenger is picked."""
+        return self._split[0]
+
+    @property
+    def held_out(self) -> np.ndarray:
+        return self._split[1]
+
+    @property
+    def fitting(self) -> np.ndarray:
+        """The part of the training rows on which candidates are fitted."""
+        return ~(self.pending | self.validation | self.held_out)
+
+    @cached_property
+    def sensitive(self) -> pd.DataFrame:
+        """The sensitive columns as groups: numbers with many values in bands, and gaps as "unknown"."""
+        from riskmodels.parity import as_groups
+
+        return as_groups(self.frame[list(self.roles.sensitive)])
+
+    @property
+    def capacity(self) -> float:
+        """The share of rows that can be acted on."""
+        past_rate = float(self.tested.mean())
+        return self.spec.capacity or (past_rate if 0 < past_rate < 1 else DEFAULT_CAPACITY)
+
+    def without(self, leaks: tuple[str, ...]) -> Self:
+        return replace(self, leaks=leaks)
+
+    def _says_yes(self, column: str | None) -> np.ndarray:
+        return (self.frame[column] == 1).to_numpy() if column else np.zeros(len(self.frame), dtype=bool)

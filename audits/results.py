@@ -1,0 +1,108 @@
+"""What a check returns: findings, tables and figures as plain data, for the report, the JSON and MLflow alike."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pandas as pd
+
+Severity = Literal["info", "warning", "critical"]
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+Format = Literal["count", "percent", "decimal", "auc"]
+Question = Literal["data", "decisions", "models", "records"]
+
+
+class Skip(Exception):
+    """Raised by a check or a candidate that does not apply. The message says why, and which spec line to add."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that a reader should know. It never holds a row's values or id, since MLflow gets it."""
+
+    code: str
+    severity: Severity
+    subject: str | None
+    """A column's name as the spec has it. A level goes in `evidence["level"]`."""
+    summary: str
+    action: str = ""
+    """What to do next."""
+    evidence: dict[str, Any] = field(default_factory=dict)
+    size: float | None = None
+    """How bad it is, comparable between findings with one code: it ranks them, and tells whether one got worse."""
+    check: str = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table for the reader, whose column names are its headings. Columns without a format are shown as text."""
+
+    title: str
+    frame: pd.DataFrame
+    caption: str = ""
+    formats: dict[str, Format] = field(default_factory=dict)
+    holds_rows: bool = False
+    """Shows single records, so it is left out of the report that MLflow gets."""
+    folded: bool = False
+    """Detail that the report shows only when opened or printed."""
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A reference line across a figure at `at`, or a band from `at` to `to`."""
+
+    axis: Literal["x", "y", "diagonal"]
+    at: float = 0.0
+    to: float | None = None
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A picture as aggregates, which the report draws. `frame` has `x` and `y`, and by kind:
+
+    intervals: `y` names the row and `x` is its estimate, between `low` and `high`.
+    bars: `y` names the bar and `x` is its length.
+    lines: `y` against `x` (numbers or dates), with an optional band from `low` to `high`, and `label` beside a point.
+    grid: `x` and `y` name a cell and `value`, from 0 to 1, shades it.
+
+    Optional in all but a grid: `series` (a legend entry; one of a single point is a dot), `panel` (small multiples)
+    and `flagged` (true for what the reader should notice).
+    """
+
+    kind: Literal["intervals", "bars", "lines", "grid"]
+    title: str
+    frame: pd.DataFrame
+    caption: str = ""
+    x_label: str = ""
+    y_label: str = ""
+    x_format: Format = "decimal"
+    y_format: Format = "decimal"
+    guides: tuple[Guide, ...] = ()
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one check found."""
+
+    lead: str = ""
+    """The check's answer in a sentence or two, also when it found nothing. Says so if it worked on a sample."""
+    findings: tuple[Finding, ...] = ()
+    exhibits: tuple[Listing | Figure, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    """What the conclusions rest on."""
+    omitted: tuple[str, ...] = ()
+    """Parts of the check that did not run, each with the reason and the spec line to add."""
+    product: Any = None
+    """What a later stage needs from this check, such as the queue of crossliers."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """A check's place in the audit. A check that was skipped or failed has a `reason`."""
+
+    check: str
+    title: str
+    question: Question
+    status: Literal["ran", "skipped", "failed"]
+    result: Result = Result()
+    reason: str = ""

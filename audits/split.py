@@ -1,0 +1,36 @@
+"""Record keys, and the split into fitting, validation and held-out rows. Neither depends on a row's position."""
+
+import numpy as np
+import pandas as pd
+
+HELD_OUT_SHARE = 0.2
+VALIDATION_SHARE = 0.2
+
+
+def digests(frame: pd.DataFrame) -> np.ndarray:
+    """A 64-bit digest of each row's values, whatever the order of the columns."""
+    if frame.columns.empty:
+        return np.zeros(len(frame), dtype=np.uint64)
+    return pd.util.hash_pandas_object(frame[sorted(frame.columns)], index=False).to_numpy()
+
+
+def latest(time: pd.Series, among: np.ndarray, share: float) -> np.ndarray:
+    """The latest rows, as near to `share` as whole periods allow; none if there is only one period."""
+    counts = time[among].value_counts().sort_index()
+    if len(counts) < 2:
+        return np.zeros_like(among)
+    share_from = counts[::-1].cumsum()[::-1].iloc[1:] / counts.sum()
+    return among & (time >= (share_from - share).abs().idxmin()).to_numpy()
+
+
+def split(unit: np.ndarray, time: pd.Series | None, settled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The validation and the held-out rows among the `settled`. Rows of one `unit` digest stay together.
+
+    Validation rows are drawn by digest even where there is a time, so that candidates learn from the latest period
+    that they may see.
+    """
+    place = unit % 1000 / 1000
+    held_out = latest(time, settled, HELD_OUT_SHARE) if time is not None else np.zeros_like(settled)
+    if not held_out.any():
+        held_out = settled & (place < HELD_OUT_SHARE)
+    return settled & ~held_out & (place >= 1 - VALIDATION_SHARE * (1 - HELD_OUT_SHARE)), held_out

@@ -1,0 +1,5 @@
+"""What incoming data must be: how it is read, its contract, its gaps and its shift."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,49 @@
+"""What each column is for."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Column names as the spec has them. `positive` gives the value that means yes, where the spec names one."""
+
+    id: str | None = None
+    entity: str | None = None
+    time: str | None = None
+    decision: str | None = None
+    outcome: str | None = None
+    random: str | None = None
+    follow_up: str | None = None
+    category: str | None = None
+    score: str | None = None
+    sensitive: tuple[str, ...] = ()
+    features: tuple[str, ...] | None = None
+    decision_only: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    mentioned: tuple[str, ...] = ()
+    """Columns that the spec names elsewhere: anchors, strata, stable features and proxies."""
+    positive: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def flags(self) -> list[str]:
+        """The yes-or-no columns."""
+        return [name for name in (self.decision, self.outcome, self.random, self.follow_up) if name]
+
+    @property
+    def assigned(self) -> list[str]:
+        """The columns whose role keeps them from being a feature by default."""
+        single = [name for name in (self.id, self.entity, self.time, self.score) if name]
+        return [*single, *self.flags, *self.sensitive, *self.decision_only]
+
+    @property
+    def required(self) -> list[str]:
+        """The columns that a table must have."""
+        category = [self.category] if self.category else []
+        return list(dict.fromkeys([*self.assigned, *category, *(self.features or ()), *self.mentioned]))
+
+    def features_of(self, columns: list[str]) -> list[str]:
+        """The features of a table with these columns."""
+        if self.features is not None:
+            return list(self.features)
+        return [name for name in columns if name not in {*self.assigned, *self.ignore}]

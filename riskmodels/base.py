@@ -1,0 +1,124 @@
+"""What every classifier here shares: input checks, scikit-learn's contract and storage as plain data."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted
+
+import riskmodels
+from riskmodels.encoding import Encoder, as_frame
+
+
+def check_aligned(X: Any, **others: Any) -> None:
+    """Refuse inputs whose rows cannot be paired, since pairing by position would silently mix up records."""
+    for name, other in others.items():
+        if other is None:
+            continue
+        check_consistent_length(X, other)
+        indexed = isinstance(X, pd.DataFrame | pd.Series) and isinstance(other, pd.DataFrame | pd.Series)
+        if indexed and not X.index.equals(other.index):
+            raise ValueError(f"The index of {name} differs from that of the rows. Align them, or pass plain arrays.")
+
+
+class TableClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """A classifier of raw tables that can explain a row and be stored as plain data."""
+
+    encoder_: Encoder
+    classes_: np.ndarray
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    @abstractmethod
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, in the order of `classes_`."""
+
+    @abstractmethod
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """How far each feature raises each row's risk above a typical row's; one column a feature."""
+
+    @abstractmethod
+    def _state(self) -> dict[str, Any]:
+        """What prediction needs beyond the encoder, as JSON values and without any training row."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Any]) -> None:
+        """Take back what `_state` gave."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def to_data(self) -> dict[str, Any]:
+        """The fitted model as JSON values, enough to predict and explain."""
+        check_is_fitted(self)
+        return {
+            "estimator": type(self).__name__,
+            "columns": self.encoder_.to_data(),
+            "classes": self.classes_.tolist(),
+            "state": self._state(),
+        }
+
+    @staticmethod
+    def from_data(data: dict[str, Any]) -> "TableClassifier":
+        """The model that `to_data` described."""
+        model = getattr(riskmodels, data["estimator"])()._use(Encoder.from_data(data["columns"]))
+        model.classes_ = np.array(data["classes"])
+        model._restore(data["state"])
+        return model
+
+    def _use(self, encoder: Encoder) -> Self:
+        self.encoder_ = encoder
+        self.n_features_in_ = len(encoder.columns)
+        return self
+
+    def _learn_columns(self, X: Any) -> np.ndarray:
+        """Fit the encoder and return the table's codes."""
+        frame = as_frame(X)
+        if 0 in frame.shape:
+            raise ValueError(
+                f"The table has {frame.shape[0]} rows and {frame.shape[1]} columns: nothing to learn from."
+            )
+        if isinstance(X, pd.DataFrame):
+            self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
+        return self._use(Encoder.fit(frame)).encoder_.codes(frame)
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Fit the encoder and the classes; return the codes, each row's class position and its weight."""
+        codes = self._learn_columns(X)
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        check_aligned(X, y=y)
+        y = column_or_1d(y, warn=True)
+        if pd.isna(y).any():
+            raise ValueError("y contains NaN. Drop the rows without an outcome, or use SelectiveRiskModel.")
+        y = pd.Series(y).infer_objects().to_numpy()
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        weight = _check_sample_weight(sample_weight, codes, ensure_non_negative=True)
+        if len(self.classes_) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
+            raise ValueError(f"Only binary classification is supported, but y has {len(self.classes_)} classes.")
+        if len(np.unique(labels[weight > 0])) < 2:
+            raise ValueError("y has only one class, so there is nothing to tell apart.")
+        return codes, labels, weight
+
+    def _codes(self, X: Any) -> np.ndarray:
+        """The codes of a table to be scored."""
+        check_is_fitted(self)
+        if not isinstance(X, pd.DataFrame) and (width := as_frame(X).shape[1]) != self.n_features_in_:
+            raise ValueError(
+                f"X has {width} features, but {type(self).__name__} is expecting {self.n_features_in_} features as input."
+            )
+        return self.encoder_.codes(X)
+
+    def _by_feature(self, X: Any, values: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(values, columns=self.encoder_.names, index=X.index if isinstance(X, pd.DataFrame) else None)

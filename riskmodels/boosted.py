@@ -1,0 +1,118 @@
+"""Gradient boosting that treats a gap as information: the baseline, and the base of the other boosted models."""
+
+from typing import Any, Self
+
+import lightgbm
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.utils import check_random_state
+
+from riskmodels.base import TableClassifier
+from riskmodels.folds import assign_folds
+
+MIN_ROWS_TO_STOP_EARLY = 200
+ROUNDS_ON_TINY_TABLES = 50
+
+
+class BoostedClassifier(TableClassifier):
+    """LightGBM on a raw table. Every split learns which way gaps go, which is what a missing indicator would give it.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The most trees to grow. The number used is chosen on a fifth of the rows; the model is then refitted on all.
+    learning_rate, num_leaves
+        As in LightGBM.
+    n_jobs : int
+        Threads. The default is one, since LightGBM slows tenfold when its threads compete for cores.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    booster_ : lightgbm.Booster
+    calibration_ : (float, float)
+        The slope and offset that turn the booster's margin into log-odds.
+
+    References
+    ----------
+    Pereira Barata (2023), Reliable and fair machine learning for risk assessment, chapter 2.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"weight": [1.0, 9.0, None, 8.0] * 50, "port": ["a", "b", "b", None] * 50})
+    >>> BoostedClassifier(random_state=0).fit(X, [0, 1, 0, 1] * 50).predict(X.head(4)).tolist()
+    [0, 1, 0, 1]
+    """
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 400,
+        learning_rate: float = 0.1,
+        num_leaves: int = 12,
+        n_jobs: int = 1,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.num_leaves = num_leaves
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Rows that share a value of `groups` stay in one fold."""
+        codes, labels, weight = self._learn(X, y, sample_weight)
+        self.booster_ = self._boost(codes, labels, weight, groups)
+        self.calibration_ = (1.0, 0.0)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        codes = self._codes(X)
+        slope, offset = self.calibration_
+        risk = expit(slope * self.booster_.predict(codes, raw_score=True, num_threads=self.n_jobs) + offset)
+        return np.column_stack([1 - risk, risk])
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        codes = self._codes(X)
+        shapley_values = self.booster_.predict(codes, pred_contrib=True, num_threads=self.n_jobs)[:, :-1]
+        return self._by_feature(X, self.calibration_[0] * shapley_values)
+
+    def _parameters(self) -> dict[str, Any]:
+        return {
+            "objective": "binary",
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.num_leaves,
+            "lambda_l2": 5.0,
+            "num_threads": self.n_jobs,
+            "seed": check_random_state(self.random_state).randint(2**31),
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+        }
+
+    def _dataset(self, codes: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> lightgbm.Dataset:
+        return lightgbm.Dataset(
+            codes, labels, weight=weight, categorical_feature=self.encoder_.categorical, params=self._parameters()
+        )
+
+    def _boost(self, codes: np.ndarray, labels: np.ndarray, weight: np.ndarray, groups: Any) -> lightgbm.Booster:
+        parameters, dataset = self._parameters(), self._dataset(codes, labels, weight)
+        rounds = min(self.n_estimators, ROUNDS_ON_TINY_TABLES)
+        held_back = assign_folds(labels, 5, groups=groups, random_state=parameters["seed"]) == 0
+        if len(labels) >= MIN_ROWS_TO_STOP_EARLY and not held_back.all():
+            rounds = lightgbm.train(
+                parameters,
+                dataset.subset(np.flatnonzero(~held_back).tolist()),
+                self.n_estimators,
+                valid_sets=[dataset.subset(np.flatnonzero(held_back).tolist())],
+                callbacks=[lightgbm.early_stopping(20, verbose=False, min_delta=1e-5)],
+            ).best_iteration
+        return lightgbm.train(parameters, dataset, rounds)
+
+    def _state(self) -> dict[str, Any]:
+        return {"trees": self.booster_.model_to_string(), "calibration": list(self.calibration_)}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.booster_ = lightgbm.Booster(model_str=state["trees"])
+        self.calibration_ = tuple(state["calibration"])

@@ -1,0 +1,115 @@
+"""The one encoder: turns a table with text, categories and gaps into the numbers that models read."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+from sklearn.utils import check_array
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """A frame with text column names; an array's columns are called x0, x1 and so on."""
+    if isinstance(X, pd.DataFrame):
+        frame = X.set_axis([str(name) for name in X.columns], axis=1)
+        if frame.columns.has_duplicates:
+            raise ValueError(f'Column "{frame.columns[frame.columns.duplicated()][0]}" appears twice. Rename one.')
+        return frame
+    array = check_array(X, dtype=None, ensure_all_finite=False)
+    return pd.DataFrame(array, columns=[f"x{i}" for i in range(array.shape[1])]).infer_objects()
+
+
+def level_name(value: Any) -> str:
+    """A level as text, such that the code 3 is one level whether it arrives as 3, 3.0 or "3"."""
+    return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
+
+
+def factorize(values: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's index into the sorted level names, with -1 for a gap."""
+    codes, distinct = pd.factorize(values)
+    names, merged = np.unique(np.array([level_name(value) for value in distinct], dtype=object), return_inverse=True)
+    return np.append(merged, -1)[codes], list(names)
+
+
+def _numbers(values: pd.Series) -> np.ndarray:
+    if is_datetime64_any_dtype(values):
+        values = (values - pd.Timestamp(0, tz=values.dt.tz)) / pd.Timedelta(days=1)
+    try:
+        numbers = pd.to_numeric(values).to_numpy(dtype=float, na_value=np.nan)
+    except ValueError as error:
+        raise ValueError(f'Column "{values.name}" held numbers in training, but now holds text: {error}') from None
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+@dataclass(frozen=True)
+class Column:
+    """What fitting learned about one column. `levels` is None for numbers, else most frequent first."""
+
+    name: str
+    gaps: int
+    levels: list[str] | None = None
+    counts: list[int] | None = None
+    mean: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def fit(cls, values: pd.Series) -> Self:
+        values = values.infer_objects()
+        if is_numeric_dtype(values) or is_datetime64_any_dtype(values):
+            numbers = _numbers(values)
+            seen = numbers[~np.isnan(numbers)]
+            if len(seen) == 0:
+                return cls(str(values.name), gaps=len(numbers))
+            scale = float(seen.std()) if np.ptp(seen) > 0 else 1.0
+            return cls(str(values.name), gaps=len(numbers) - len(seen), mean=float(seen.mean()), scale=scale)
+        codes, names = factorize(values)
+        counts = np.bincount(codes[codes >= 0], minlength=len(names))
+        order = np.argsort(-counts, kind="stable")
+        return cls(str(values.name), int((codes < 0).sum()), [names[i] for i in order], counts[order].tolist())
+
+    def encode(self, values: pd.Series) -> np.ndarray:
+        if self.levels is None:
+            return _numbers(values)
+        codes, names = factorize(values)
+        position = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(names, dtype=object))
+        return np.append(np.where(position < 0, np.nan, position), np.nan)[codes]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Learns a table's columns once, then reads any table that has them, in any order."""
+
+    columns: list[Column]
+
+    @classmethod
+    def fit(cls, X: Any) -> Self:
+        return cls([Column.fit(values) for _, values in as_frame(X).items()])
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def categorical(self) -> list[int]:
+        """Positions of the columns that hold levels."""
+        return [i for i, column in enumerate(self.columns) if column.levels is not None]
+
+    def codes(self, X: Any) -> np.ndarray:
+        """Numbers as they are and levels by position; gaps, infinities and unseen levels are NaN."""
+        frame = as_frame(X)
+        if not isinstance(X, pd.DataFrame):
+            frame = frame.set_axis(self.names, axis=1)
+        if absent := [name for name in self.names if name not in frame.columns]:
+            raise ValueError(f"The model needs columns that the table lacks: {', '.join(absent)}.")
+        codes = np.empty((len(frame), len(self.columns)), order="F")
+        for i, column in enumerate(self.columns):
+            codes[:, i] = column.encode(frame[column.name])
+        return codes
+
+    def to_data(self) -> list[dict[str, Any]]:
+        return [asdict(column) for column in self.columns]
+
+    @classmethod
+    def from_data(cls, data: list[dict[str, Any]]) -> Self:
+        return cls([Column(**column) for column in data])

@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+from sklearn.utils.estimator_checks import check_estimator
+
+from riskmodels import BoostedClassifier
+from riskmodels.folds import assign_folds
+from tests.support.estimators import assert_keeps_contract, messy_table
+
+
+def test_follows_scikit_learn():
+    check_estimator(BoostedClassifier())
+
+
+def test_keeps_the_contract():
+    X, y = messy_table()
+    assert_keeps_contract(BoostedClassifier(random_state=0).fit(X, y), X)
+
+
+def test_learns_from_gaps_alone():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=2000)
+    X = pd.DataFrame({"x": np.where(rng.random(2000) < 0.1 + 0.8 * y, np.nan, rng.normal(size=2000))})
+    model = BoostedClassifier(random_state=0).fit(X[:1000], y[:1000])
+    assert roc_auc_score(y[1000:], model.predict_proba(X[1000:])[:, 1]) > 0.85
+
+
+def test_refuses_an_outcome_with_another_index():
+    X, y = messy_table()
+    with pytest.raises(ValueError, match="index"):
+        BoostedClassifier().fit(X, pd.Series(y).iloc[::-1])
+
+
+def test_a_group_stays_in_one_fold():
+    groups = np.repeat(np.arange(50), 4)
+    folds = assign_folds(np.arange(200) % 2, 5, groups=groups, random_state=0)
+    assert (pd.Series(folds).groupby(groups).nunique() == 1).all()
+    assert np.bincount(folds).tolist() == [40] * 5
