@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from audits.spec import Spec
-from audits.split import digests, split
+from audits.split import apart_if_common, digests, split
 from expectations.roles import Roles
 from expectations.table import Table
 
@@ -91,12 +91,17 @@ class Records:
         return digests(self.frame[self.key_columns])
 
     @cached_property
-    def units(self) -> np.ndarray:
-        """A digest of the row's entity, else its key. Folds and intervals keep each unit together."""
+    def entities(self) -> np.ndarray | None:
+        """A digest of each row's entity, by which intervals cluster; None where the spec names none."""
         if self.roles.entity is None:
-            return self.keys
+            return None
         entity = self.frame[[self.roles.entity]]
         return np.where(entity.iloc[:, 0].isna(), self.keys, digests(entity))
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """What the split and every fold keep together: an entity, else a record and its copies."""
+        return self.entities if self.entities is not None else apart_if_common(self.keys, self.outcome)
 
     @cached_property
     def _split(self) -> tuple[np.ndarray, np.ndarray]:

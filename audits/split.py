@@ -5,6 +5,7 @@ import pandas as pd
 
 HELD_OUT_SHARE = 0.2
 VALIDATION_SHARE = 0.2
+MOST_COPIES = 10
 
 
 def digests(frame: pd.DataFrame) -> np.ndarray:
@@ -12,6 +13,14 @@ def digests(frame: pd.DataFrame) -> np.ndarray:
     if frame.columns.empty:
         return np.zeros(len(frame), dtype=np.uint64)
     return pd.util.hash_pandas_object(frame[sorted(frame.columns)], index=False).to_numpy()
+
+
+def apart_if_common(keys: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """Number the rows of any key that many share: in a coarse table they are different records, not copies."""
+    rows = pd.DataFrame({"key": keys, "outcome": outcome}).sort_values("outcome", kind="stable")
+    by_key = rows.groupby("key", sort=False)["key"]
+    rows = rows.assign(number=by_key.cumcount(), copies=by_key.transform("size")).sort_index()
+    return np.where(rows["copies"] > MOST_COPIES, digests(rows[["key", "number"]]), keys)
 
 
 def latest(time: pd.Series, among: np.ndarray, share: float) -> np.ndarray:
