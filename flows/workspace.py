@@ -1,0 +1,72 @@
+"""The folder that holds all state."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from filelock import BaseFileLock, FileLock
+
+from expectations.telemetry import SILENCE
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def locate(cls, path: Path | str | None = None) -> Self:
+        return cls(Path(path or os.environ.get("RISKSCOPE_WORKSPACE") or "riskscope-workspace").resolve())
+
+    def create(self) -> Self:
+        """Make the folder, for its owner alone since it holds rows."""
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self
+
+    @property
+    def mlflow_database(self) -> Path:
+        return self.root / "mlflow.db"
+
+    @property
+    def tracking_uri(self) -> str:
+        return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{self.mlflow_database}"
+
+    @property
+    def artifacts(self) -> Path:
+        return self.root / "artifacts"
+
+    @property
+    def database_url(self) -> str:
+        return os.environ.get("RISKSCOPE_DATABASE_URL") or f"sqlite:///{self.root / 'review.db'}"
+
+    @property
+    def prefect_home(self) -> Path:
+        return self.root / "prefect"
+
+    @property
+    def signatures(self) -> Path:
+        return self.root / "signatures"
+
+    def runs(self, slug: str) -> Path:
+        return self.root / "runs" / slug
+
+    def staging(self, slug: str) -> Path:
+        """Where a run folder is written before it is moved into `runs` whole."""
+        return self.root / "staging" / slug
+
+    def champions(self, slug: str) -> Path:
+        return self.root / "champions" / slug
+
+    def lock(self, name: str) -> BaseFileLock:
+        """A lock between processes that ends with its holder, even a killed one."""
+        return FileLock(self.create().root / "locks" / f"{name}.lock")
+
+    def environment(self) -> dict[str, str]:
+        """Variables for a child process. The safe path keeps a user's own `flows` folder from being imported."""
+        return {
+            **os.environ,
+            **SILENCE,
+            "RISKSCOPE_WORKSPACE": str(self.root),
+            "PREFECT_HOME": str(self.prefect_home),
+            "PYTHONSAFEPATH": "1",
+        }
