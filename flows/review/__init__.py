@@ -1,0 +1,1 @@
+"""The inspectors' review app: its database, accounts, pages and workbooks."""

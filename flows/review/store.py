@@ -1,0 +1,175 @@
+"""What a run and an inspector write to the review database: queues and verdicts."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from sqlalchemy import case, delete, func, insert, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session, sessionmaker
+
+from audits.history import VERDICT_COLUMNS
+from expectations.errors import InputError
+from flows.review.database import open_database
+from flows.review.tables import OPEN, RETIRED, VERDICTS, Queue, Record, Tally, Verdict, now
+
+QUEUE_COLUMNS = ["row", "id", "key", "fingerprint", "column", "declared", "suggested", "score", "kind", "reasons"]
+QUEUE_COLUMNS += ["details", "similar", "values"]
+LONGEST_NOTE = 4000
+RECORDS_A_BATCH = 2000
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A verdict as an inspector hands it in."""
+
+    reference: str
+    verdict: str
+    inspector: str
+    source: str
+    true_category: str | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    added: bool
+    """False where the same form or workbook had brought this verdict before."""
+    overruled: Verdict | None = None
+    """Another inspector's different verdict, which counted until now."""
+    was_retired: bool = False
+
+
+class ReviewStore:
+    def __init__(self, url: str) -> None:
+        self.engine = open_database(url)
+        self.session = sessionmaker(self.engine, expire_on_commit=False)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def publish(self, name: str, run_id: str, queue: pd.DataFrame, levels: Sequence[str] = ()) -> None:
+        """Replace this spec's open records in one step. Judged records stay as their inspector saw them."""
+        records = _as_records(name, run_id, queue)
+        named = {record[side] for record in records for side in ("declared", "suggested")} - {None}
+        header = {"run_id": run_id, "published_at": now(), "levels": sorted({*map(str, levels), *named})}
+        with self.session.begin() as session:
+            # Writing the header first takes the lock that `judging` waits for.
+            session.execute(
+                self._insert(Queue)
+                .values(name=name, **header)
+                .on_conflict_do_update(index_elements=["name"], set_=header)
+            )
+            session.execute(update(Record).filter_by(queue=name, status=OPEN).values(status=RETIRED))
+            reopen = self._insert(Record)
+            reopen = reopen.on_conflict_do_update(
+                index_elements=["reference"],
+                set_={column: reopen.excluded[column] for column in [*QUEUE_COLUMNS, "run_id", "status", "copies"]},
+                where=Record.status == RETIRED,
+            )
+            for start in range(0, len(records), RECORDS_A_BATCH):
+                session.connection().execute(reopen, records[start : start + RECORDS_A_BATCH])
+            _recount(session, name)
+
+    def verdicts(self, name: str) -> pd.DataFrame:
+        """The latest verdict on each judged record, oldest first. Only a confirmed one has a true category."""
+        latest = select(func.max(Verdict.number)).group_by(Verdict.reference)
+        true_category = case((Verdict.verdict == "confirmed", Verdict.true_category))
+        query = (
+            select(Record.key, Record.fingerprint, Verdict.verdict, true_category, Record.declared, Record.score)
+            .join_from(Verdict, Record)
+            .where(Record.queue == name, Verdict.number.in_(latest))
+            .order_by(Verdict.number)
+        )
+        with self.session() as session:
+            return pd.DataFrame(session.execute(query).all(), columns=VERDICT_COLUMNS)
+
+    @contextmanager
+    def judging(self, name: str) -> Iterator["Ledger"]:
+        """Add verdicts to one queue, alone. They are on disk when the block ends."""
+        with self.session.begin() as session:
+            session.execute(update(Queue).filter_by(name=name).values(name=name))
+            yield Ledger(session, session.get_one(Queue, name), self._insert(Tally))
+
+    def _insert(self, table: type) -> Any:
+        return (sqlite if self.engine.dialect.name == "sqlite" else postgresql).insert(table)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    session: Session
+    queue: Queue
+    insert_tally: Any
+
+    def record(self, reference: str) -> Record:
+        record = self.session.get(Record, reference)
+        if record is None or record.queue != self.queue.name:
+            raise InputError("No record in this queue has that reference.")
+        return record
+
+    def add(self, judgement: Judgement) -> Receipt:
+        record = self.record(judgement.reference)
+        self._refuse_if_unusable(judgement, record)
+        history = self.session.scalars(
+            select(Verdict).filter_by(reference=record.reference).order_by(Verdict.number.desc())
+        ).all()
+        sent_before = next((earlier for earlier in history if earlier.source == judgement.source), None)
+        if sent_before and _agree(sent_before, judgement) and sent_before.note == judgement.note:
+            return Receipt(added=False)
+        overrules = history and history[0].inspector != judgement.inspector and not _agree(history[0], judgement)
+        receipt = Receipt(added=True, overruled=history[0] if overrules else None, was_retired=record.status == RETIRED)
+        self.session.add(Verdict(**vars(judgement), given_at=now()))
+        self._count(record, -1)
+        record.status = judgement.verdict
+        self._count(record, +1)
+        return receipt
+
+    def _refuse_if_unusable(self, judgement: Judgement, record: Record) -> None:
+        category = judgement.true_category
+        if judgement.verdict not in VERDICTS:
+            raise InputError(f'"{judgement.verdict}" is no verdict. Choose confirmed, correct or unsure.')
+        if len(judgement.note) > LONGEST_NOTE:
+            raise InputError(f"The note is longer than {LONGEST_NOTE:,} characters. Shorten it.")
+        if category is None:
+            return
+        if category not in (record.declared, record.suggested) and category not in self.queue.levels:
+            raise InputError(f'"{category}" is no known {record.column}. Leave it empty and name it in the note.')
+        if judgement.verdict == "confirmed" and category == record.declared:
+            raise InputError(f'"Confirmed" says that "{category}" is wrong, so it cannot be the true {record.column}.')
+        if judgement.verdict == "correct" and category != record.declared:
+            raise InputError(f'"Correct" says that "{record.declared}" is right, but "{category}" is given as true.')
+
+    def _count(self, record: Record, change: int) -> None:
+        tally = {"queue": record.queue, "declared": record.declared, "status": record.status}
+        self.session.execute(
+            self.insert_tally.values(**tally, records=change).on_conflict_do_update(
+                index_elements=list(tally), set_={"records": Tally.records + change}
+            )
+        )
+
+
+def _agree(verdict: Verdict, judgement: Judgement) -> bool:
+    return (verdict.verdict, verdict.true_category) == (judgement.verdict, judgement.true_category)
+
+
+def _as_records(name: str, run_id: str, queue: pd.DataFrame) -> list[dict[str, Any]]:
+    """One for each key and fingerprint: identical rows without an id are judged together."""
+    frame = queue.reindex(columns=QUEUE_COLUMNS).astype(object)
+    records: dict[str, dict[str, Any]] = {}
+    for entry in frame.where(frame.notna(), None).to_dict("records"):
+        named = json.dumps([name, entry["key"], entry["fingerprint"]])
+        reference = hashlib.sha256(named.encode()).hexdigest()[:24]
+        fresh = {**entry, "reference": reference, "queue": name, "run_id": run_id, "status": OPEN, "copies": 0}
+        records.setdefault(reference, fresh)["copies"] += 1
+    return list(records.values())
+
+
+def _recount(session: Session, name: str) -> None:
+    groups = (Record.queue, Record.status, Record.declared)
+    counts = select(*groups, func.count()).filter_by(queue=name).group_by(*groups)
+    session.execute(delete(Tally).filter_by(queue=name))
+    session.execute(insert(Tally).from_select(["queue", "status", "declared", "records"], counts))
