@@ -1,99 +1,294 @@
 """The spec: a short YAML file that says what the table's columns are for."""
 
+import hashlib
+import os
+import re
+from datetime import datetime
+from itertools import combinations
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-import yaml
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from cronsim import CronSim, CronSimError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from audits.plain_yaml import parse_yaml
+from audits.spec_errors import explain
+from expectations.errors import InputError
+from expectations.limits import MAX_SPEC_BYTES
+from expectations.names import folded, shown
+from expectations.options import ReadOptions, Section, Text, Texts
 from expectations.roles import Roles
 
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class ColumnChoice(Section):
-    column: str
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"column": value} if isinstance(value, str) else value
+VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
+BLOCK = r"[a-z0-9-]+/[a-z0-9-]+"
+DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
 
 
-class Decision(ColumnChoice):
-    positive: str | None = None
+def _not_blank(name: str) -> str:
+    if not name.strip():
+        raise ValueError("must name a column")
+    return name
+
+
+def _share(value: float) -> float:
+    if not 0 < value < 1:
+        raise ValueError("must be a share above 0 and below 1, as in 0.08 for 8%")
+    return value
+
+
+def _file_name(value: Any) -> Any:
+    if not isinstance(value, str | os.PathLike) or not str(value).strip() or "\0" in str(value):
+        raise ValueError("must name one file, or several by a pattern such as exports/*.csv")
+    if "://" in str(value):
+        raise ValueError("must be a file, not an address. For a database, write `data: {query: ..., url_env: NAME}`")
+    return value
+
+
+def _beside_spec(path: Path, info: ValidationInfo) -> Path:
+    # Links stay unresolved: `latest.csv` may point at another file next week.
+    path = info.context["folder"] / os.path.expanduser(path) if info.context else path  # noqa: PTH111
+    return Path(os.path.normpath(path))
+
+
+def _or_its_column(section: type[Section]) -> BeforeValidator:
+    """Lets `outcome: violation` stand for `outcome: {column: violation}`."""
+    return BeforeValidator(
+        lambda value: {"column": value} if isinstance(value, str | int) else value,
+        json_schema_input_type=str | section,
+    )
+
+
+Name = Annotated[Text, AfterValidator(_not_blank)]
+Names = Annotated[Texts, AfterValidator(lambda names: tuple(dict.fromkeys(map(_not_blank, names))))]
+Share = Annotated[
+    float, AfterValidator(_share), Field(json_schema_extra={"exclusiveMinimum": 0, "exclusiveMaximum": 1})
+]
+File = Annotated[Path, BeforeValidator(_file_name), AfterValidator(_beside_spec)]
+
+
+class Decision(Section):
+    column: Name
+    positive: Text | None = None
+    """The value that means yes, where the column does not say yes and no, true and false, or 1 and 0."""
+    negative: Texts = ()
+    """The values that mean no, where there are several."""
+
+    @model_validator(mode="after")
+    def _sides_differ(self) -> Self:
+        if self.negative and (self.positive is None or folded(self.positive) in map(folded, self.negative)):
+            raise ValueError("needs a `positive` value that is not among the `negative` ones")
+        return self
 
 
 class Outcome(Decision):
     known_after: str | None = None
+    """How long an outcome takes to settle, as in "12 months". Younger rows are pending."""
+
+    @field_validator("known_after", mode="before")
+    @classmethod
+    def _duration(cls, value: Any) -> str | None:
+        match = re.fullmatch(r"([0-9]{1,5}) ?(day|week|month|year)s?", folded(str(value)))
+        if value is not None and not (match and 0 < int(match[1]) * DAYS_IN[match[2]] <= 100 * DAYS_IN["year"]):
+            raise ValueError(
+                'must be a whole number of days, weeks, months or years, as in "12 months", up to a century'
+            )
+        return f"{int(match[1])} {match[2]}s" if match else None
 
 
-class Score(ColumnChoice):
+class Score(Section):
+    column: Name
     higher: Literal["better", "riskier"] = "riskier"
+    """Whether a high score is good for the subject, as with credit points."""
 
 
 class Columns(Section):
-    id: str | None = None
-    entity: str | None = None
-    time: str | None = None
-    decision: Decision | None = None
-    outcome: Outcome | None = None
-    random: str | None = None
-    follow_up: str | None = None
-    sensitive: tuple[str, ...] = ()
-    category: str | None = None
-    score: Score | None = None
-    features: tuple[str, ...] | None = None
-    ignore: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
+    """What the table's columns are for. The roles given decide which checks run."""
+
+    id: Name | None = None
+    """Names one row."""
+    entity: Name | None = None
+    """Repeats across rows, such as a company. Folds and intervals respect it."""
+    time: Name | None = None
+    """When the row arose. The latest rows are held out."""
+    decision: Annotated[Decision, _or_its_column(Decision)] | None = None
+    """Yes where the outcome gets observed: tested, inspected, approved."""
+    outcome: Annotated[Outcome, _or_its_column(Outcome)] | None = None
+    """Yes where the risk came true; empty where it is not known."""
+    random: Name | None = None
+    """Yes where the row was chosen for testing at random."""
+    follow_up: Name | None = None
+    """An outcome learned later for untested rows. It serves validation only."""
+    sensitive: Names = ()
+    """Groups to audit for fairness. No model reads one when it scores, unless it is also under `features`."""
+    category: Name | None = None
+    """Declared by the subject. The crossliers check doubts it."""
+    score: Annotated[Score, _or_its_column(Score)] | None = None
+    """An existing model's output."""
+    features: Names | None = None
+    """What models read. Default: every column without a role and not ignored, plus the category."""
+    ignore: Names = ()
+    """Columns that no model or check reads."""
+    categorical: Names = ()
+    """Numbers that are codes."""
+
+    @model_validator(mode="after")
+    def _has_a_role(self) -> Self:
+        if not any(value for _, value in self):
+            raise ValueError("needs at least one role, as in `outcome: violation`")
+        return self
 
 
 class Constraints(Section):
-    prevalence: float | tuple[float, float] | None = None
-    anchors: tuple[str, ...] = ()
-    decision_only: tuple[str, ...] = ()
+    """What is known about past decisions, beyond the data."""
+
+    prevalence: (
+        Annotated[
+            Annotated[Share, Tag("<share>")] | Annotated[tuple[Share, Share], Tag("<range>")],
+            Discriminator(lambda value: "<range>" if isinstance(value, list | tuple) else "<share>"),
+        ]
+        | None
+    ) = None
+    """The share with the outcome among ALL rows, tested or not; or a range, as in [0.06, 0.10]."""
+    anchors: Names = ()
+    """Features that past decisions used only through risk."""
+    decision_only: Names = ()
+    """Columns that move the decision but not the risk."""
+
+    @field_validator("prevalence")
+    @classmethod
+    def _rising(cls, value: float | tuple[float, float] | None) -> float | tuple[float, float] | None:
+        if isinstance(value, tuple) and value[0] > value[1]:
+            raise ValueError("must give the low end first, as in [0.06, 0.10]")
+        return value[0] if isinstance(value, tuple) and value[0] == value[1] else value
 
 
 class Fairness(Section):
-    max_sensitive_auc: float | None = None
+    max_sensitive_auc: Annotated[float, Field(ge=0.5, le=1)] | None = None
+    """The limit for promotion; 0.5 means that scores say nothing of the group. Default: only report the trade-off."""
     threshold: float | None = None
-    within: str | None = None
+    """A `score` at or above this counts as selected. Default: above the median."""
+    within: Name | None = None
+    """Repeat the rates in each stratum of this column."""
 
 
 class Shift(Section):
-    reference: Path | None = None
-    stable: tuple[str, ...] = ()
-    proxies: tuple[str, ...] = ()
+    reference: File | None = None
+    """The rows to compare with. Default: the champion's training data, else the earlier part by time."""
+    stable: Names = ()
+    """Features whose link to the outcome holds everywhere."""
+    proxies: Names = ()
+    """Features that the outcome itself moves, in ways that may change."""
 
 
 class Query(Section):
-    query: str
+    query: Annotated[str, Field(min_length=1)]
+    """A SELECT statement."""
     url_env: str
+    """The name of the environment variable that holds the database's URL."""
+
+    @field_validator("url_env")
+    @classmethod
+    def _variable(cls, name: str) -> str:
+        if not re.fullmatch(VARIABLE, name):
+            raise ValueError("must be the name of an environment variable, such as DATABASE_URL, not the URL itself")
+        return name
 
 
 class Spec(Section):
-    name: str
-    purpose: str | None = None
-    owner: str | None = None
-    data: Path | Query
-    read: dict[str, Any] = Field(default_factory=dict)
+    """What riskscope audits, and how."""
+
+    name: Text
+    """Names the MLflow experiment, the registered model and the folder of runs."""
+    purpose: Text | None = None
+    """What the model is for, in a sentence. It opens the report."""
+    owner: Text | None = None
+    """Who answers for it."""
+    data: Annotated[
+        Annotated[File, Tag("<file>")] | Annotated[Query, Tag("<query>")],
+        Discriminator(lambda value: "<query>" if isinstance(value, dict | Query) else "<file>"),
+    ]
+    """A file or a glob of files, relative to the spec; or a query."""
+    read: ReadOptions = ReadOptions()
     columns: Columns
     constraints: Constraints = Constraints()
-    capacity: float | None = None
+    capacity: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The share of rows that can be acted on. Default: the past testing rate, else a tenth."""
     fairness: Fairness = Fairness()
     shift: Shift = Shift()
     train: bool = True
+    """With false, audit the data and the `score`, and fit no candidates."""
     promotion: Literal["automatic", "manual"] = "automatic"
+    """With manual, a better model waits for `riskscope promote`."""
     schedule: str | None = None
-    notify: tuple[str, ...] = ()
-    seed: int = 0
+    """When `riskscope serve` runs the audit, as a cron line."""
+    notify: Texts = ()
+    """Prefect notification blocks, as in slack-webhook/audits, or environment variables that hold a webhook's URL."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """All randomness comes from it."""
+
+    @field_validator("name")
+    @classmethod
+    def _safe_name(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w .,()+-]{0,99}", name := name.strip()) or ".." in name:
+            raise ValueError(
+                "names a folder and a model, so it must start with a letter or digit and hold at most 100 letters, "
+                "digits, spaces and - _ . , + ( ), as in waste-inspections"
+            )
+        return name
+
+    @field_validator("schedule")
+    @classmethod
+    def _cron(cls, line: str | None) -> str | None:
+        if line is None:
+            return None
+        try:
+            valid = len(line.split()) == 5 and next(CronSim(line, datetime(2000, 1, 1)))
+        except (CronSimError, StopIteration, ValueError):
+            valid = False
+        if not valid:
+            raise ValueError('must be a cron line: minute, hour, day, month and weekday, as in "0 3 * * 1"')
+        return " ".join(line.split())
+
+    @field_validator("notify")
+    @classmethod
+    def _receivers(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(re.fullmatch(f"{BLOCK}|{VARIABLE}", name) for name in names):
+            raise ValueError(
+                "must list Prefect blocks, as in slack-webhook/audits, or the names of environment variables "
+                "that hold a webhook's URL. The URL itself is a secret, so it stays out of the spec"
+            )
+        return names
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.columns.outcome and self.columns.outcome.known_after and not self.columns.time:
+            raise ValueError("`known_after` needs to know each row's age. Add `time` under `columns`")
+        _check_roles(self)
+        return self
+
+    @property
+    def slug(self) -> str:
+        """The name as a folder's: itself where it is plain, else with a digest that keeps similar names apart."""
+        plain = re.sub(r"[^A-Za-z0-9_.-]+", "-", self.name).strip("-.")
+        return (
+            plain if plain == self.name else f"{plain or 'audit'}-{hashlib.sha256(self.name.encode()).hexdigest()[:8]}"
+        )
 
     @property
     def roles(self) -> Roles:
         columns = self.columns
         within = [self.fairness.within] if self.fairness.within else []
+        flags = [flag for flag in (columns.decision, columns.outcome) if flag]
         return Roles(
             id=columns.id,
             entity=columns.entity,
@@ -110,15 +305,63 @@ class Spec(Section):
             ignore=columns.ignore,
             categorical=columns.categorical,
             mentioned=(*self.constraints.anchors, *self.shift.stable, *self.shift.proxies, *within),
-            positive={
-                role.column: role.positive for role in (columns.decision, columns.outcome) if role and role.positive
-            },
+            positive={flag.column: flag.positive for flag in flags if flag.positive},
+            negative={flag.column: flag.negative for flag in flags if flag.negative},
         )
 
 
-def load_spec(path: Path) -> Spec:
+COMPATIBLE_ROLES = [
+    {"features", "anchors", "sensitive", "category", "categorical", "within", "stable"},
+    {"features", "anchors", "sensitive", "category", "categorical", "within", "proxies"},
+    {"decision_only", "sensitive", "category", "categorical", "within"},
+    {"decision_only", "entity", "categorical", "within"},
+    {"entity", "sensitive", "features", "anchors"},
+    {"time", "features", "anchors", "within"},
+    {"id", "entity", "categorical"},
+    {"ignore", "categorical"},
+]
+
+
+def _check_roles(spec: Spec) -> None:
+    roles = spec.roles
+    holders = {role: getattr(roles, role) for role in (*Columns.model_fields, "decision_only")}
+    holders |= {"within": spec.fairness.within, "anchors": spec.constraints.anchors}
+    holders |= {"stable": spec.shift.stable, "proxies": spec.shift.proxies}
+    held: dict[str, list[str]] = {}
+    for role, names in holders.items():
+        for name in [names] if isinstance(names, str) else names or ():
+            held.setdefault(name, []).append(role)
+    features = set(roles.features_of(list(held)))
+    for name, its_roles in held.items():
+        for first, second in combinations(its_roles, 2):
+            if not any({first, second} <= group for group in COMPATIBLE_ROLES):
+                raise ValueError(f'Column "{shown(name)}" is under both `{first}` and `{second}`. Keep one')
+        if name not in features and (needy := {"anchors", "stable", "proxies"}.intersection(its_roles)):
+            raise ValueError(f'Column "{shown(name)}" is under `{min(needy)}`, so it must be under `features` too')
+
+
+def parse_spec(content: Any, folder: Path | str = ".", *, source: str = "spec") -> Spec:
+    """The spec that a mapping describes, with its paths taken from `folder`."""
+    if not isinstance(content, dict):
+        raise InputError(f"{source} must be YAML with `name`, `data` and `columns`. `riskscope init DATA` drafts one.")
+    try:
+        return Spec.model_validate(content, context={"folder": Path(folder).resolve()})
+    except ValidationError as error:
+        raise InputError(f"{source}: {explain(error, Spec)}") from None
+
+
+def load_spec(path: Path | str) -> Spec:
     """The spec in this file, with its paths made absolute."""
-    content = yaml.safe_load(path.read_text())
-    if isinstance(content["data"], str):
-        content["data"] = (path.parent / content["data"]).resolve()
-    return Spec(**content)
+    path = Path(path)
+    source = shown(path.name)
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_SPEC_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"The spec {path} cannot be read: {error.strerror}.") from None
+    if len(content) > MAX_SPEC_BYTES:
+        raise InputError(
+            f"{source} is past the limit of {MAX_SPEC_BYTES // 1024} KB for a spec. "
+            "If it is the data, `riskscope init DATA` drafts a spec for it."
+        )
+    return parse_spec(parse_yaml(content, source), path.parent, source=source)

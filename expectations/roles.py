@@ -24,6 +24,8 @@ class Roles:
     mentioned: tuple[str, ...] = ()
     """Columns that the spec names elsewhere: anchors, strata, stable features and proxies."""
     positive: dict[str, str] = field(default_factory=dict)
+    negative: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The values that mean no, where there are several."""
 
     @property
     def flags(self) -> list[str]:
@@ -40,10 +42,12 @@ class Roles:
     def required(self) -> list[str]:
         """The columns that a table must have."""
         category = [self.category] if self.category else []
-        return list(dict.fromkeys([*self.assigned, *category, *(self.features or ()), *self.mentioned]))
+        codes = [name for name in self.categorical if name not in self.ignore]
+        return list(dict.fromkeys([*self.assigned, *category, *(self.features or ()), *self.mentioned, *codes]))
 
     def features_of(self, columns: list[str]) -> list[str]:
         """The features of a table with these columns."""
         if self.features is not None:
             return list(self.features)
-        return [name for name in columns if name not in {*self.assigned, *self.ignore}]
+        taken = {*self.assigned, *self.ignore}
+        return [name for name in columns if name not in taken]

@@ -1,0 +1,43 @@
+"""Comparing names loosely, and showing users' text safely in a message."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable
+
+LONGEST_SHOWN = 60
+
+
+def folded(name: str) -> str:
+    """A name without what people do not notice: case, stray spaces and the way an accent is stored."""
+    return " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().split())
+
+
+def shown(text: object) -> str:
+    """Short, and without control characters that a terminal would obey."""
+    text = str(text)
+    text = text if len(text) <= LONGEST_SHOWN else text[: LONGEST_SHOWN - 3] + "..."
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    values = list(values)
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(shown(value) for value in values[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def nearest(name: str, among: Iterable[str], cutoff: float = 0.6) -> str | None:
+    choices = {folded(choice)[:LONGEST_SHOWN]: choice for choice in among}
+    matches = difflib.get_close_matches(folded(name)[:LONGEST_SHOWN], choices, n=1, cutoff=cutoff)
+    return choices[matches[0]] if matches else None
+
+
+def suggestion(name: str, among: Iterable[str]) -> str:
+    """A sentence that offers the nearest name, or else what there is."""
+    among = list(among)
+    if match := nearest(name, among):
+        return f'Did you mean "{shown(match)}"?'
+    return f"There is: {listed(among, 20)}." if among else ""
