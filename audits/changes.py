@@ -1,0 +1,71 @@
+"""What changed since the last run: the warnings and critical findings that are new, worse or resolved."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from audits.audit import Audit
+from audits.results import SEVERITIES, Finding
+
+# Sizes are estimates, so a little growth is expected by chance.
+WORSE_BY = 0.25
+
+
+@dataclass(frozen=True)
+class Changes:
+    """`resolved` and `not_rechecked` hold the last run's findings; the others hold this run's."""
+
+    new: tuple[Finding, ...]
+    worse: tuple[Finding, ...]
+    standing: tuple[Finding, ...]
+    resolved: tuple[Finding, ...]
+    not_rechecked: tuple[Finding, ...]
+
+
+def changes(audit: Audit) -> Changes | None:
+    """None on a first run."""
+    if audit.evidence.history.findings is None:
+        return None
+    before, now = _alerts(audit.evidence.history.findings), _alerts(audit.findings)
+    kept = [(before[key], finding) for key, finding in now.items() if key in before]
+    gone = [finding for key, finding in before.items() if key not in now]
+    return Changes(
+        new=tuple(finding for key, finding in now.items() if key not in before),
+        worse=tuple(later for earlier, later in kept if _is_worse(earlier, later)),
+        standing=tuple(later for earlier, later in kept if not _is_worse(earlier, later)),
+        resolved=tuple(finding for finding in gone if _was_rechecked(finding, audit)),
+        not_rechecked=tuple(finding for finding in gone if not _was_rechecked(finding, audit)),
+    )
+
+
+def _alerts(findings: Iterable[Finding]) -> dict[tuple[str | None, ...], Finding]:
+    """The warnings and critical findings, by what they are about. The first stands for any that share a subject."""
+    alerts: dict[tuple[str | None, ...], Finding] = {}
+    for finding in findings:
+        if finding.severity != "info":
+            alerts.setdefault(
+                (finding.check, finding.code, finding.subject, str(finding.evidence.get("level"))), finding
+            )
+    return alerts
+
+
+def _is_worse(earlier: Finding, later: Finding) -> bool:
+    if later.severity != earlier.severity:
+        return SEVERITIES.index(later.severity) > SEVERITIES.index(earlier.severity)
+    return earlier.size is not None and later.size is not None and abs(later.size) > (1 + WORSE_BY) * abs(earlier.size)
+
+
+def _was_rechecked(finding: Finding, audit: Audit) -> bool:
+    """Whether this run could have found it again. Silence from a check that did not look resolves nothing."""
+    if finding.check in {f"candidate:{candidate.name}" for candidate in audit.evidence.candidates}:
+        return True
+    section = audit.section(finding.check)
+    if section is None or section.status != "ran" or audit.stopped:
+        return False
+    if finding.code == "failed":
+        return True
+    if any(later.code == "withheld" for later in section.result.findings):
+        return False
+    records = audit.evidence.records
+    in_use = {*records.roles.required, *records.roles.features_of(list(records.frame.columns))}
+    # Taking a leak out of use is its cure; for any other finding it only means that nobody looked.
+    return finding.check in ("contract", "leakage") or finding.subject is None or finding.subject in in_use

@@ -1,0 +1,5 @@
+"""The report: an audit summarised into plain data, then rendered as one self-contained HTML page."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

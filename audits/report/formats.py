@@ -1,0 +1,68 @@
+"""Numbers, dates and users' text as a reader sees them."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from audits.results import Format
+
+ABSENT = "–"
+# Control characters, marks that reorder the text around them, and halves of characters.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def number(value: float, style: Format) -> str:
+    """Never rounds a value to a zero or a whole that it is not."""
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    match style:
+        case "count":
+            text = f"{round(value):,}"
+        case "percent" if 0 < value < 0.0005:
+            text = "<0.1%"
+        case "percent" if 0.9995 <= value < 1:
+            text = ">99.9%"
+        case "percent":
+            text = f"{value:z.1%}"
+        case "auc":
+            text = f"{value:z.3f}"
+        case _ if 0 < abs(value) < 0.0001 or abs(value) >= 1e12:
+            text = f"{value:.2g}"
+        case _ if 0 < abs(value) < 0.005:
+            text = f"{value:.4f}".rstrip("0")
+        case _:
+            text = f"{value:z,.{0 if abs(value) >= 1000 else 2}f}"
+    return text.replace("-", "−")
+
+
+def cell(value: Any, style: Format | None = None) -> str:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ABSENT
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, int | float | np.number):
+        return number(float(value), style) if style else f"{value:.12g}"
+    return day(value) if isinstance(value, date) else str(value)
+
+
+def day(value: date) -> str:
+    return f"{value.day} {value:%B %Y}"
+
+
+def printable(text: str) -> str:
+    return UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -1,0 +1,126 @@
+"""The report's content as plain data, in reading order."""
+
+import logging
+from dataclasses import dataclass
+
+from audits.audit import Audit
+from audits.changes import changes
+from audits.records import Records
+from audits.report.figures import Drawing, draw
+from audits.report.formats import counted, day
+from audits.report.listings import TextTable, tabulate
+from audits.report.summary import Headline, Merged, headline, merge, tally
+from audits.results import Figure, Listing, Question, Section
+
+MODEL_CARD = "model_card"
+QUESTIONS: dict[Question, tuple[str, str]] = {
+    "data": ("The data", "Can this data be trusted?"),
+    "decisions": ("Past decisions", "What did past decisions get wrong?"),
+    "models": ("Models", "Which model should run now, and what does fairness cost?"),
+    "records": ("Records", "Which records should an inspector look at?"),
+}
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a check or a question came out: a mark (critical, warning, clear, info or skipped), and the same in words."""
+
+    mark: str
+    words: str
+
+
+@dataclass(frozen=True)
+class Part:
+    """One check."""
+
+    section: Section
+    standing: Standing
+    alerts: list[Merged]
+    notes: list[Merged]
+    exhibits: list[Drawing | TextTable]
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """One of the four questions."""
+
+    key: Question
+    name: str
+    question: str
+    standing: Standing
+    parts: list[Part]
+
+
+@dataclass(frozen=True)
+class Outline:
+    audit: Audit
+    scope: list[str]
+    headline: Headline
+    chapters: list[Chapter]
+    card: Part | None
+    changes: dict[str, list[Merged]] | None
+    """By kind of change; None on a first run."""
+
+
+def outline(audit: Audit) -> Outline:
+    parts = [_part(section) for section in audit.sections]
+    chapters = []
+    for key, (name, question) in QUESTIONS.items():
+        own = [part for part in parts if part.section.question == key and part.section.check != MODEL_CARD]
+        standing = _standing([section for section in audit.sections if section.question == key])
+        chapters.append(Chapter(key, name, question, standing, own))
+    changed = changes(audit)
+    return Outline(
+        audit=audit,
+        scope=_scope(audit.evidence.records, stopped=audit.stopped),
+        headline=headline(audit),
+        chapters=chapters,
+        card=next((part for part in parts if part.section.check == MODEL_CARD), None),
+        changes=changed and {kind: merge(findings) for kind, findings in vars(changed).items()},
+    )
+
+
+def _part(section: Section) -> Part:
+    merged = merge(section.result.findings)
+    return Part(
+        section,
+        _standing([section]),
+        alerts=[group for group in merged if group.severity != "info"],
+        notes=[group for group in merged if group.severity == "info"],
+        exhibits=[_exhibit(exhibit) for exhibit in section.result.exhibits if not exhibit.frame.empty],
+    )
+
+
+def _exhibit(exhibit: Listing | Figure) -> Drawing | TextTable:
+    if isinstance(exhibit, Listing):
+        return tabulate(exhibit)
+    try:
+        return draw(exhibit)
+    except Exception:
+        # The report is written last, and one picture is not worth a whole audit.
+        logging.getLogger(__name__).exception("A figure could not be drawn.")
+        caption = f"This figure could not be drawn, so here are its numbers. {exhibit.caption}"
+        return tabulate(Listing(exhibit.title, exhibit.frame, caption))
+
+
+def _standing(sections: list[Section]) -> Standing:
+    merged = merge(finding for section in sections for finding in section.result.findings)
+    if any(section.status == "failed" for section in sections):
+        return Standing("critical", "Failed to run" if len(sections) == 1 else "Failed in part")
+    if merged and merged[0].severity != "info":
+        return Standing(merged[0].severity, tally(merged))
+    if not any(section.status == "ran" for section in sections):
+        return Standing("skipped", "Not checked")
+    if any(group.findings[0].code == "withheld" for group in merged):
+        return Standing("skipped", "Verdicts withheld")
+    return Standing("info", "Notes only") if merged else Standing("clear", "No problem found")
+
+
+def _scope(records: Records, *, stopped: bool) -> list[str]:
+    scope = [records.table.source, f"{counted(len(records.frame), 'row')}, {counted(records.frame.shape[1], 'column')}"]
+    if not stopped and records.time is not None and records.time.notna().any():
+        dates = records.time.dropna()
+        ends = dict.fromkeys([dates.min(), dates.max()])
+        pattern = "%Y" if dates.dt.is_year_start.all() else "%B %Y" if dates.dt.is_month_start.all() else None
+        scope.append(" to ".join(f"{end:{pattern}}" if pattern else day(end) for end in ends))
+    return scope

@@ -1,0 +1,45 @@
+"""From an audit to HTML."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from audits.audit import Audit
+from audits.report.figures import Drawing
+from audits.report.formats import counted, day, printable
+from audits.report.outline import outline
+
+LONGEST_TEXT = 3000
+
+
+@dataclass(frozen=True)
+class Report:
+    """Two self-contained pages. `public` leaves out every table of single records."""
+
+    full: str
+    public: str
+
+
+def render(audit: Audit) -> Report:
+    environment = Environment(
+        loader=PackageLoader("audits.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_plain,
+    )
+    environment.filters |= {"day": day, "counted": counted}
+    environment.tests["drawing"] = lambda exhibit: isinstance(exhibit, Drawing)
+    template = environment.get_template("report.html")
+    content = {**vars(outline(audit)), "version": version("riskscope")}
+    return Report(full=template.render(content, public=False), public=template.render(content, public=True))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value if len(value) <= LONGEST_TEXT else f"{value[:LONGEST_TEXT]}…")
+    return value

@@ -1,0 +1,116 @@
+"""The audit in brief: a verdict, and its findings merged and ranked. The report and the terminal both show this."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from audits.audit import Audit
+from audits.report.formats import counted, listed
+from audits.results import SEVERITIES, Finding, Question, Severity
+
+MOST_HEADLINES = 4
+# Among equally severe findings, those about how people are treated come first.
+URGENCY: tuple[Question, ...] = ("decisions", "models", "data", "records")
+
+
+@dataclass(frozen=True)
+class Merged:
+    """Findings of one check, code and severity, largest first. The largest speaks for them all."""
+
+    findings: tuple[Finding, ...]
+
+    @property
+    def check(self) -> str:
+        return self.findings[0].check
+
+    @property
+    def severity(self) -> Severity:
+        return self.findings[0].severity
+
+    @property
+    def summary(self) -> str:
+        return self.findings[0].summary
+
+    @property
+    def action(self) -> str:
+        return self.findings[0].action
+
+    @property
+    def also(self) -> str:
+        """What the other findings are about, in a sentence; empty if there are none."""
+        first, *others = self.findings
+        if not others:
+            return ""
+        names = [name for name in dict.fromkeys(map(_about, others)) if name and name != _about(first)]
+        return f"Also found for {listed(names, most=4)}." if names else f"{len(others):,} more like this."
+
+
+@dataclass(frozen=True)
+class Headline:
+    verdict: str
+    model: str
+    """Which model runs now and why; empty where none was fitted."""
+    severity: Severity | None
+    """The worst among the findings; None if there is no warning or critical finding."""
+    findings: tuple[Merged, ...]
+    """The few that matter most."""
+    more: int
+    """How many merged warnings and critical findings are not among them."""
+
+
+def headline(audit: Audit) -> Headline:
+    alerts = _ranked(audit, [merged for merged in merge(audit.findings) if merged.severity != "info"])
+    shown = alerts[:MOST_HEADLINES]
+    promotion = audit.evidence.promotion
+    return Headline(
+        verdict=_verdict(audit, alerts),
+        model=promotion.reason if promotion else "",
+        severity=shown[0].severity if shown else None,
+        findings=shown,
+        more=len(alerts) - len(shown),
+    )
+
+
+def merge(findings: Iterable[Finding]) -> list[Merged]:
+    """Worst first, and otherwise in the order given."""
+    groups: dict[tuple[str, str, Severity], list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.check, finding.code, finding.severity), []).append(finding)
+    merged = [Merged(tuple(sorted(group, key=lambda finding: -abs(finding.size or 0)))) for group in groups.values()]
+    return sorted(merged, key=lambda group: -SEVERITIES.index(group.severity))
+
+
+def tally(groups: Iterable[Merged]) -> str:
+    """Such as "1 critical finding and 2 warnings"; empty if there are neither."""
+    counts = Counter(group.severity for group in groups)
+    nouns: dict[Severity, str] = {"critical": "critical finding", "warning": "warning"}
+    return listed([counted(counts[severity], noun) for severity, noun in nouns.items() if counts[severity]])
+
+
+def _ranked(audit: Audit, groups: list[Merged]) -> tuple[Merged, ...]:
+    """By severity; then the checks take turns, so that one check cannot fill the first screen."""
+    urgency = {section.check: URGENCY.index(section.question) for section in audit.sections}
+    turns: Counter[tuple[str, Severity]] = Counter()
+    places = []
+    for position, group in enumerate(groups):
+        turns[group.check, group.severity] += 1
+        turn = turns[group.check, group.severity]
+        places.append((-SEVERITIES.index(group.severity), turn, urgency.get(group.check, 0), position))
+    return tuple(groups[position] for *_, position in sorted(places))
+
+
+def _verdict(audit: Audit, alerts: tuple[Merged, ...]) -> str:
+    if audit.stopped:
+        return "The data broke its contract, so the audit stopped. Nothing else was checked."
+    if failed := [section for section in audit.sections if section.status == "failed"]:
+        return f"The audit is incomplete: {counted(len(failed), 'step')} failed. In all, it raised {tally(alerts)}."
+    if not alerts:
+        return "None of the checks that ran found a problem."
+    if alerts[0].severity == "critical":
+        return f"Act before relying on this data or model: the audit raised {tally(alerts)}."
+    return f"Nothing critical, but {tally(alerts)} {'needs' if len(alerts) == 1 else 'need'} attention."
+
+
+def _about(finding: Finding) -> str:
+    level = finding.evidence.get("level")
+    return f"{finding.subject} ({level})" if finding.subject and level is not None else finding.subject or ""
