@@ -39,6 +39,8 @@ class Promotion:
     challenger: str | None
     promote: bool
     reason: str
+    waiting: bool = False
+    """It passed its test, but the spec leaves promotion to a person."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,13 @@ class Evidence:
     promotion: Promotion | None = None
     incumbent: Candidate | None = None
     """The champion from before this run, judged on the held-out rows that it has not seen; its risk is NaN on the seen."""
+    drawn_outcomes: np.ndarray | None = None
+    """Outcomes of the held-out rows, (draws, rows), with the untested filled in; None if all were tested."""
+
+    @property
+    def models(self) -> tuple[Candidate, ...]:
+        """The candidates and the incumbent."""
+        return (*self.candidates, self.incumbent) if self.incumbent else self.candidates
 
     @property
     def challenger(self) -> Candidate | None:

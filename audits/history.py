@@ -1,12 +1,18 @@
 """What earlier runs left behind, as plain data."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from audits.results import Finding
 from expectations.table import Table
+
+if TYPE_CHECKING:
+    from riskmodels.base import TableClassifier
 
 VERDICT_COLUMNS = ["key", "fingerprint", "verdict", "true_category", "declared", "score"]
 
@@ -24,6 +30,7 @@ class Champion:
     """Its risk for each of today's rows; None where only the data is checked."""
     reference_risk: np.ndarray | None = None
     """Its risk for each row of the reference sample."""
+    model: TableClassifier | None = None
 
 
 @dataclass(frozen=True)

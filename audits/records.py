@@ -98,6 +98,9 @@ class Records:
         entity = self.frame[[self.roles.entity]]
         return np.where(entity.iloc[:, 0].isna(), self.keys, digests(entity))
 
+    def entities_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.entities is None else self.entities[rows]
+
     @cached_property
     def units(self) -> np.ndarray:
         """What the split and every fold keep together: an entity, else a record and its copies."""
@@ -127,6 +130,12 @@ class Records:
         from riskmodels.parity import as_groups
 
         return as_groups(self.frame[list(self.roles.sensitive)])
+
+    @property
+    def existing_risk(self) -> np.ndarray | None:
+        """The existing score, turned so that higher is riskier."""
+        score = self.spec.columns.score
+        return score and self.frame[score.column].to_numpy() * (-1 if score.higher == "better" else 1)
 
     @property
     def capacity(self) -> float:

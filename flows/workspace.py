@@ -1,13 +1,17 @@
 """The folder that holds all state."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 
+from expectations.errors import InputError
 from expectations.telemetry import SILENCE
+from flows.terminal import progress
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,12 @@ class Workspace:
     def create(self) -> Self:
         """Make the folder, for its owner alone since it holds rows."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self
+
+    def existing(self) -> Self:
+        """For commands that only make sense after a run."""
+        if not (self.root.is_dir() or os.environ.get("MLFLOW_TRACKING_URI")):
+            raise InputError(f"There is no workspace at {self.root}. Run an audit first, or name one with --workspace.")
         return self
 
     @property
@@ -50,6 +60,9 @@ class Workspace:
     def runs(self, slug: str) -> Path:
         return self.root / "runs" / slug
 
+    def checks(self, slug: str) -> Path:
+        return self.root / "checks" / slug
+
     def staging(self, slug: str) -> Path:
         """Where a run folder is written before it is moved into `runs` whole."""
         return self.root / "staging" / slug
@@ -60,6 +73,18 @@ class Workspace:
     def lock(self, name: str) -> BaseFileLock:
         """A lock between processes that ends with its holder, even a killed one."""
         return FileLock(self.create().root / "locks" / f"{name}.lock")
+
+    @contextmanager
+    def alone(self, slug: str) -> Iterator[None]:
+        """Wait until nothing else may move this spec's champion, and keep it so."""
+        lock = self.lock(f"spec-{slug}")
+        try:
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            progress("Waiting for another run of this spec to end")
+            held = lock.acquire()
+        with held:
+            yield
 
     def environment(self) -> dict[str, str]:
         """Variables for a child process. The safe path keeps a user's own `flows` folder from being imported."""

@@ -1,0 +1,10 @@
+"""The plain candidate, which learns from observed outcomes alone."""
+
+from audits.training import Fit, Training
+from riskmodels import BoostedClassifier
+
+
+def fit(training: Training) -> Fit:
+    sample = training.observed
+    model = BoostedClassifier(random_state=training.seed).fit(sample.X, sample.y, groups=sample.groups)
+    return Fit(model, {"trees": model.booster_.num_trees()})

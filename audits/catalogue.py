@@ -1,0 +1,111 @@
+"""Every check and candidate, in report order. Each is a file of that name, imported only when it runs."""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Any, Literal, TypeVar
+
+import pandas as pd
+
+from audits.evidence import Evidence
+from audits.results import Finding, Listing, Question, Result, Section, Skip
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Check:
+    """`needs` says how far the audit must have come: the data read, leaks set aside, the audit fit, the candidates."""
+
+    name: str
+    title: str
+    question: Question
+    needs: Literal["data", "features", "selection", "candidates"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    title: str
+    method: str
+
+    @property
+    def check(self) -> Check:
+        """Its place in the report, should it be skipped or fail."""
+        return Check(f"candidate:{self.name}", f"Candidate: {self.title}", "models", "features")
+
+
+CHECKS = {
+    check.name: check
+    for check in (
+        Check("contract", "Data contract", "data", "data"),
+        Check("leakage", "Leaks and identifiers", "data", "data"),
+        Check("missingness", "Gaps in the data", "data", "data"),
+        Check("shift", "Shift", "data", "data"),
+        Check("testing_policy", "Past decisions", "decisions", "selection"),
+        Check("promotion", "Promotion", "models", "candidates"),
+        Check("performance", "Candidates compared", "models", "candidates"),
+        Check("follow_up", "Outcomes learned later", "models", "candidates"),
+        Check("fairness", "The existing score", "models", "candidates"),
+        Check("trade_off", "The price of fairness", "models", "candidates"),
+        Check("missing_at_scoring", "When values go missing", "models", "candidates"),
+        Check("stability", "Stability under shift", "models", "candidates"),
+        Check("model_card", "Model card", "models", "candidates"),
+        Check("crossliers", "Crossliers", "records", "features"),
+    )
+}
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe(
+            "selective", "Constrained risk model", "A Bayesian model of risk and of who was tested, fitted jointly."
+        ),
+        Recipe("boosted", "Boosted trees", "Boosted trees on observed outcomes, which treat a gap as information."),
+        Recipe("denoised", "Denoised trees", "Boosted trees that give less weight to outcomes that look wrong."),
+        Recipe("fair_boost", "Fair boosted trees", "Boosted trees, penalised where groups' scores differ."),
+        Recipe("scaff", "Fair forest", "A forest whose splits must separate outcomes more than they separate groups."),
+        Recipe("conformant", "Logistic regression", "A logistic regression that averages over what a gap could hold."),
+        Recipe("counterfactual", "Counterfactual features", "Stable features, and what their proxies say about them."),
+        Recipe("stable_only", "Stable features only", "Boosted trees on the features that the spec calls stable."),
+    )
+}
+
+
+def attempt(check: Check, work: Callable[..., T], *inputs: Any) -> T | Section:
+    """What `work` returns, or a section that says why it was skipped or that it crashed. The audit goes on."""
+    try:
+        return work(*inputs)
+    except Skip as skip:
+        return Section(check.name, check.title, check.question, "skipped", reason=str(skip))
+    except Exception as error:
+        return _failed(check, error)
+
+
+def run_check(check: Check, evidence: Evidence | Section) -> Section:
+    """Given a section in place of evidence, the check inherits its reason: what it needs was skipped or failed."""
+    if isinstance(evidence, Section):
+        inherited = evidence.result if evidence.check == check.name else Result()
+        return Section(check.name, check.title, check.question, evidence.status, inherited, evidence.reason)
+    result = attempt(check, lambda: import_module(f"audits.checks.{check.name}").check(evidence))
+    if isinstance(result, Section):
+        return result
+    findings = tuple(replace(finding, check=finding.check or check.name) for finding in result.findings)
+    return Section(check.name, check.title, check.question, "ran", replace(result, findings=findings))
+
+
+def _failed(check: Check, error: Exception) -> Section:
+    # An exception's text may quote a cell, so it goes only where rows may go.
+    reason = f"It crashed ({type(error).__name__}), so nothing is known about it."
+    finding = Finding(
+        "failed",
+        "critical",
+        None,
+        f"{check.title}: this part crashed ({type(error).__name__}) and must not be read as passed.",
+        "Give the error in the full report to whoever runs riskscope, and run the audit again once it is fixed.",
+        check=check.name,
+    )
+    lines = pd.DataFrame({"Traceback": "".join(traceback.format_exception(error)).splitlines()})
+    error_text = Listing("The error", lines, holds_rows=True, folded=True)
+    return Section(check.name, check.title, check.question, "failed", Result("", (finding,), (error_text,)), reason)

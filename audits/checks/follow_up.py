@@ -1,0 +1,83 @@
+"""Validation where it is hardest: among the untested, against outcomes learned later. They never train anything."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import beta
+
+from audits.evidence import Candidate, Evidence
+from audits.fitting import MIN_CASES
+from audits.records import Records
+from audits.results import Figure, Guide, Listing, Result, Skip
+from riskmodels.ranking import auc_estimate
+
+BINS = 6
+
+
+def check(evidence: Evidence) -> Result:
+    records = evidence.records
+    if not (records.roles.follow_up and records.roles.decision):
+        raise Skip(
+            "No outcomes were learned later for untested rows. If some were, add `follow_up: COLUMN` under `columns`."
+        )
+    later = records.frame[records.roles.follow_up].to_numpy()
+    rows = ~records.tested & ~records.pending & ~np.isnan(later)
+    if min(np.sum(later[rows] == 1), np.sum(later[rows] == 0)) < MIN_CASES:
+        raise Skip(f"Fewer than {MIN_CASES} untested rows have the later outcome, or lack it: too few to judge.")
+    risks = {model.title: _risk(records, model, rows) for model in evidence.candidates}
+    if not risks:
+        raise Skip("No candidate was fitted, so there is nothing to validate.")
+    outcome = later[rows]
+    table = pd.DataFrame([_summary(title, risk, outcome, records.entities_of(rows)) for title, risk in risks.items()])
+    first = table.iloc[0]
+    return Result(
+        f"Among {rows.sum():,} untested records with a later outcome, {outcome.mean():.1%} had it. The "
+        f"{first['Model'].lower()} expected {first['Expected']:.1%} and ranks them with an AUC of {first['AUC']:.3f}.",
+        exhibits=(
+            Listing(
+                "Among the untested",
+                table,
+                formats={"AUC": "auc", "From": "auc", "To": "auc", "Expected": "percent", "Found later": "percent"},
+            ),
+            Figure(
+                "lines",
+                "Calibration among the untested",
+                pd.concat(_calibration(title, risks[title], outcome) for title in list(risks)[:2]),
+                "On the diagonal, predicted risk matches what was found later. Bands are 95% intervals.",
+                "Predicted risk",
+                "Found later",
+                "percent",
+                "percent",
+                (Guide("diagonal"),),
+            ),
+        ),
+        assumptions=(
+            "The untested rows with a later outcome are typical of all untested rows, and it is the same outcome.",
+        ),
+    )
+
+
+def _risk(records: Records, candidate: Candidate, rows: np.ndarray) -> np.ndarray:
+    """No fit saw these outcomes, so fitting rows count too. The selection model also knows that they went untested."""
+    given = {"decision": np.zeros(rows.sum())} if candidate.name == "selective" else {}
+    return candidate.model.predict_proba(records.frame[rows], **given)[:, 1]
+
+
+def _summary(title: str, risk: np.ndarray, outcome: np.ndarray, entities: np.ndarray | None) -> dict[str, object]:
+    auc = auc_estimate(outcome, risk, groups=entities)
+    return {
+        "Model": title,
+        "AUC": auc.value,
+        "From": auc.low,
+        "To": auc.high,
+        "Expected": risk.mean(),
+        "Found later": outcome.mean(),
+    }
+
+
+def _calibration(title: str, risk: np.ndarray, outcome: np.ndarray) -> pd.DataFrame:
+    bins = pd.DataFrame({"risk": risk, "outcome": outcome}).groupby(
+        pd.qcut(risk, BINS, labels=False, duplicates="drop")
+    )
+    cases, rows = bins["outcome"].sum(), bins.size()
+    low, high = beta.interval(0.95, cases + 0.5, rows - cases + 0.5)
+    return pd.DataFrame({"series": title, "x": bins["risk"].mean(), "y": cases / rows, "low": low, "high": high})

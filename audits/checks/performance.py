@@ -1,0 +1,106 @@
+"""How the candidates rank held-out rows: among the tested, over everyone, and where later outcomes are known."""
+
+import numpy as np
+import pandas as pd
+
+from audits.evidence import Candidate, Evidence
+from audits.fitting import has_both_outcomes, require_training
+from audits.records import Records
+from audits.results import Figure, Finding, Format, Listing, Result, Skip
+from riskmodels.partial_auc import auc_bounds
+from riskmodels.ranking import auc_estimate
+
+METRICS = {"brier": "Brier score", "log_loss": "Log loss", "sensitive_auc": "Sensitive AUC", "group_ks": "Group KS"}
+
+
+def check(evidence: Evidence) -> Result:
+    records = evidence.records
+    require_training(records)
+    if not evidence.candidates or not has_both_outcomes(records, records.held_out):
+        raise Skip("No candidate was fitted, or too few held-out rows have the outcome to compare any.")
+    models = [model for model in evidence.models if not np.isnan(model.metrics["auc"])]
+    aucs = pd.DataFrame([row for model in models for row in _aucs(records, model)])
+    best = max(models, key=lambda model: model.metrics["auc"])
+    figure = Figure(
+        "intervals",
+        "How well each model ranks held-out records",
+        aucs if aucs["series"].nunique() > 1 else aucs.drop(columns="series"),
+        "AUC is the chance that a record with the outcome is ranked above one without. Lines are 95% intervals.",
+        "AUC",
+        x_format="auc",
+    )
+    return Result(
+        f"The best AUC on {np.sum(records.held_out & records.observed):,} held-out records with a known outcome is "
+        f"{best.metrics['auc']:.3f} ({best.title.lower()}); 0.5 is chance and 1 is perfect.",
+        tuple(_worse_than_chance(evidence)),
+        (figure, _comparison(models), *_over_everyone(evidence, models, aucs)),
+        _assumptions(evidence),
+    )
+
+
+def _aucs(records: Records, model: Candidate) -> list[dict[str, object]]:
+    metrics = model.metrics
+    among = "Among the tested" if records.roles.decision else "Held-out rows"
+    estimates = {among: (metrics["auc"], metrics["auc_low"], metrics["auc_high"])}
+    if "auc_everyone" in metrics:
+        estimates["Everyone (estimated)"] = tuple(metrics[f"auc_everyone{end}"] for end in ("", "_low", "_high"))
+    random = records.held_out & records.random & records.observed & ~np.isnan(model.risk)
+    if has_both_outcomes(records, random):
+        auc = auc_estimate(records.outcome[random], model.risk[random], groups=records.entities_of(random))
+        estimates["Tested at random (unbiased)"] = (auc.value, auc.low, auc.high)
+    return [
+        {"y": model.title, "series": name, "x": x, "low": low, "high": high}
+        for name, (x, low, high) in estimates.items()
+    ]
+
+
+def _comparison(models: list[Candidate]) -> Listing:
+    headings = {"auc": "AUC"} | METRICS
+    frame = pd.DataFrame([{"Model": m.title} | {headings[key]: m.metrics[key] for key in headings} for m in models])
+    return Listing(
+        "Held-out results",
+        frame.dropna(axis=1, how="all"),
+        "Higher is better for AUC; lower is better for the rest.",
+        dict.fromkeys(headings.values(), "auc"),
+    )
+
+
+def _over_everyone(evidence: Evidence, models: list[Candidate], aucs: pd.DataFrame) -> list[Listing]:
+    records = evidence.records
+    if evidence.drawn_outcomes is None:
+        return []
+    frame = aucs.pivot(index="y", columns="series", values="x").reindex(
+        index=aucs["y"].unique(), columns=aucs["series"].unique()
+    )
+    scored = [records.held_out & ~np.isnan(model.risk) for model in models]
+    frame[["Worst case", "Best case"]] = [
+        auc_bounds(records.outcome[rows], model.risk[rows]) for model, rows in zip(models, scored, strict=True)
+    ]
+    formats: dict[str, Format] = dict.fromkeys(frame.columns, "auc")
+    caption = "The worst and best cases assume nothing about the untested: the AUC over everyone lies between them."
+    return [
+        Listing(
+            "AUC among the tested and over everyone",
+            frame.rename_axis(index="Model", columns=None).reset_index(),
+            caption,
+            formats,
+        )
+    ]
+
+
+def _worse_than_chance(evidence: Evidence) -> list[Finding]:
+    model = evidence.in_use
+    if model is None or not model.metrics.get("auc_everyone_high", model.metrics["auc_high"]) < 0.5:
+        return []
+    summary = f"The champion ranks new records worse than chance (AUC {model.metrics['auc']:.3f})."
+    action = "Stop acting on its scores, and look for a change in how the data is recorded."
+    return [Finding("worse_than_chance", "critical", None, summary, action, {"auc": model.metrics["auc"]})]
+
+
+def _assumptions(evidence: Evidence) -> tuple[str, ...]:
+    if evidence.drawn_outcomes is None:
+        return ()
+    return (
+        "The AUC over everyone fills in the untested from a model of who was tested. Its interval covers doubt about "
+        "those outcomes if that model is right, not the luck of which records were held out.",
+    )

@@ -1,0 +1,83 @@
+"""Gathers the candidates and the champion, picks the challenger and asks for the decision on it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from audits.catalogue import CHECKS, RECIPES, attempt
+from audits.evidence import Candidate, Evidence
+from audits.fitting import has_both_outcomes, held_out_metrics
+from audits.promotion import decide
+from audits.records import Records
+from audits.results import Section
+from audits.selection import outcome_draws
+from riskmodels.parity import sensitive_auc
+from riskmodels.partial_auc import auc_draws
+from riskmodels.ranking import auc
+
+DRAWS = 100
+
+
+def hold_contest(evidence: Evidence, *fitted: Candidate | Section) -> Evidence | Section:
+    """The evidence with the candidates, the incumbent and the promotion decision."""
+    return attempt(CHECKS["promotion"], _hold, evidence, tuple(c for c in fitted if isinstance(c, Candidate)))
+
+
+def _hold(evidence: Evidence, candidates: tuple[Candidate, ...]) -> Evidence:
+    evidence = _estimate_for_everyone(replace(evidence, candidates=candidates, incumbent=_incumbent(evidence)))
+    return replace(evidence, promotion=decide(evidence, pick_challenger(evidence.records, evidence.candidates)))
+
+
+def _incumbent(evidence: Evidence) -> Candidate | None:
+    champion = evidence.history.champion
+    if champion is None or champion.model is None or champion.risk is None:
+        return None
+    risk = np.where(champion.seen, np.nan, champion.risk)
+    method = RECIPES[champion.candidate].method if champion.candidate in RECIPES else ""
+    title = f"Champion, version {champion.version}"
+    return Candidate("champion", title, method, champion.model, {}, risk, held_out_metrics(evidence.records, risk))
+
+
+def _estimate_for_everyone(evidence: Evidence) -> Evidence:
+    """Draw outcomes for the untested held-out rows from a fit that reads every score, so that it favours none."""
+    records, rows = evidence.records, evidence.records.held_out
+    if not evidence.candidates or records.tested[rows].all() or not has_both_outcomes(records, rows):
+        return evidence
+    scores = pd.DataFrame({model.name: model.risk[rows] for model in evidence.models})
+    if records.existing_risk is not None:
+        scores["existing"] = records.existing_risk[rows]
+    chances = outcome_draws(records, rows, scores.dropna(axis=1, how="all"), draws=DRAWS)
+    outcomes = np.random.default_rng(records.spec.seed).random(chances.shape, dtype=np.float32) < chances
+
+    def with_estimate(candidate: Candidate) -> Candidate:
+        scored = ~np.isnan(candidate.risk[rows])
+        if not scored.any():
+            return candidate
+        low, middle, high = np.quantile(
+            auc_draws(outcomes[:, scored], candidate.risk[rows][scored]), [0.025, 0.5, 0.975]
+        )
+        estimate = {"auc_everyone": middle, "auc_everyone_low": low, "auc_everyone_high": high}
+        return replace(candidate, metrics=candidate.metrics | estimate)
+
+    return replace(
+        evidence,
+        candidates=tuple(map(with_estimate, evidence.candidates)),
+        incumbent=evidence.incumbent and with_estimate(evidence.incumbent),
+        drawn_outcomes=outcomes,
+    )
+
+
+def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Candidate | None:
+    """The best AUC on the validation rows among those that exceed the fairness limit least there, if at all."""
+    rows, limit = records.validation, records.spec.fairness.max_sensitive_auc
+    known = rows & records.observed
+
+    def rank(candidate: Candidate) -> tuple[float, float]:
+        excess = 0.0
+        if limit is not None and records.roles.sensitive:
+            excess = sensitive_auc(candidate.risk[rows], sensitive_features=records.sensitive[rows]) - limit
+        accuracy = auc(records.outcome[known], candidate.risk[known])
+        return float(np.fmax(excess, 0)), -float(np.nan_to_num(accuracy))
+
+    return min(candidates, key=rank, default=None)

@@ -1,0 +1,105 @@
+"""The one test of the challenger on held-out rows, which decides whether it becomes the champion."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from audits.evidence import Candidate, Evidence, Promotion
+from audits.fitting import MIN_CASES, has_both_outcomes
+from audits.records import Records
+from riskmodels.partial_auc import auc_draws
+from riskmodels.ranking import auc, auc_difference
+
+ONE_SIDED_5_PERCENT = ndtri(0.95)
+
+
+def breaks_limit(records: Records, model: Candidate) -> bool:
+    """Only when the lower bound is above the limit, so that chance and small groups block nothing."""
+    limit = records.spec.fairness.max_sensitive_auc
+    return limit is not None and model.metrics.get("sensitive_auc_low", np.nan) > limit
+
+
+def barred_features(evidence: Evidence) -> list[str]:
+    """What the champion reads although no candidate may: a leak found since, or a column given another role."""
+    champion = evidence.history.champion
+    return [name for name in champion.features if name not in evidence.records.features] if champion else []
+
+
+def decide(evidence: Evidence, challenger: Candidate | None) -> Promotion:
+    champion = evidence.history.champion
+    otherwise = f"Version {champion.version} stays the champion." if champion else "There is no champion yet."
+    if challenger is None:
+        return Promotion(None, False, f"No candidate was fitted. {otherwise}")
+    passed, verdict = _test(evidence, challenger)
+    reason = f"The challenger ({challenger.title.lower()}) {verdict}."
+    if not passed:
+        return Promotion(challenger.name, False, f"{reason} {otherwise}")
+    if evidence.records.spec.promotion == "manual":
+        return Promotion(
+            challenger.name, False, f"{reason} It waits for `riskscope promote`. {otherwise}", waiting=True
+        )
+    return Promotion(challenger.name, True, f"{reason} It is the {'new' if champion else 'first'} champion.")
+
+
+def _test(evidence: Evidence, challenger: Candidate) -> tuple[bool, str]:
+    records = evidence.records
+    if breaks_limit(records, challenger):
+        limit = records.spec.fairness.max_sensitive_auc
+        return (
+            False,
+            f"breaks the fairness limit, with a sensitive AUC of {challenger.metrics['sensitive_auc']:.3f} against {limit:g}",
+        )
+    verdicts = []
+    for name, risk in _rivals(evidence).items():
+        won, verdict = _compare(evidence, challenger.risk, risk, name)
+        if not won:
+            return False, verdict
+        verdicts.append(verdict)
+    if unfit := _why_champion_is_unfit(evidence):
+        verdicts.append(f"may take over without beating the champion, which {unfit}")
+    return True, ", and ".join(verdicts)
+
+
+def _why_champion_is_unfit(evidence: Evidence) -> str | None:
+    if barred_features(evidence):
+        return "reads a column that is no longer a feature"
+    if evidence.incumbent and breaks_limit(evidence.records, evidence.incumbent):
+        return "now breaks the fairness limit"
+    return None
+
+
+def _rivals(evidence: Evidence) -> dict[str, np.ndarray]:
+    """What the challenger must beat. A rival's risk is NaN on rows that cannot be used."""
+    records = evidence.records
+    chance = {"chance": np.zeros(len(records.frame))}
+    if evidence.history.champion is None:
+        return chance if records.existing_risk is None else chance | {"the existing score": records.existing_risk}
+    if evidence.incumbent is None or _why_champion_is_unfit(evidence):
+        return chance
+    return {"the champion": evidence.incumbent.risk}
+
+
+def _compare(evidence: Evidence, risk: np.ndarray, rival: np.ndarray, name: str) -> tuple[bool, str]:
+    records = evidence.records
+    rows = records.held_out & ~np.isnan(rival)
+    known = rows & records.observed
+    if not has_both_outcomes(records, known):
+        return False, (
+            f"cannot be tested against {name}: fewer than {MIN_CASES} held-out rows that neither has seen "
+            "have the outcome, or lack it"
+        )
+    outcome = records.outcome[known]
+    gain = auc_difference(outcome, risk[known], rival[known], groups=records.entities_of(known))
+    figures = (
+        f"AUC {auc(outcome, risk[known]):.3f} against {auc(outcome, rival[known]):.3f} on {known.sum():,} held-out rows"
+    )
+    if not gain.value > ONE_SIDED_5_PERCENT * gain.error:
+        return False, f"is not clearly better than {name} ({figures})"
+    if evidence.drawn_outcomes is not None:
+        outcomes = evidence.drawn_outcomes[:, rows[records.held_out]]
+        ours, theirs = (float(np.mean(auc_draws(outcomes, score[rows]))) for score in (risk, rival))
+        if not ours >= theirs:
+            return False, (
+                f"beats {name} among the tested ({figures}), but loses on the estimate for everyone "
+                f"({ours:.3f} against {theirs:.3f})"
+            )
+    return True, f"beats {name} ({figures})"

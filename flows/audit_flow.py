@@ -1,0 +1,136 @@
+"""The audit as a Prefect flow. Prefect stores parameters and error messages in clear, so neither holds a row."""
+
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from httpx import HTTPError
+from prefect import flow, get_client
+from prefect.exceptions import ObjectNotFound
+from prefect.runtime import flow_run
+from prefect.states import Completed, Crashed, Failed, State
+
+from audits.evidence import Evidence
+from audits.spec import Spec, load_spec
+from expectations.errors import InputError
+from flows.errors import ServiceError
+from flows.intake import read_evidence
+from flows.notifications import notify
+from flows.pipeline import begin
+from flows.prefect_stages import prefect_stages
+from flows.registry import open_registry
+from flows.retraining import Stores, conduct, inputs_digest, recall
+from flows.review.store import ReviewStore
+from flows.terminal import plain, summary
+from flows.tracking import Experiment
+from flows.workspace import Workspace
+
+ALREADY_READ: ContextVar[tuple[str | None, Evidence] | None] = ContextVar("already_read", default=None)
+"""The command line reads the data before any server starts, against the baseline with this id, and leaves it here."""
+DIED = "The run's process ended before the run did."
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """What a run hands back."""
+
+    findings: dict[str, Any]
+    summary: str
+
+
+@flow(name="riskscope audit", persist_result=False)
+def audit_flow(
+    spec_path: str, workspace: str, data: str | None = None, scheduled: bool = False, dask: str | None = None
+) -> State:
+    """Audit the data, retrain, and promote the challenger if it passes. A scheduled run skips unchanged input."""
+    spec = None
+    try:
+        spec = load_spec(Path(spec_path))
+        with _open_stores(Workspace.locate(workspace), spec) as stores:
+            return _run(stores, spec, Path(data) if data else None, scheduled, dask)
+    except Exception as error:
+        message = _without_rows(error)
+        if spec:
+            notify(spec, "the run failed", message)
+        return Failed(message=message, data=error)
+
+
+def run_now(
+    spec_path: Path, workspace: Workspace, data: Path | None, dask: str | None, read: tuple[str | None, Evidence]
+) -> Delivery:
+    """Run the flow in this process on evidence that is already read, and raise whatever made it fail."""
+    ALREADY_READ.set(read)
+    paths = str(spec_path.resolve()), str(workspace.root), str(data.resolve()) if data else None
+    try:
+        state = audit_flow.with_options(flow_run_name=read[1].records.spec.slug)(*paths, dask=dask, return_state=True)
+    except (RuntimeError, HTTPError) as error:
+        raise ServiceError(
+            f"Prefect's server did not answer ({type(error).__name__}). Check PREFECT_API_URL if it is set, else {workspace.prefect_home / 'embedded.log'}."
+        ) from None
+    if isinstance(result := state.result(raise_on_failure=False), BaseException):
+        raise result
+    return result
+
+
+def _run(stores: Stores, spec: Spec, data: Path | None, scheduled: bool, dask: str | None) -> State:
+    champion, last = stores.registry.champion(), stores.experiment.last_audit()
+    baseline_id, read = stores.registry.baselines.last_known(), ALREADY_READ.get()
+    evidence = (
+        read[1]
+        if read and read[0] == baseline_id
+        else read_evidence(spec, data, stores.registry.baselines.load(baseline_id))
+    )
+    evidence = recall(stores, evidence, champion, last)
+    inputs = inputs_digest(evidence)
+    if scheduled and last and last.data.tags.get("inputs_digest") == inputs:
+        return Completed(name="Unchanged", message="The data, spec and verdicts are as in the last run.")
+
+    audit = begin(evidence)
+    with prefect_stages(dask) as stages:
+        run_id = stores.experiment.start(audit, {"inputs_digest": inputs, "flow_run": flow_run.id})
+        audit, folder = conduct(stores, stages, audit, run_id)
+    if critical := [finding.summary for finding in audit.findings if finding.severity == "critical"]:
+        notify(spec, "critical findings", "\n".join([*critical[:10], f"Run {audit.run_id}"]))
+    delivery = Delivery(folder.findings, summary(audit))
+    if audit.stopped:
+        return Failed(message=f"The data broke its contract; see the report of run {audit.run_id}.", data=delivery)
+    return Completed(message=f"Run {audit.run_id}", data=delivery)
+
+
+@contextmanager
+def _open_stores(workspace: Workspace, spec: Spec) -> Iterator[Stores]:
+    with workspace.alone(spec.slug), open_registry(workspace, spec) as registry:
+        experiment = Experiment.of(registry.client, workspace, spec)
+        stores = Stores(workspace, experiment, registry, ReviewStore(workspace.database_url))
+        for dead in stores.clear_unfinished(DIED):
+            if "flow_run" in dead.data.tags:
+                _mark_crashed(UUID(dead.data.tags["flow_run"]))
+                notify(spec, "an earlier run died", f"Run {dead.data.tags['audit']}: {DIED}")
+        try:
+            yield stores
+        except BaseException as error:
+            # If MLflow itself is what failed, the next run does this.
+            with suppress(Exception):
+                stores.clear_unfinished(type(error).__name__)
+            raise
+
+
+def _mark_crashed(flow_run_id: UUID) -> None:
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        if not client.read_flow_run(flow_run_id).state.is_final():
+            client.set_flow_run_state(flow_run_id, Crashed(message=DIED), force=True)
+
+
+def _without_rows(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return "The spec or the data cannot be used. `riskscope check` on the spec says why."
+    if isinstance(error, ServiceError | OSError):
+        return str(error)
+    sys.stderr.write(plain("".join(traceback.format_exception(error))))
+    return f"The run crashed ({type(error).__name__}); the traceback is on its standard error."

@@ -1,0 +1,131 @@
+"""The commands that audit a table: `demo`, `init`, `check` and `run`."""
+
+import json
+import shlex
+import sys
+from contextlib import redirect_stdout
+from enum import StrEnum
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from expectations.errors import InputError
+from flows.options import GATE_STOPPED_IT, SpecArgument, WorkspaceOption
+from flows.terminal import how_it_was_read, plain, progress, summary
+from flows.workspace import Workspace
+
+
+class Severity(StrEnum):
+    info = "info"
+    warning = "warning"
+    critical = "critical"
+
+
+DataOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Read this file instead of the spec's data.")]
+FailOnOption = Annotated[Severity | None, typer.Option(help="Exit with status 3 on a finding this severe or worse.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print findings.json, and nothing else, on standard output.")]
+
+
+def demo(
+    name: Annotated[str, typer.Argument(help="waste (simulated), lending (simulated) or adult (real).")] = "waste",
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Audit a bundled example, and leave its spec and data to edit."""
+    from flows.demos import DEMOS, lay_out
+
+    spec = lay_out(name, Workspace.locate(workspace).create().root / "demos")
+    typer.echo(DEMOS[name].notice)
+    run(spec, workspace)
+    typer.echo(f"Spec:        {spec}\n             Edit it or the data beside it, then: riskscope run SPEC")
+
+
+def init(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A table.", show_default=False)],
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the spec here.")] = None,
+) -> None:
+    """Draft a commented spec from a table."""
+    from audits.draft import draft_spec
+
+    if output is None:
+        typer.echo(draft_spec(data, Path.cwd()), nl=False)
+    elif output.exists():
+        raise InputError(f"{output} exists already. Name another file, or remove it first.")
+    else:
+        output.write_text(draft_spec(data, output.resolve().parent), encoding="utf-8")
+        typer.echo(f"Wrote {output}. Read its comments, then: riskscope check {shlex.quote(str(output))}")
+
+
+def check(
+    spec_path: SpecArgument,
+    workspace: WorkspaceOption = None,
+    data: DataOption = None,
+    fail_on: FailOnOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check the data alone, with no server: how it was read, its contract, gaps, shift and leaks."""
+    from audits.findings_json import findings_json
+    from flows.intake import read_before_run
+    from flows.pipeline import begin, check_data
+    from flows.stages import DirectStages
+
+    home = Workspace.locate(workspace)
+    _, evidence = read_before_run(spec_path, data, home)
+    with DirectStages() as stages, redirect_stdout(sys.stderr):
+        audit = check_data(stages, begin(evidence))
+    text = f"{how_it_was_read(evidence.records.table)}\n\n{summary(audit, notes=True)}"
+    folder = None
+    if audit.stopped or any(section.status == "failed" for section in audit.sections):
+        from flows.run_folder import REPORT, save_check
+
+        folder = save_check(home, audit)
+        text += f"\n\nReport: {folder / REPORT}"
+    _finish(findings_json(audit, folder=folder, mlflow_run_id=None), text, fail_on, as_json)
+
+
+def run(
+    spec_path: SpecArgument,
+    workspace: WorkspaceOption = None,
+    data: DataOption = None,
+    fail_on: FailOnOption = None,
+    as_json: JsonOption = False,
+    dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the stages on this Dask scheduler.")] = None,
+) -> None:
+    """Run the whole audit: check the data, audit past decisions, retrain, and write the report."""
+    from flows.embedded_prefect import prefect_api
+    from flows.intake import read_before_run
+
+    if dask and not find_spec("prefect_dask"):
+        raise InputError('--dask needs the dask extra. In riskscope\'s folder, run: pip install ".[dask]"')
+    home = Workspace.locate(workspace)
+    read = read_before_run(spec_path, data, home)
+    table = read[1].records.table
+    progress(f"Read {len(table.frame):,} rows of {table.source}")
+    with prefect_api(home), redirect_stdout(sys.stderr):
+        progress("Starting Prefect and MLflow")
+        from flows.audit_flow import run_now
+
+        delivery = run_now(spec_path, home, data, dask, read)
+    _finish(delivery.findings, f"\n{delivery.summary}\n\n{_where_to_look(delivery.findings, home)}", fail_on, as_json)
+
+
+def _where_to_look(findings: dict[str, Any], workspace: Workspace) -> str:
+    from flows.mlflow_store import without_password
+    from flows.run_folder import REPORT
+
+    programs, uri = Path(sys.executable).parent, without_password(workspace.tracking_uri)
+    ui = shlex.join([str(programs / "mlflow"), "ui", "--backend-store-uri", uri])
+    review = shlex.join([str(programs / "riskscope"), "review", "--workspace", str(workspace.root)])
+    return plain(
+        f"Report:      {Path(findings['folder'], REPORT)}\n"
+        f"MLflow UI:   {uri if uri.startswith('http') else f'DO_NOT_TRACK=true {ui}'}\n"
+        f"Review app:  {review}"
+    )
+
+
+def _finish(findings: dict[str, Any], text: str, fail_on: Severity | None, as_json: bool) -> None:
+    typer.echo(json.dumps(findings, indent=1) if as_json else text)
+    failing = list(Severity)[list(Severity).index(fail_on) :] if fail_on else []
+    if findings["stopped"] or any(finding["severity"] in failing for finding in findings["findings"]):
+        raise typer.Exit(GATE_STOPPED_IT)

@@ -1,0 +1,57 @@
+"""Reading a spec's data and its reference rows, and refusing what no audit could use."""
+
+from pathlib import Path
+
+import pandas as pd
+from audits.selection import check_constraints
+
+from audits.evidence import Evidence
+from audits.history import History
+from audits.loading import load_table
+from audits.records import Records
+from audits.spec import Spec, load_spec
+from expectations.errors import InputError
+from expectations.table import Table
+from flows.baseline import Baseline, Baselines
+from flows.workspace import Workspace
+
+
+def read_evidence(spec: Spec, data: Path | pd.DataFrame | None = None, baseline: Baseline | None = None) -> Evidence:
+    """Raises InputError for a spec or data that cannot be used. A broken contract is left for its check to report."""
+    reference = baseline.reference if baseline else None
+    if spec.shift.reference:
+        reference = load_table(spec, spec.shift.reference)
+    records = Records(spec, load_table(spec, data, known=reference.rules if reference else None))
+    if reference is None:
+        _require_both_outcomes(records)
+    if reference is None or _kept_its_columns(records, reference):
+        check_constraints(records)
+    return Evidence(records, History(reference, baseline.champion(records.frame) if baseline else None))
+
+
+def read_before_run(spec_path: Path, data: Path | None, workspace: Workspace) -> tuple[str | None, Evidence]:
+    """The id of the last known champion's baseline, and the evidence read against it. No server is asked."""
+    spec = load_spec(spec_path)
+    baselines = Baselines.of(workspace, spec.slug)
+    baseline_id = baselines.last_known()
+    return baseline_id, read_evidence(spec, data, baselines.load(baseline_id))
+
+
+def _kept_its_columns(records: Records, reference: Table) -> bool:
+    return all(
+        name in records.frame
+        and records.frame[name].notna().any()
+        and reference.rules.get(name, rule := records.table.rules[name]).type == rule.type
+        for name in records.roles.required
+    )
+
+
+def _require_both_outcomes(records: Records) -> None:
+    """A later batch may lack cases, but a first table with one class means that the spec names the wrong thing."""
+    column = records.roles.outcome
+    if column and (classes := records.frame[column].nunique()) < 2:
+        raise InputError(
+            f'{records.table.source}: column "{column}" {"has one value only" if classes else "is empty"}, but an outcome '
+            "needs rows with it and rows without it.\nName another column under `columns.outcome`, or remove that line "
+            "to run only the checks that need no outcome."
+        )

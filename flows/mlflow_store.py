@@ -1,0 +1,84 @@
+"""Opening the MLflow store: the workspace's own SQLite file, or the server that MLFLOW_TRACKING_URI names."""
+
+import json
+import logging
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+from flows.errors import ServiceError
+from flows.workspace import Workspace
+
+FORMAT = 1
+ABSOLUTE_PATHS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+
+
+@contextmanager
+def open_mlflow(workspace: Workspace) -> Iterator[MlflowClient]:
+    """A client, whose failures become one message without the address's password."""
+    # MLflow's defaults retry an unreachable server for four minutes, and draw progress bars.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    uri = workspace.tracking_uri
+    try:
+        with workspace.lock("mlflow"):
+            client = MlflowClient(uri, uri)
+            _follow_move(workspace)
+        yield client
+    except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
+        message = f"MLflow at {uri} failed: {_cause(error)}\nCheck that it is reachable and that its disk has room."
+        raise ServiceError(without_password(message)) from None
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"://\S*@", "://", text)
+
+
+def workspace_id(workspace: Workspace) -> str:
+    """Tells this workspace's runs from those of others that share a server."""
+    return json.loads(_marker(workspace).read_bytes())["id"]
+
+
+def _marker(workspace: Workspace) -> Path:
+    return workspace.root / "workspace.json"
+
+
+def _follow_move(workspace: Workspace) -> None:
+    """MLflow stores artifact locations as absolute paths, so they are rewritten when the workspace has moved."""
+    marker, here = _marker(workspace), workspace.artifacts.as_uri()
+    known = json.loads(marker.read_bytes()) if marker.exists() else {"format": FORMAT, "id": uuid4().hex}
+    if known.get("artifacts") == here:
+        return
+    if "artifacts" in known and workspace.mlflow_database.exists():
+        with closing(sqlite3.connect(workspace.mlflow_database)) as database, database:
+            for table, column in ABSOLUTE_PATHS.items():
+                database.execute(
+                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                    f"WHERE substr({column}, 1, length(:old)) = :old",
+                    {"old": known["artifacts"] + "/", "new": here + "/"},
+                )
+    draft = marker.with_suffix(".draft")
+    draft.write_text(json.dumps(known | {"artifacts": here}))
+    draft.replace(marker)
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost error's first line: outer ones quote whole requests and SQL statements."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(error).partition("\n")[0][:300]

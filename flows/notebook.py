@@ -1,0 +1,92 @@
+"""A whole audit from Python, with no server and nothing stored."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from audits.queue import CSV_COLUMNS
+
+from audits.audit import Audit
+from audits.findings_json import findings_json
+from audits.spec import load_spec, parse_spec
+from flows.intake import read_evidence
+from flows.pipeline import audit_models, begin, check_data, crossliers_of
+from flows.stages import DirectStages
+from flows.terminal import summary
+
+
+@dataclass(frozen=True, repr=False)
+class AuditResult:
+    """Shows the report in a notebook, and the main findings in a terminal."""
+
+    audit: Audit
+
+    @cached_property
+    def html(self) -> str:
+        from audits.report import render
+
+        return render(self.audit).full
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        columns = ["severity", "check", "code", "subject", "summary", "action", "evidence"]
+        return pd.DataFrame(self.to_dict()["findings"], columns=columns)
+
+    @property
+    def crossliers(self) -> pd.DataFrame:
+        queue = crossliers_of(self.audit)
+        return pd.DataFrame(columns=list(CSV_COLUMNS)) if queue is None else queue[list(CSV_COLUMNS)]
+
+    @property
+    def models(self) -> dict[str, Any]:
+        """The fitted candidates, by name."""
+        return {candidate.name: candidate.model for candidate in self.audit.evidence.candidates}
+
+    def to_dict(self) -> dict[str, Any]:
+        """What findings.json would hold."""
+        return findings_json(self.audit, folder=None, mlflow_run_id=None)
+
+    def save(self, path: Path | str) -> None:
+        """Write the report, row-level section included."""
+        Path(path).write_text(self.html, encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return summary(self.audit)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the report's styles and the notebook's apart.
+        return f'<iframe title="Audit report" srcdoc="{escape(self.html)}" style="width:100%;height:720px;border:0"></iframe>'
+
+
+def audit(
+    data: pd.DataFrame | Path | str | None, spec: Path | str | dict[str, Any] | None = None, **sections: Any
+) -> AuditResult:
+    """Audit a table.
+
+    Parameters
+    ----------
+    data : DataFrame, path or None
+        None stands for the spec's own data.
+    spec : path or dict, optional
+        A spec file, or its content. The content may also come as keywords, and needs no `name` or `data`.
+
+    Examples
+    --------
+    >>> from riskmodels.simulate.waste import simulate_waste
+    >>> transports = simulate_waste(2000, random_state=0)[["weight_tonnes", "price_per_tonne", "waste_type"]]
+    >>> audit(transports, columns={"category": "waste_type"}).crossliers.columns.tolist()
+    ['row', 'id', 'declared', 'suggested', 'score', 'reasons']
+    """
+    if isinstance(spec, Path | str):
+        if sections:
+            raise TypeError("Give a spec file or keywords, not both.")
+        parsed = load_spec(Path(spec))
+    else:
+        parsed = parse_spec({"name": "audit", "data": "table"} | (spec or {}) | sections, Path.cwd())
+    evidence = read_evidence(parsed, Path(data) if isinstance(data, str) else data)
+    with DirectStages() as stages:
+        checked = check_data(stages, begin(evidence))
+        return AuditResult(checked if checked.stopped else audit_models(stages, checked))

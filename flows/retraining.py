@@ -1,0 +1,134 @@
+"""One run in a workspace: recall what earlier runs left, audit, then store everything and move the champion last."""
+
+import hashlib
+import shutil
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from mlflow.entities import LoggedModel, Run
+from mlflow.entities.model_registry import ModelVersion
+
+from audits.audit import Audit
+from audits.catalogue import CHECKS, attempt
+from audits.evidence import Evidence
+from audits.findings_json import read_findings
+from audits.history import Champion
+from audits.results import Section
+from flows.baseline import Baseline
+from flows.model_package import load_model
+from flows.pipeline import audit_models, check_data, crossliers_of
+from flows.registry import Registry
+from flows.review.store import ReviewStore
+from flows.run_folder import FINDINGS, RunFolder, draw_drift_report
+from flows.stages import Stages
+from flows.terminal import progress
+from flows.tracking import Experiment
+from flows.workspace import Workspace
+
+DRIFT_REPORT = replace(CHECKS["shift"], name="drift_report", title="Evidently's report")
+
+
+@dataclass(frozen=True)
+class Stores:
+    """Where one spec's runs are kept. The caller holds that spec's lock."""
+
+    workspace: Workspace
+    experiment: Experiment
+    registry: Registry
+    review: ReviewStore
+
+    def clear_unfinished(self, reason: str) -> list[Run]:
+        shutil.rmtree(self.workspace.staging(self.registry.spec.slug), ignore_errors=True)
+        return self.experiment.fail_running(reason)
+
+
+def recall(stores: Stores, evidence: Evidence, champion: ModelVersion | None, last: Run | None) -> Evidence:
+    """The evidence with the champion's scores, the last run's findings and the inspectors' verdicts."""
+    spec = evidence.records.spec
+    history = replace(evidence.history, verdicts=stores.review.verdicts(spec.name))
+    if last and (findings := stores.workspace.runs(spec.slug) / last.data.tags["audit"] / FINDINGS).exists():
+        history = replace(history, findings=read_findings(findings))
+    if champion:
+        history = replace(history, champion=_scored(stores.registry, champion, evidence))
+    return replace(evidence, history=history)
+
+
+def _scored(registry: Registry, version: ModelVersion, evidence: Evidence) -> Champion:
+    with registry.files(version) as folder:
+        model = load_model(folder).model
+    frame, reference = evidence.records.frame, evidence.history.reference
+    unseen = np.zeros(len(frame), dtype=bool)
+    champion = evidence.history.champion or Champion(
+        str(version.version), version.tags.get("candidate", ""), model.encoder_.names, unseen
+    )
+    try:
+        champion = replace(champion, model=model, risk=model.predict_proba(frame)[:, 1])
+        return replace(champion, reference_risk=model.predict_proba(reference.frame)[:, 1]) if reference else champion
+    except ValueError:
+        # A column that it reads is gone or has changed type, which the contract or the promotion check reports.
+        return champion
+
+
+def inputs_digest(evidence: Evidence) -> str:
+    """Equal for two runs whose data, spec and verdicts are the same, wherever the files lie."""
+    records, history = evidence.records, evidence.history
+    parts = [
+        records.table.digest,
+        history.reference.digest if history.reference and records.spec.shift.reference else "",
+        records.spec.model_dump_json(exclude={"data": True, "shift": {"reference"}}),
+        history.verdicts.sort_values(["key", "fingerprint"]).to_json(orient="values"),
+    ]
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()
+
+
+def conduct(stores: Stores, stages: Stages, audit: Audit, run_id: str) -> tuple[Audit, RunFolder]:
+    audit = check_data(stages, audit)
+    drift_report = None
+    if not audit.stopped:
+        drawing = stages.start(DRIFT_REPORT.title, attempt, DRIFT_REPORT, draw_drift_report, audit.section("shift"))
+        audit = audit_models(stages, audit)
+        if isinstance(drift_report := drawing.result(), Section):
+            audit, drift_report = replace(audit, sections=(*audit.sections, drift_report)), None
+
+    folder = RunFolder.write(stores.workspace, audit, run_id, drift_report)
+    progress("Report written")
+    with tempfile.TemporaryDirectory() as scratch:
+        models = stores.experiment.log_audit(
+            run_id, audit, folder.copy_without_rows(Path(scratch)), folder.manifest_digest
+        )
+    version = _register(stores.registry, audit, models)
+    progress("Logged to MLflow")
+    _publish_queue(stores.review, audit)
+    folder.publish()
+    if version:
+        _move_alias(stores.registry, audit, version)
+    stores.experiment.client.set_terminated(run_id, "FAILED" if audit.stopped else "FINISHED")
+    return audit, folder
+
+
+def _register(registry: Registry, audit: Audit, models: dict[str, LoggedModel]) -> ModelVersion | None:
+    promotion, challenger = audit.evidence.promotion, audit.evidence.challenger
+    if not (promotion and challenger and (promotion.promote or promotion.waiting)):
+        return None
+    version = registry.register(
+        models[challenger.name], audit_id=audit.run_id, candidate=challenger.name, reason=promotion.reason
+    )
+    registry.baselines.save(audit.run_id, Baseline.of(audit.evidence.records, challenger, str(version.version)))
+    return version
+
+
+def _move_alias(registry: Registry, audit: Audit, version: ModelVersion) -> None:
+    promotion = audit.evidence.promotion
+    if promotion and promotion.promote:
+        registry.promote(version.version, by=f"audit {audit.run_id}", reason=promotion.reason)
+    else:
+        registry.nominate(version)
+
+
+def _publish_queue(review: ReviewStore, audit: Audit) -> None:
+    records = audit.evidence.records
+    if (queue := crossliers_of(audit)) is not None:
+        levels = sorted(records.frame[records.roles.category].dropna().unique()) if records.roles.category else []
+        review.publish(records.spec.name, audit.run_id, queue, levels=levels)
