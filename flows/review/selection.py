@@ -1,0 +1,77 @@
+"""The part of a queue that an inspector is looking at. Every query here walks an index, however long the queue is."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from urllib.parse import urlencode
+
+from sqlalchemy import Select, select, tuple_
+from sqlalchemy.orm import Session
+
+from flows.review.tables import OPEN, RETIRED, Record, Tally, Verdict
+
+
+@dataclass(frozen=True)
+class Selection:
+    queue: str
+    status: str = OPEN
+    category: str = ""
+
+    def link(self, path: str, **changes: str) -> str:
+        return f"{path}?{urlencode({name: value for name, value in (asdict(self) | changes).items() if value})}"
+
+    def records(self) -> Select:
+        """Highest score first."""
+        query = select(Record).filter_by(queue=self.queue, status=self.status)
+        query = query.filter_by(declared=self.category) if self.category else query
+        return query.order_by(Record.score.desc(), Record.reference.desc())
+
+    def after(self, session: Session, record: Record | None, count: int) -> list[Record]:
+        query = self.records() if record is None else self.records().where(_PLACE < _place_of(record))
+        return list(session.scalars(query.limit(count)))
+
+    def before(self, session: Session, record: Record, count: int) -> list[Record]:
+        upwards = self.records().order_by(None).order_by(Record.score, Record.reference)
+        return list(session.scalars(upwards.where(_PLACE > _place_of(record)).limit(count)))[::-1]
+
+
+_PLACE = tuple_(Record.score, Record.reference)
+
+
+def _place_of(record: Record) -> tuple[float, str]:
+    return record.score, record.reference
+
+
+@dataclass(frozen=True)
+class Counts:
+    by_status: Counter[str]
+    """Within the chosen category."""
+    by_category: Counter[str]
+    """Within the chosen status."""
+
+    @property
+    def total(self) -> int:
+        return self.by_status.total()
+
+    @property
+    def judged(self) -> int:
+        return self.total - self.by_status[OPEN]
+
+
+def count(session: Session, selection: Selection) -> Counts:
+    counts = Counts(Counter(), Counter())
+    tallies = select(Tally.declared, Tally.status, Tally.records).filter_by(queue=selection.queue)
+    for category, status, records in session.execute(tallies.where(Tally.status != RETIRED, Tally.records > 0)):
+        counts.by_category[category] += records if status == selection.status else 0
+        counts.by_status[status] += records if selection.category in ("", category) else 0
+    return counts
+
+
+def with_id(session: Session, queue: str, wanted: str) -> list[Record]:
+    query = select(Record).filter_by(queue=queue, id=wanted).where(Record.status != RETIRED)
+    return sorted(session.scalars(query), key=lambda record: record.status != OPEN)
+
+
+def history(session: Session, record: Record) -> list[Verdict]:
+    """Every verdict on this record, also those from when it had other values. Latest first."""
+    query = select(Verdict).join(Record).where(Record.queue == record.queue, Record.key == record.key)
+    return list(session.scalars(query.order_by(Verdict.number.desc())))

@@ -1,0 +1,178 @@
+"""The queue as an Excel workbook, and the verdicts that come back in it."""
+
+import hashlib
+import re
+import secrets
+import tempfile
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+from openpyxl import load_workbook
+from sqlalchemy.orm import Session
+
+from expectations.errors import InputError
+from flows.export import write_workbook
+from flows.review.selection import Selection
+from flows.review.store import Judgement, Ledger, ReviewStore
+from flows.review.tables import VERDICTS, Queue, Record
+
+MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+OWN_COLUMNS = ["id", "declared", "suggested", "score", "verdict", "true_category", "note", "reasons", "status"]
+OWN_COLUMNS += ["reference"]
+READ_BACK = ("id", "verdict", "true_category", "note", "reference")
+LARGEST_UNPACKED_BYTES = 2**30
+ROWS_A_TRANSACTION = 200
+
+
+def file_name(selection: Selection) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", f"review {selection.queue} {selection.status}") + ".xlsx"
+
+
+def export(session: Session, selection: Selection) -> bytes:
+    """The verdict cells are empty, so that importing brings back only what the inspector wrote."""
+    edition = secrets.token_hex(4)
+    rows = [
+        _as_row(record, edition) for record in session.scalars(selection.records().execution_options(yield_per=500))
+    ]
+    choices = {"verdict": VERDICTS, "true_category": session.get_one(Queue, selection.queue).levels}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "queue.xlsx")
+        write_workbook(pd.DataFrame(rows, columns=None if rows else OWN_COLUMNS), path, choices=choices)
+        return path.read_bytes()
+
+
+def _as_row(record: Record, edition: str) -> dict[str, Any]:
+    reference = f"{record.reference}-{edition}-{_seal(record.title)}"
+    own = [record.title, record.declared, record.suggested, round(record.score, 2), "", "", "", record.reasons]
+    values = {
+        f"{name} (value)" if _heading(name) in OWN_COLUMNS else name: value for name, value in record.values.items()
+    }
+    return dict(zip(OWN_COLUMNS, [*own, record.status, reference], strict=True)) | values
+
+
+def _seal(title: str) -> str:
+    """Ties a reference to the id beside it, which tells when only some columns were sorted or pasted over.
+
+    Only printable characters count, since a workbook cannot hold all the others.
+    """
+    kept = "".join(filter(str.isprintable, title.replace("\N{REPLACEMENT CHARACTER}", ""))).strip()
+    return hashlib.sha256(kept.encode()).hexdigest()[:8]
+
+
+@dataclass(frozen=True)
+class SheetRow:
+    sheet: str
+    line: int
+    id: str = ""
+    verdict: str = ""
+    true_category: str = ""
+    note: str = ""
+    reference: str = ""
+
+    @property
+    def answer(self) -> tuple[str, str | None, str]:
+        verdict = self.verdict.strip().lower().removesuffix(" as declared")
+        return verdict, self.true_category if self.true_category.strip() else None, self.note.strip()
+
+
+@dataclass(frozen=True)
+class Remark:
+    row: SheetRow
+    text: str
+
+
+@dataclass
+class Outcome:
+    saved: int = 0
+    repeated: int = 0
+    empty: int = 0
+    unmatched: list[Remark] = field(default_factory=list)
+    noteworthy: list[Remark] = field(default_factory=list)
+
+
+def import_verdicts(store: ReviewStore, queue: str, file: IO[bytes], inspector: str) -> Outcome:
+    outcome, filled, answers = Outcome(), [], defaultdict(set)
+    for row in _read(file):
+        if any(row.answer):
+            filled.append(row)
+            answers[row.reference].add(row.answer)
+        else:
+            outcome.empty += 1
+    # Short transactions let other inspectors save meanwhile. An import that was cut off can simply be repeated.
+    for start in range(0, len(filled), ROWS_A_TRANSACTION):
+        with store.judging(queue) as ledger:
+            for row in filled[start : start + ROWS_A_TRANSACTION]:
+                try:
+                    _save(ledger, row, _judgement(row, inspector, len(answers[row.reference])), outcome)
+                except InputError as error:
+                    outcome.unmatched.append(Remark(row, str(error)))
+    return outcome
+
+
+def _judgement(row: SheetRow, inspector: str, different_answers: int) -> Judgement:
+    parts = re.fullmatch(r"(\w+)-(\w+)-(\w+)", row.reference.strip())
+    if parts is None:
+        raise InputError("Its reference is empty or was changed, so the record cannot be told for sure.")
+    reference, edition, seal = parts.groups()
+    verdict, true_category, note = row.answer
+    if seal != _seal(row.id):
+        raise InputError("Its id and its reference belong to different records. Were only some columns sorted?")
+    if different_answers > 1:
+        raise InputError("The workbook has this record more than once, with different answers.")
+    if not verdict:
+        raise InputError("It has a note or a true category, but no verdict.")
+    return Judgement(reference, verdict, inspector, f"workbook {edition}", true_category, note)
+
+
+def _save(ledger: Ledger, row: SheetRow, judgement: Judgement, outcome: Outcome) -> None:
+    receipt = ledger.add(judgement)
+    outcome.saved += receipt.added
+    outcome.repeated += not receipt.added
+    if receipt.overruled:
+        earlier = receipt.overruled
+        outcome.noteworthy.append(Remark(row, f"{earlier.inspector} had judged it differently: {earlier.verdict}."))
+    if receipt.was_retired:
+        text = "A newer run has changed or dropped this record. The verdict stays with the values in the workbook."
+        outcome.noteworthy.append(Remark(row, text))
+
+
+def _read(file: IO[bytes]) -> list[SheetRow]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > LARGEST_UNPACKED_BYTES:
+                raise InputError("The workbook unpacks to more than 1 GB. Delete the rows without a verdict.")
+        workbook = load_workbook(file, read_only=True, data_only=True)
+        rows = [row for sheet in workbook.worksheets for row in _rows_of(sheet)]
+    except InputError:
+        raise
+    except Exception:  # A damaged file raises whatever the zip or XML parser met first.
+        raise InputError("That file is no Excel workbook, or it is damaged. Save it as .xlsx and try again.") from None
+    if not rows:
+        raise InputError(
+            "The workbook has no rows under the headings id, verdict and reference. "
+            "Fill in a workbook that was downloaded here, and keep those columns."
+        )
+    return rows
+
+
+def _rows_of(sheet: Any) -> Iterator[SheetRow]:
+    sheet.reset_dimensions()  # Some programs state a wrong size, which would cut rows off.
+    positions: dict[str, int] = {}
+    for line, cells in enumerate(sheet.iter_rows(values_only=True), 1):
+        if not positions:
+            headings = [_heading(cell) for cell in cells]
+            if {"id", "verdict", "reference"} <= set(headings):
+                positions = {name: headings.index(name) for name in READ_BACK if name in headings}
+        elif read := {
+            name: str(cells[at]) for name, at in positions.items() if at < len(cells) and cells[at] is not None
+        }:
+            yield SheetRow(sheet.title, line, **read)
+
+
+def _heading(cell: object) -> str:
+    return str(cell).strip().lower().replace(" ", "_")
