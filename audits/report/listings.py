@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from audits.report.formats import cell
+from audits.report.formats import cell, clipped
 from audits.results import Listing
 
 MOST_ROWS = 600
-LONGEST_CELL = 600
+LONGEST_CELL = 1000
+LONGEST_HEADING = 100
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,13 @@ class TextTable:
 def tabulate(listing: Listing) -> TextTable:
     frame = listing.frame.head(MOST_ROWS)
     columns = [
-        [_clipped(cell(value, listing.formats.get(str(heading)))) for value in values]
+        [clipped(cell(value, listing.formats.get(str(heading))), LONGEST_CELL) for value in values]
         for heading, values in frame.items()
     ]
     return TextTable(
         title=listing.title,
         caption=listing.caption,
-        headings=[_clipped(str(heading)) for heading in frame.columns],
+        headings=[clipped(str(heading), LONGEST_HEADING) for heading in frame.columns],
         numeric=[
             heading in listing.formats or (is_numeric_dtype(values) and not is_bool_dtype(values))
             for heading, values in frame.items()
@@ -42,7 +43,3 @@ def tabulate(listing: Listing) -> TextTable:
         folded=listing.folded,
         holds_rows=listing.holds_rows,
     )
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"

@@ -63,7 +63,8 @@ class Outline:
 
 
 def outline(audit: Audit) -> Outline:
-    parts = [_part(section) for section in audit.sections]
+    # A candidate that does not apply belongs only in the list of what was not checked.
+    parts = [_part(s) for s in audit.sections if not (s.status == "skipped" and s.check.startswith("candidate:"))]
     chapters = []
     for key, (name, question) in QUESTIONS.items():
         own = [part for part in parts if part.section.question == key and part.section.check != MODEL_CARD]
@@ -113,7 +114,11 @@ def _standing(sections: list[Section]) -> Standing:
         return Standing("skipped", "Not checked")
     if any(group.findings[0].code == "withheld" for group in merged):
         return Standing("skipped", "Verdicts withheld")
-    return Standing("info", "Notes only") if merged else Standing("clear", "No problem found")
+    return (
+        Standing("info", f"No warning, {counted(len(merged), 'note')}")
+        if merged
+        else Standing("clear", "No problem found")
+    )
 
 
 def _scope(records: Records, *, stopped: bool) -> list[str]:

@@ -1,15 +1,16 @@
 """From an audit to HTML."""
 
+import re
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from audits.audit import Audit
 from audits.report.figures import Drawing
-from audits.report.formats import counted, day, printable
+from audits.report.formats import clipped, counted, day, printable
 from audits.report.outline import outline
 
 LONGEST_TEXT = 3000
@@ -32,7 +33,7 @@ def render(audit: Audit) -> Report:
         lstrip_blocks=True,
         finalize=_plain,
     )
-    environment.filters |= {"day": day, "counted": counted}
+    environment.filters |= {"day": day, "clipped": clipped, "counted": counted, "prose": _prose}
     environment.tests["drawing"] = lambda exhibit: isinstance(exhibit, Drawing)
     template = environment.get_template("report.html")
     content = {**vars(outline(audit)), "version": version("riskscope")}
@@ -41,5 +42,10 @@ def render(audit: Audit) -> Report:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, str) and not isinstance(value, Markup):
-        return printable(value if len(value) <= LONGEST_TEXT else f"{value[:LONGEST_TEXT]}…")
+        return printable(clipped(value, LONGEST_TEXT))
     return value
+
+
+def _prose(text: str) -> Markup:
+    """Escaped text, with the spec lines and commands that it quotes in backticks set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(_plain(text)))))

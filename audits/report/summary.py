@@ -100,9 +100,11 @@ def _ranked(audit: Audit, groups: list[Merged]) -> tuple[Merged, ...]:
 
 
 def _verdict(audit: Audit, alerts: tuple[Merged, ...]) -> str:
+    failed = [section for section in audit.sections if section.status == "failed"]
     if audit.stopped:
-        return "The data broke its contract, so the audit stopped. Nothing else was checked."
-    if failed := [section for section in audit.sections if section.status == "failed"]:
+        cause = "The check of the data's contract failed to run" if failed else "The data broke its contract"
+        return f"{cause}, so the audit stopped. Nothing else was checked."
+    if failed:
         return f"The audit is incomplete: {counted(len(failed), 'step')} failed. In all, it raised {tally(alerts)}."
     if not alerts:
         return "None of the checks that ran found a problem."

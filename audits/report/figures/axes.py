@@ -84,11 +84,11 @@ class Plot:
             self._draw_guide(guide, guide_dash(position))
 
     def _draw_x_axis(self, title: str) -> None:
-        free_from = -np.inf
+        free_from = 0.0
         for tick, label in self.across.shown_ticks().items():
             x, half = self.x(tick), width_of(label) / 2
             self.canvas.line([(x, self.top), (x, self.bottom + 4)], "gridline")
-            if x - half > free_from:
+            if free_from <= x - half and x + half <= self.canvas.width:
                 self.canvas.text(x, self.bottom + 15, label, "tick middle")
                 free_from = x + half + 8
         self.canvas.line([(self.left, self.bottom), (self.right, self.bottom)], "axis")

@@ -7,9 +7,11 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from markupsafe import Markup
 
-from audits.report.formats import printable
+from audits.report.formats import clipped, printable
 
 FONT_SIZE = 12.5
+BOLD_WIDENING = 1.08
+LONGEST_TEXT = 200
 COLOURS = 7
 MARKERS = (
     "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0Z",
@@ -48,6 +50,7 @@ class Canvas:
     """Coordinates are pixels from the top left."""
 
     def __init__(self, width: float, height: float, description: str = "") -> None:
+        self.width = width
         self.root = Element("svg", viewBox=f"0 0 {width:.0f} {height:.0f}", width=f"{width:.0f}")
         self.root.attrib |= {"role": "img", "aria-label": description} if description else {"aria-hidden": "true"}
 
@@ -76,7 +79,7 @@ class Canvas:
         label = self._add("text", look, x=x, y=y + 0.35 * FONT_SIZE)
         label.text = text if room is None else shorten(text, room)
         if label.text != text:
-            SubElement(label, "title").text = text[:300]
+            SubElement(label, "title").text = clipped(text, LONGEST_TEXT)
         if angle:
             label.set("transform", f"rotate({angle} {x:.1f} {y:.1f})")
 
@@ -90,16 +93,14 @@ class Canvas:
 
 def width_of(text: str) -> float:
     """A generous estimate, since the reader's font is unknown."""
-    return FONT_SIZE * sum(map(_em, text[:300]))
+    return FONT_SIZE * sum(map(_em, text[:LONGEST_TEXT]))
 
 
 def shorten(text: str, room: float) -> str:
-    """Cut from the middle, since long names tend to differ at their ends."""
-    short, kept = text, min(len(text), 120)
-    while width_of(short) > room and kept > 2:
-        kept -= 1
-        short = f"{text[: kept - kept // 2]}…{text[-(kept // 2) :]}"
-    return short
+    most = min(len(text), LONGEST_TEXT)
+    while width_of(clipped(text, most)) > room and most > 3:
+        most -= 1
+    return clipped(text, most)
 
 
 def wrap(text: str, room: float) -> list[str]:

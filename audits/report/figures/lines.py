@@ -9,7 +9,7 @@ from matplotlib.dates import date2num
 from pandas.api.types import is_numeric_dtype
 
 from audits.report.figures.axes import LINE_HEIGHT, Plot, Scale, extent, guide_values, x_axis_height
-from audits.report.figures.canvas import FONT_SIZE, Canvas, Style, shorten, width_of, wrap
+from audits.report.figures.canvas import BOLD_WIDENING, FONT_SIZE, Canvas, Style, shorten, width_of, wrap
 from audits.report.formats import cell
 from audits.results import Figure
 
@@ -40,7 +40,7 @@ def draw_lines(figure: Figure, panel: pd.DataFrame, styles: dict[str, Style], wi
     up = Scale.of_numbers([*extent(panel, "y"), *guide_values(figure, "y")], figure.y_format, most_ticks=6)
     y_title = wrap(figure.y_label, width - 4)
     top = 12 + LINE_HEIGHT * len(y_title)
-    left, right = 14 + max(map(width_of, up.ticks.values())), width - 30
+    left, right = 14 + max(map(width_of, up.ticks.values())), width - 14
     canvas = Canvas(width, top + height + x_axis_height(figure.x_label, right - left), _description(figure, panel))
     plot = Plot(canvas, left, top, right, top + height, _horizontal_scale(figure, round(width / 80)), up)
     for row, line in enumerate(y_title):
@@ -91,7 +91,7 @@ def _draw_labels(plot: Plot, points: pd.DataFrame) -> None:
     taken = [Box(x, y, 12, 12) for x, y in zip(points["x"], points["y"], strict=True)]
     for point in points[points["label"] != ""].sort_values("flagged", ascending=False, kind="stable").itertuples():
         text = shorten(point.label, WIDEST_LABEL)
-        width = width_of(text) * 1.08
+        width = width_of(text) * BOLD_WIDENING
         for rise, side in product((0, -16, 16, -32, 32, -48, 48), (1, -1)):
             place = Box(point.x + side * (11 + width / 2), point.y + rise, width, FONT_SIZE + 3)
             inside = plot.left + width / 2 <= place.x <= plot.right - width / 2 and plot.top < place.y < plot.bottom - 7

@@ -8,7 +8,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from audits.report.figures.axes import Plot, Scale, extent, guide_values, x_axis_height
-from audits.report.figures.canvas import Canvas, Style, width_of
+from audits.report.figures.canvas import BOLD_WIDENING, Canvas, Style, width_of
 from audits.report.formats import number
 from audits.results import Figure
 
@@ -20,8 +20,7 @@ ROW_GAP = 8
 def draw_rows(figure: Figure, panel: pd.DataFrame, styles: dict[str, Style], width: float) -> Markup:
     """The scale and the margins come from the whole figure, so that its panels line up."""
     whole = figure.frame
-    name_room = min(WIDEST_NAME, 1.08 * max(map(width_of, whole["y"])))
-    left = name_room + 20
+    left = 20 + BOLD_WIDENING * min(WIDEST_NAME, max(map(width_of, whole["y"])))
     right = width - 26 - max(width_of(_reading(point, figure)) for point in whole.itertuples())
     rows = [(str(name), list(points.itertuples())) for name, points in panel.groupby("y", sort=False)]
     bottom = SERIES_HEIGHT * len(panel) + ROW_GAP * len(rows) + 4
@@ -34,9 +33,7 @@ def draw_rows(figure: Figure, panel: pd.DataFrame, styles: dict[str, Style], wid
     plot.draw_frame(figure)
     for (name, points), top, below in zip(rows, tops, tops[1:], strict=False):
         weight = "strong" if any(point.flagged for point in points) else ""
-        canvas.text(
-            left - 14, (top + below) / 2, name, f"end {weight}", name_room / 1.08 if name_room == WIDEST_NAME else None
-        )
+        canvas.text(left - 14, (top + below) / 2, name, f"end {weight}", WIDEST_NAME)
         for position, point in enumerate(points):
             y = top + ROW_GAP / 2 + (position + 0.5) * SERIES_HEIGHT
             _draw_point(plot, figure, point, y, styles)
@@ -71,10 +68,9 @@ def _has_interval(point: Any) -> bool:
 def _reading(point: Any, figure: Figure) -> str:
     if np.isnan(point.x):
         return "not known"
-    estimate, low, high = point.x, point.low, point.high
     style = figure.x_format
-    interval = f" ({number(low, style)} to {number(high, style)})" if _has_interval(point) else ""
-    return number(estimate, style) + interval
+    interval = f" ({number(point.low, style)} to {number(point.high, style)})" if _has_interval(point) else ""
+    return number(point.x, style) + interval
 
 
 def _description(figure: Figure, panel: pd.DataFrame) -> str:

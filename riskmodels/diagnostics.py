@@ -1,0 +1,77 @@
+"""Where a score works and where it does not: calibration, accuracy by segment, and what drives it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit, ndtri
+
+from riskmodels.parity import MIN_ENTITIES, MIN_ROWS
+from riskmodels.ranking import Z_95, Estimate, auc_estimate, cluster_codes, standard_error
+
+MIN_CASES = 10
+MOST_BINS = 10
+ROWS_PER_BIN = 50
+
+
+def rate_estimate(happened: np.ndarray, *, groups: Any = None) -> Estimate:
+    """A share with Wilson's interval, on as many rows as the clusters are worth."""
+    rows = len(happened)
+    if rows == 0:
+        return Estimate()
+    rate = float(np.mean(happened))
+    clusters = cluster_codes(groups)
+    error = standard_error((happened - rate) / rows, clusters)
+    units = rows if clusters is None else clusters.max() + 1
+    worth = min(rows, rate * (1 - rate) / error**2) if error > 0 else units
+    shrink = 1 + Z_95**2 / worth
+    centre = (rate + Z_95**2 / (2 * worth)) / shrink
+    reach = Z_95 * np.sqrt(rate * (1 - rate) / worth + Z_95**2 / (4 * worth**2)) / shrink
+    return Estimate(rate, error, max(0.0, centre - reach), min(1.0, centre + reach))
+
+
+def calibration(y: np.ndarray, score: np.ndarray, *, groups: np.ndarray | None = None) -> pd.DataFrame:
+    """The share of cases, `rate`, with `low` and `high`, in bins of like `score`. Tied scores share a bin."""
+    scores = pd.Series(score)
+    bins = np.clip(len(y) // ROWS_PER_BIN, 2, MOST_BINS)
+    place = scores if scores.nunique() <= bins else np.ceil(scores.rank(pct=True) * bins)
+    table = []
+    for _, rows in sorted(scores.groupby(place).indices.items()):
+        rate = rate_estimate(y[rows], groups=None if groups is None else groups[rows])
+        table.append({"score": score[rows].mean(), "rate": rate.value, "low": rate.low, "high": rate.high})
+    return pd.DataFrame(table)
+
+
+def auc_by_segment(
+    y: np.ndarray, score: np.ndarray, segments: pd.DataFrame, *, groups: np.ndarray | None = None, jointly: bool = False
+) -> pd.DataFrame:
+    """One row for each level of each column of `segments`; the AUC is NaN where a level is too small to judge.
+
+    With `jointly` the intervals hold all at once (Bonferroni), so that the lowest can be picked out afterwards.
+    """
+    table = []
+    for column, levels in segments.items():
+        for level, rows in levels.groupby(levels, observed=True).indices.items():
+            cases, clusters = y[rows].sum(), None if groups is None else groups[rows]
+            judged = len(rows) >= MIN_ROWS and min(cases, len(rows) - cases) >= MIN_CASES
+            judged = judged and (clusters is None or len(np.unique(clusters)) >= MIN_ENTITIES)
+            auc = auc_estimate(y[rows], score[rows], groups=clusters) if judged else Estimate()
+            table.append((column, level, len(rows), cases, score[rows].mean(), auc.value, auc.low, auc.high))
+    frame = pd.DataFrame(table, columns=["column", "level", "rows", "cases", "score", "auc", "low", "high"])
+    if jointly and (inner := frame["auc"].between(0, 1, inclusive="neither")).any():
+        widening = ndtri(1 - 0.025 / frame["auc"].count()) / Z_95
+        centre = logit(frame.loc[inner, "auc"])
+        for end in ("low", "high"):
+            frame.loc[inner, end] = expit(centre + widening * (logit(frame.loc[inner, end]) - centre))
+    return frame
+
+
+def explained_shares(score: np.ndarray, segments: pd.DataFrame) -> pd.Series:
+    """The share of the variance of the score's ranks that each column explains alone, beyond what chance would."""
+    ranks = pd.Series(score, index=segments.index).rank()
+    shares = {}
+    for column, levels in segments.items():
+        within = ranks - ranks.groupby(levels, observed=True).transform("mean")
+        freedom = len(ranks) - levels.nunique()
+        shares[column] = 1 - (within @ within) / freedom / ranks.var() if freedom and ranks.var() > 0 else 0.0
+    return pd.Series(shares, dtype=float).clip(lower=0)

@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from audits.report.formats import cell, clipped, listed
+from audits.report.summary import headline
+from tests.support.audits import audit_of, finding, section
+
+
+def test_two_hundred_columns_make_one_warning_led_by_the_largest():
+    moved = [finding("shift", "moved", subject=f"c{number}", size=number) for number in range(200)]
+    brief = headline(audit_of(section("shift", *moved)))
+    (merged,) = brief.findings
+    assert merged.summary == moved[-1].summary
+    assert merged.also == "Also found for c198, c197, c196, c195 and 195 more."
+    assert brief.verdict == "Nothing critical, but 1 warning needs attention."
+
+
+def test_critical_findings_lead_and_one_check_cannot_crowd_out_the_others():
+    brief = headline(
+        audit_of(
+            section("shift", finding("shift")),
+            section("policy", *(finding("policy", code) for code in "abcde"), question="decisions"),
+            section("promotion", finding("promotion", severity="critical"), question="models"),
+        )
+    )
+    assert [merged.check for merged in brief.findings] == ["promotion", "policy", "shift", "policy"]
+    assert (brief.severity, brief.more) == ("critical", 3)
+    assert "1 critical finding and 6 warnings" in brief.verdict
+
+
+def test_notes_raise_no_alarm():
+    brief = headline(audit_of(section("crossliers", finding("crossliers", severity="info"))))
+    assert (brief.severity, brief.findings) == (None, ())
+
+
+def test_a_crash_of_the_contract_check_is_not_blamed_on_the_data():
+    crashed = section("contract", finding("contract", "failed", "critical"), status="failed")
+    assert "broke" not in headline(audit_of(crashed, stopped=True)).verdict
+
+
+@pytest.mark.parametrize(
+    ("value", "style", "text"),
+    [
+        (0.4486, "percent", "44.9%"),
+        (0.0001, "percent", "<0.1%"),
+        (0.9999, "percent", ">99.9%"),
+        (-0.0, "percent", "0.0%"),
+        (np.int64(12345), "count", "12,345"),
+        (-0.256, "decimal", "−0.26"),
+        (0.002, "decimal", "0.002"),
+        (0.81234, "auc", "0.812"),
+        (np.nan, "auc", "–"),
+        (pd.NA, None, "–"),
+        (np.True_, None, "yes"),
+        (2021.0, None, "2021"),
+        (2**62 + 1, None, str(2**62 + 1)),
+        ("007", "count", "007"),
+        (pd.Timestamp("2024-03-04"), None, "4 March 2024"),
+    ],
+)
+def test_cells(value, style, text):
+    assert cell(value, style) == text
+
+
+def test_long_names_keep_both_ends():
+    assert clipped("answer_to_question_17", 9) == "answ…n_17"
+    assert [listed(list(names), most=2) for names in ("", "a", "abc", "abcd")] == [
+        "",
+        "a",
+        "a, b and c",
+        "a, b and 2 more",
+    ]

@@ -1,0 +1,48 @@
+import pytest
+
+from audits.changes import changes
+from audits.evidence import Candidate
+from tests.support.audits import audit_of, finding, section
+
+
+def test_a_first_run_has_no_changes():
+    assert changes(audit_of(section("shift", finding("shift")))) is None
+
+
+def test_new_worse_standing_and_resolved():
+    def moved(level, **fields):
+        return finding("shift", subject="port", evidence={"level": level}, **fields)
+
+    before = (moved("a", size=1), moved("b", size=1), moved("c"), moved("d"), moved("e"), moved("f", severity="info"))
+    now = (
+        moved("a", size=1.1),
+        moved("b", size=2),
+        moved("c", severity="critical"),
+        moved("e", severity="info"),
+        moved("f"),
+    )
+    found = changes(audit_of(section("shift", *now), before=before))
+    levels = {kind: sorted(f.evidence["level"] for f in findings) for kind, findings in vars(found).items()}
+    assert levels == {"new": ["f"], "worse": ["b", "c"], "standing": ["a"], "resolved": ["d", "e"], "not_rechecked": []}
+
+
+@pytest.mark.parametrize(
+    ("subject", "sections"),
+    [
+        ("weight", []),
+        ("weight", [section("policy", status="skipped")]),
+        ("weight", [section("policy", finding("policy", "failed", "critical"), status="failed")]),
+        ("weight", [section("policy", finding("policy", "withheld", "info"))]),
+        ("a column since dropped", [section("policy")]),
+    ],
+)
+def test_what_nobody_looked_at_again_is_not_resolved(subject, sections):
+    earlier = finding("policy", "underused", subject=subject)
+    found = changes(audit_of(*sections, before=(earlier,)))
+    assert (found.resolved, found.not_rechecked) == ((), (earlier,))
+
+
+def test_a_dropped_leak_and_a_candidate_that_now_fits_are_resolved():
+    before = (finding("leakage", "leak", "critical", "dropped"), finding("candidate:boosted", "failed", "critical"))
+    fitted = Candidate("boosted", "Boosted trees", "", None, {}, None, {})
+    assert changes(audit_of(section("leakage"), before=before, candidates=(fitted,))).resolved == before
