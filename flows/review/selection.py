@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from urllib.parse import urlencode
 
-from sqlalchemy import Select, select, tuple_
+from sqlalchemy import Select, Tuple, select, tuple_
 from sqlalchemy.orm import Session
 
 from flows.review.tables import OPEN, RETIRED, Record, Tally, Verdict
@@ -26,19 +26,16 @@ class Selection:
         return query.order_by(Record.score.desc(), Record.reference.desc())
 
     def after(self, session: Session, record: Record | None, count: int) -> list[Record]:
-        query = self.records() if record is None else self.records().where(_PLACE < _place_of(record))
+        query = self.records() if record is None else self.records().where(_place() < _place(record))
         return list(session.scalars(query.limit(count)))
 
     def before(self, session: Session, record: Record, count: int) -> list[Record]:
         upwards = self.records().order_by(None).order_by(Record.score, Record.reference)
-        return list(session.scalars(upwards.where(_PLACE > _place_of(record)).limit(count)))[::-1]
+        return list(session.scalars(upwards.where(_place() > _place(record)).limit(count)))[::-1]
 
 
-_PLACE = tuple_(Record.score, Record.reference)
-
-
-def _place_of(record: Record) -> tuple[float, str]:
-    return record.score, record.reference
+def _place(record: Record | type[Record] = Record) -> Tuple:
+    return tuple_(record.score, record.reference)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)

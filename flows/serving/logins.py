@@ -1,0 +1,50 @@
+"""The servers' generated passwords, in a file that only its owner can read."""
+
+import json
+import secrets
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from expectations.errors import InputError
+from flows.workspace import Workspace
+
+
+class Login(NamedTuple):
+    user: str
+    password: str
+
+    def __str__(self) -> str:
+        return f"{self.user}:{self.password}"
+
+
+@dataclass(frozen=True)
+class Logins:
+    path: Path
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> Self:
+        return cls(workspace.root / "passwords.json")
+
+    def get(self, server: str) -> Login | None:
+        return self._read().get(server)
+
+    def generate(self, server: str) -> Login:
+        return self.keep(server, "admin", secrets.token_hex(16))
+
+    def keep(self, server: str, user: str, password: str) -> Login:
+        logins = self._read() | {server: Login(user, password)}
+        # A temporary file is private from its first byte.
+        with tempfile.NamedTemporaryFile("w", dir=self.path.parent, delete=False) as draft:
+            json.dump({name: login._asdict() for name, login in logins.items()}, draft, indent=2)
+        Path(draft.name).replace(self.path)
+        return logins[server]
+
+    def _read(self) -> dict[str, Login]:
+        try:
+            return {server: Login(**login) for server, login in json.loads(self.path.read_bytes()).items()}
+        except FileNotFoundError:
+            return {}
+        except (ValueError, TypeError, AttributeError):
+            raise InputError(f"{self.path} is damaged. Delete it to get new passwords.") from None
