@@ -67,18 +67,14 @@ def share_below(ranks: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return ((mass.cumsum() - mass / 2) / mass.sum())[ranks]
 
 
-def auc_influence(y: np.ndarray, ranks: np.ndarray) -> tuple[float, np.ndarray]:
+def auc_influence(y: np.ndarray, ranks: np.ndarray, weight: np.ndarray | float = 1.0) -> tuple[float, np.ndarray]:
     """The AUC and each row's part in its error, whose squares add up to DeLong's variance."""
-    cases, others = y.sum(), (1 - y).sum()
-    if cases == 0 or others == 0:
+    cases, others = weight * y, weight * (1 - y)
+    if not (cases.any() and others.any()):
         return np.nan, np.full(len(y), np.nan)
-    outranks, outranked_by = share_below(ranks, 1 - y), 1 - share_below(ranks, y)
-    value = float(y @ outranks / cases)
-    if min(cases, others) <= 1:
-        return value, np.full(len(y), np.nan)
-    as_case = y * (outranks - value) / np.sqrt(cases * (cases - 1))
-    as_other = (1 - y) * (outranked_by - value) / np.sqrt(others * (others - 1))
-    return value, as_case + as_other
+    outranks, outranked_by = share_below(ranks, others), 1 - share_below(ranks, cases)
+    value = float(cases @ outranks / cases.sum())
+    return value, _mean_influence(outranks - value, cases) + _mean_influence(outranked_by - value, others)
 
 
 def cluster_codes(groups: Any, kept: Any = slice(None)) -> np.ndarray | None:
@@ -102,3 +98,8 @@ def _complete(*columns: Any) -> tuple[np.ndarray, list[np.ndarray]]:
         raise ValueError(f"Outcomes and scores need one value a row, but have shapes {[a.shape for a in arrays]}.")
     kept = ~np.isnan(arrays).any(axis=0)
     return kept, [array[kept] for array in arrays]
+
+
+def _mean_influence(deviation: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    rows = np.count_nonzero(weight)
+    return deviation * weight / weight.sum() * (np.sqrt(rows / (rows - 1)) if rows > 1 else np.nan)

@@ -1,0 +1,47 @@
+"""What the two fair candidates share: the rows they need, and which of their models to put forward."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from audits.results import Skip
+from audits.training import Fit, Sample, Training
+from riskmodels.base import TableClassifier
+from riskmodels.groups import protected_groups
+from riskmodels.parity import weakest_meeting
+
+OTHER_POINTS = 5
+NO_SENSITIVE = "The spec names no sensitive column. Add `columns.sensitive: [...]`."
+
+
+def sample_with_groups(training: Training) -> Sample:
+    """Everyone, since parity is owed to the untested too."""
+    if training.records.sensitive.columns.empty:
+        raise Skip(NO_SENSITIVE)
+    sample = training.everyone
+    if not protected_groups(sample.sensitive, sample.X)[1].any():
+        raise Skip("No column under `columns.sensitive` has two groups large enough to compare. Merge small groups.")
+    return sample
+
+
+def put_forward(
+    training: Training, points: pd.DataFrame, setting: str, model_at: Callable[[float], TableClassifier]
+) -> Fit:
+    """The most accurate model that meets the limit, with others spread along the trade-off.
+
+    `points` has a row for each value of `setting`, weakest first, as `trade_off_point` measured it. Without a limit,
+    the model is the one that closes half of the gap between groups.
+    """
+    limit = training.records.spec.fairness.max_sensitive_auc or (0.5 + points["safe_limit"].iloc[0]) / 2
+    chosen = weakest_meeting(points["safe_limit"], limit)
+    meeting = points["auc"][points["safe_limit"] <= limit].dropna()
+    chosen = int(meeting.idxmax()) if len(meeting) else chosen
+    gap = points["sensitive_auc"].fillna(0.5)
+    spread = {int((gap - at).abs().idxmin()) for at in np.linspace(gap.iloc[0], gap.min(), OTHER_POINTS)}
+    fits = {
+        step: Fit(model_at(points[setting][step]), {setting: float(f"{points[setting][step]:.3g}")})
+        for step in sorted({chosen, *spread})
+    }
+    best = fits.pop(chosen)
+    return Fit(best.model, best.settings, frontier=tuple(fits.values()))

@@ -1,0 +1,105 @@
+"""Sensitive columns as groups, and which groups are large enough to judge."""
+
+from itertools import combinations, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+
+from riskmodels.base import check_aligned
+from riskmodels.encoding import as_frame, factorize, level_name
+
+UNKNOWN = "unknown"
+MIN_ROWS = 100
+MIN_ENTITIES = 10
+MOST_VALUES_UNBANDED = 20
+NO_GROUPS = "sensitive_features holds no two groups large enough to compare, so this model ignores fairness."
+
+
+def as_groups(sensitive_features: Any) -> pd.DataFrame:
+    """Each sensitive column as a category of text. Gaps are "unknown"; numbers with many values fall in quartiles.
+
+    Numbers that are codes keep their levels if they come as text or as a pandas category.
+
+    >>> as_groups(pd.Series([1, 2, None], name="sex"))["sex"].tolist()
+    ['1', '2', 'unknown']
+    """
+    if isinstance(sensitive_features, pd.Series | pd.Categorical | dict) or np.ndim(sensitive_features) == 1:
+        name = getattr(sensitive_features, "name", None)
+        columns = sensitive_features if isinstance(sensitive_features, dict) else {name or "group": sensitive_features}
+        frame = pd.DataFrame(columns)
+    else:
+        frame = pd.DataFrame(sensitive_features)
+    frame = as_frame(frame).infer_objects()
+    return pd.DataFrame({name: _levels(values) for name, values in frame.items()}, index=frame.index)
+
+
+def crossings(attributes: list[str]) -> dict[str, list[str]]:
+    """The intersections to look at, by name: each pair of attributes, and all of three or more."""
+    crossed = [*combinations(attributes, 2), *([attributes] if len(attributes) > 2 else [])]
+    return {" × ".join(names): list(names) for names in crossed}
+
+
+def with_intersections(groups: pd.DataFrame) -> pd.DataFrame:
+    """The attributes, then their intersections. A row that is unknown in one attribute is so in its intersections."""
+    crossed = {name: _crossed(groups[names]) for name, names in crossings(list(groups.columns)).items()}
+    return pd.concat([groups, pd.DataFrame(crossed, index=groups.index)], axis=1)
+
+
+def protected_groups(sensitive_features: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """What a fair model trains on: each row's group under each attribute, and which groups it must protect.
+
+    Groups are numbered through all attributes. Those too small to judge share a number, and are not protected.
+    """
+    attributes = as_groups(pd.DataFrame(index=range(len(X))) if sensitive_features is None else sensitive_features)
+    check_aligned(X, sensitive_features=sensitive_features)
+    member, protected = np.empty((len(attributes), 0), dtype=np.int32), np.empty(0, dtype=bool)
+    for _, values in attributes.items():
+        codes = values.cat.codes.to_numpy()
+        rows = np.bincount(codes)
+        large = np.minimum(rows, len(codes) - rows) >= rows_to_judge(len(codes))
+        if large.any():
+            number = len(protected) + np.where(large, large.cumsum() - 1, large.sum())
+            member = np.column_stack([member, number[codes].astype(np.int32)])
+            protected = np.concatenate([protected, large[large], np.zeros(int(not large.all()), dtype=bool)])
+    return member, protected
+
+
+def rows_to_judge(rows: int) -> float:
+    """In a small table, a group that holds a tenth of it matters, however few rows that is."""
+    return min(MIN_ROWS, rows / 10)
+
+
+def _levels(values: pd.Series) -> pd.Categorical:
+    if is_datetime64_any_dtype(values):
+        values = values.dt.year
+    if is_numeric_dtype(values) and values.nunique() > MOST_VALUES_UNBANDED:
+        codes, names = _bands(values.to_numpy(dtype=float, na_value=np.nan))
+    else:
+        codes, names = factorize(values)
+    return _categorical(codes, [*(UNKNOWN if name.casefold() == UNKNOWN else name for name in names), UNKNOWN])
+
+
+def _categorical(codes: np.ndarray, names: list[str]) -> pd.Categorical:
+    """Equal names merge, and "unknown" comes last."""
+    levels = pd.Index(sorted(dict.fromkeys(names), key=UNKNOWN.__eq__), dtype="str")
+    return pd.Categorical.from_codes(levels.get_indexer(names)[codes], levels).remove_unused_categories()
+
+
+def _bands(numbers: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    finite = np.isfinite(numbers)
+    distinct, counts = np.unique(numbers[finite], return_counts=True)
+    below = counts.cumsum()[:-1] / counts.sum()
+    edges = np.unique([distinct[1:][np.abs(below - share).argmin()] for share in (0.25, 0.5, 0.75)])
+    narrowest = np.diff([distinct[0], *edges]).min()
+    edges = edges.round(max(0, 1 - int(np.floor(np.log10(narrowest)))))
+    texts = [level_name(edge) for edge in edges]
+    names = [f"under {texts[0]}", *(f"{low} to under {high}" for low, high in pairwise(texts)), f"{texts[-1]} or more"]
+    return np.where(finite, np.digitize(numbers, edges), -1), names
+
+
+def _crossed(groups: pd.DataFrame) -> pd.Categorical:
+    cells = groups.groupby(list(groups.columns), observed=True)
+    names = [UNKNOWN if UNKNOWN in cell else ", ".join(cell) for cell in cells.size().index]
+    return _categorical(cells.ngroup().to_numpy(), names)
