@@ -23,6 +23,8 @@ class Records:
     table: Table
     leaks: tuple[str, ...] = ()
     """Columns that give the outcome away or name a row. No model reads one unless the spec lists it as a feature."""
+    uncorrected: "Records | None" = None
+    """The records before inspectors' corrections, which must move no row's key, fold or side of the split."""
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -88,7 +90,7 @@ class Records:
     @cached_property
     def keys(self) -> np.ndarray:
         """A 64-bit name for each record that survives re-sorting and growth. Identical rows without an id share one."""
-        return digests(self.frame[self.key_columns])
+        return self.uncorrected.keys if self.uncorrected else digests(self.frame[self.key_columns])
 
     @cached_property
     def entities(self) -> np.ndarray | None:
@@ -104,6 +106,8 @@ class Records:
     @cached_property
     def units(self) -> np.ndarray:
         """What the split and every fold keep together: an entity, else a record and its copies."""
+        if self.uncorrected:
+            return self.uncorrected.units
         return self.entities if self.entities is not None else apart_if_common(self.keys, self.outcome)
 
     @cached_property

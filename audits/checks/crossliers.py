@@ -1,0 +1,150 @@
+"""Which records should an inspector look at? Those whose values do not fit what they declare."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binomtest
+
+from audits.evidence import Evidence
+from audits.queue import build_queue, shortlist
+from audits.records import Records
+from audits.results import Figure, Finding, Guide, Listing, Result, Skip
+from audits.verdicts import attach, corrections, doubted_column, evidence_columns
+from expectations.names import counted, listed
+from riskmodels.crossliers import Crossliers, UnusableCategory
+from riskmodels.crossliers.assessment import RARE_WITNESSES, USEFUL_AUC
+
+MOST_LEVELS_DRAWN = 20
+ROWS_LISTED = 15
+VERDICTS_A_BAND = 10
+MOST_BANDS = 5
+
+
+def check(evidence: Evidence) -> Result:
+    records, verdicts = evidence.records, evidence.history.verdicts
+    found, attached = _find(records), attach(records, verdicts)
+    which = shortlist(found, attached["position"].to_numpy())
+    queue, main = build_queue(records, found, which), _main_finding(records, found, len(which))
+    findings, exhibits = [main, *_level_findings(records, found)], _exhibits(found, queue)
+    if not (decided := verdicts[verdicts["verdict"] != "unsure"]).empty:
+        findings.append(_hit_rate(records, decided, attached))
+        exhibits.append(_hit_rate_by_score(decided))
+    assumptions = [
+        "A high score is a lead, not an accusation: an honest record can be unusual.",
+        "Most records are right. A falsehood that all similar records share looks normal.",
+    ]
+    return Result(main.summary, tuple(findings), tuple(exhibits), tuple(assumptions), _omitted(records), queue)
+
+
+def _find(records: Records) -> Crossliers:
+    column, features = doubted_column(records), evidence_columns(records)
+    if column is None:
+        raise Skip("There is nothing to doubt. Add `category: COLUMN` or `outcome: COLUMN` under `columns`.")
+    if not features:
+        raise Skip(f'No feature is left by which to judge "{column}". List some under `columns.features`.')
+    outcome = pd.Series(records.outcome, index=records.frame.index).map({0: "no", 1: "yes"})
+    declared = records.frame[column] if records.roles.category else outcome
+    try:
+        return Crossliers.find(records.frame[features], declared, groups=records.units, random_state=records.spec.seed)
+    except UnusableCategory as error:
+        raise Skip(f'"{column}" cannot be judged. {error} Check `category` and `entity` under `columns`.') from None
+
+
+def _main_finding(records: Records, found: Crossliers, queued: int) -> Finding:
+    column, rows, auc = doubted_column(records), len(found.positions), found.assessment.overall_auc
+    evidence = {"rows": rows, "queued": queued, "auc": auc.value, "auc_low": auc.low, "auc_high": auc.high}
+    skill = f"AUC {auc.value:.2f}, about {auc.low:.2f} to {auc.high:.2f}, where 0.5 is chance"
+    if auc.low < USEFUL_AUC:
+        summary = f'The features predict "{column}" too poorly for the list of crossliers to mean anything ({skill}).'
+        action = f'Do not send inspectors by this list. Add features that bear on "{column}", or more rows.'
+        return Finding("weak_predictor", "info", column, summary, action, evidence)
+    what = f'fit their declared "{column}" badly' if records.roles.category else f'have a surprising "{column}"'
+    summary = f"Of {rows:,} records, {queued:,} are queued because they {what}. They are leads, not accusations."
+    action = "Work through the queue from the top, with `riskscope review` or crossliers.csv."
+    if not queued:
+        summary, action = f"Of {rows:,} records, none that is still to be judged was found to {what}.", ""
+    summary += f" The features predict it well enough for this ({skill})."
+    return Finding("crossliers" if records.roles.category else "surprising", "info", column, summary, action, evidence)
+
+
+def _level_findings(records: Records, found: Crossliers) -> list[Finding]:
+    assessment, column, findings = found.assessment, records.roles.category, []
+    rare = assessment.rows.witnesses < RARE_WITNESSES
+    if column and rare.any():
+        levels, rows = int(rare.sum()), int(rare[assessment.rows.labels].sum())
+        summary = (
+            f'"{column}" has {counted(levels, "level")} ({counted(rows, "row")}) too rare to judge a record by. '
+            "The queue marks their records as rare, not as inconsistent."
+        )
+        action = "Look for misspelt levels, and merge small levels that belong together."
+        findings.append(Finding("rare_levels", "info", column, summary, action, {"levels": levels, "rows": rows}))
+    vague = [found.levels[level] for level in np.flatnonzero(assessment.vague & ~rare)]
+    if column and vague and assessment.overall_auc.low >= USEFUL_AUC:
+        summary = (
+            f'Records that declare {listed(vague)} as their "{column}" look much like all others, '
+            "so their order in the queue means little."
+        )
+        action = "Inspect a few at random: such a level is a catch-all, or not told by these features, or often false."
+        findings.append(Finding("vague_levels", "info", column, summary, action, {"levels": vague}))
+    return findings
+
+
+def _exhibits(found: Crossliers, queue: pd.DataFrame) -> list[Figure | Listing]:
+    rows, exhibits = found.assessment.rows, []
+    scores = pd.Series(found.assessment.directed()).groupby(rows.labels).quantile(np.array([0.05, 0.5, 0.99]))
+    levels = pd.DataFrame(scores.to_numpy().reshape(-1, 3), columns=["low", "x", "high"]).assign(y=found.levels)
+    levels["queued"] = levels["y"].map(queue["declared"].value_counts()).fillna(0).astype(int)
+    levels = levels[rows.witnesses >= RARE_WITNESSES].nlargest(MOST_LEVELS_DRAWN, ["queued", "high"])
+    if not levels.empty:
+        caption = (
+            "The median score of each level's records, and the span from the 5th to the 99th percentile. "
+            "Records that fit score far below zero."
+        )
+        if len(levels) < len(found.levels):
+            caption += f" Of {len(found.levels):,} levels, these {len(levels)} have the most records in the queue."
+        names = [f"{name} ({queued:,} queued)" for name, queued in zip(levels["y"], levels["queued"], strict=True)]
+        frame = levels[["x", "low", "high"]].assign(y=names).reset_index(drop=True)
+        guide = Guide("x", 0, label="Fits no better than the records least like the level")
+        exhibits.append(Figure("intervals", "Scores by category", frame, caption, "Score in bits", guides=(guide,)))
+    if queue.empty:
+        return [*exhibits]
+    headings = {"row": "Row", "id": "Id", "score": "Score", "reasons": "Why"}
+    top = queue.head(ROWS_LISTED)[list(headings)].dropna(axis=1, how="all").rename(columns=headings)
+    caption = "crossliers.csv and the review app hold the whole queue."
+    return [*exhibits, Listing("The top of the queue", top, caption, {"Score": "decimal"}, holds_rows=True)]
+
+
+def _confirmed(verdicts: pd.DataFrame) -> dict[str, float]:
+    """The share confirmed, with Wilson's interval."""
+    test = binomtest(int((verdicts["verdict"] == "confirmed").sum()), len(verdicts))
+    low, high = test.proportion_ci(method="wilson")
+    return {"judged": test.n, "confirmed": test.k, "rate": test.statistic, "low": float(low), "high": float(high)}
+
+
+def _hit_rate(records: Records, decided: pd.DataFrame, attached: pd.DataFrame) -> Finding:
+    hits, applied = _confirmed(decided), len(corrections(records, attached))
+    summary = (
+        f"Inspectors confirmed {hits['confirmed']:,} of the {counted(len(decided), 'record')} that they settled "
+        f"({hits['rate']:.0%}, between {hits['low']:.0%} and {hits['high']:.0%}). These came from the top of the "
+        f"queue, so this is no error rate for the table. Their verdicts correct {counted(applied, 'training label')}."
+    )
+    action = "Stop working down the queue where the hit rate no longer repays an inspection."
+    return Finding("hit_rate", "info", doubted_column(records), summary, action, hits | {"corrected": applied})
+
+
+def _hit_rate_by_score(decided: pd.DataFrame) -> Figure:
+    scores, count = decided["score"].astype(float), int(np.clip(len(decided) // VERDICTS_A_BAND, 1, MOST_BANDS))
+    bands = [
+        {"y": f"{band['score'].min():.2f} to {band['score'].max():.2f} bits ({len(band):,} judged)", **_confirmed(band)}
+        for _, band in decided.groupby(np.ceil(scores.rank(ascending=False, pct=True) * count))
+    ]
+    frame = pd.DataFrame(bands).rename(columns={"rate": "x"})[["y", "x", "low", "high"]]
+    caption = "With 95% intervals, by the score that a record had when it was judged. Unsure verdicts are left out."
+    return Figure("intervals", "Hit rate by score", frame, caption, "Confirmed as wrong", x_format="percent")
+
+
+def _omitted(records: Records) -> tuple[str, ...]:
+    column = records.roles.category
+    if column is None:
+        return ("No declaration was doubted, only outcomes were ranked. Add `category: COLUMN` under `columns`.",)
+    gaps = int(records.frame[column].isna().sum())
+    return (f'"{column}" is empty in {counted(gaps, "row")}, which therefore have no score.',) if gaps else ()

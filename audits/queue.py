@@ -1,0 +1,123 @@
+"""The inspectors' queue: which crossliers are worth a look, and why, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from audits.records import Records
+from audits.usual import Profile
+from audits.verdicts import as_hex, doubted_column, fingerprints
+
+if TYPE_CHECKING:
+    from riskmodels.crossliers import Crossliers
+
+CSV_COLUMNS = ("row", "id", "declared", "suggested", "score", "reasons")
+QUEUE_COLUMNS = (*CSV_COLUMNS, "key", "fingerprint", "column", "kind", "details", "similar", "values")
+
+QUEUE_SHARE = 0.05
+SHORTEST_LIMIT, LONGEST_LIMIT = 50, 25_000
+DOUBTFUL_BITS = -3.0
+MOST_REASONS = 3
+MOST_VALUES = 30
+
+
+def shortlist(found: Crossliers, judged: np.ndarray) -> np.ndarray:
+    """The doubtful rows that no inspector has judged, highest score first, as places among the assessed rows.
+
+    Every row of a level that cannot be recognised scores about zero, so such levels get half the queue at most.
+    """
+    from riskmodels.crossliers.assessment import RARE_WITNESSES
+
+    assessment, rows = found.assessment, found.assessment.rows
+    labels, scores, probability = rows.labels, assessment.directed(), assessment.probability
+    limit = int(np.clip(QUEUE_SHARE * len(labels), SHORTEST_LIMIT, LONGEST_LIMIT))
+    unlikely = probability < np.where(rows.witnesses < RARE_WITNESSES, 0.5, rows.prior / 2)[labels]
+    doubtful = np.flatnonzero(((scores > DOUBTFUL_BITS) | unlikely) & ~np.isin(found.positions, judged))
+    ranked = doubtful[np.argsort(-scores[doubtful], kind="stable")]
+    vague = assessment.vague[labels[ranked]]
+    return ranked[~vague | (np.cumsum(vague) <= limit // 2)][:limit]
+
+
+def build_queue(records: Records, found: Crossliers, which: np.ndarray) -> pd.DataFrame:
+    """One line for each of these assessed rows."""
+    if len(which) == 0:
+        return pd.DataFrame(columns=list(QUEUE_COLUMNS))
+    assessment, positions = found.assessment, found.positions[which]
+    reasons = found.reasons(which, random_state=records.spec.seed)
+    writer = _Writer(
+        found,
+        [Profile.of(found, name) for name in found.features.columns],
+        records.frame[records.roles.id].to_numpy(dtype=object, na_value=None) if records.roles.id else None,
+        np.argsort(-reasons.relevance, kind="stable")[:MOST_VALUES].tolist(),
+    )
+    kinds = (
+        np.where(assessment.rare, "rare", "inconsistent")[which]
+        if records.roles.category
+        else ["surprising"] * len(which)
+    )
+    lines = [
+        writer.line(row, str(kind), *why)
+        for row, kind, *why in zip(which, kinds, reasons.suggested, reasons.bits, reasons.similar, strict=True)
+    ]
+    queue = pd.DataFrame(lines).assign(
+        id=pd.Series([line["id"] for line in lines], dtype=object),
+        key=as_hex(records.keys[positions]),
+        fingerprint=as_hex(fingerprints(records, positions)),
+        column=doubted_column(records),
+        score=assessment.directed()[which].round(3),
+    )
+    return queue[list(QUEUE_COLUMNS)]
+
+
+@dataclass(frozen=True)
+class _Writer:
+    found: Crossliers
+    profiles: list[Profile]
+    ids: np.ndarray | None
+    shown: list[int]
+    """The features whose values come with every line."""
+
+    def line(self, row: int, kind: str, suggested: int, bits: np.ndarray, similar: np.ndarray) -> dict[str, Any]:
+        declared = self.found.assessment.rows.labels[row]
+        telling = [feature for feature in np.argsort(-bits, kind="stable")[:12].tolist() if bits[feature] >= 0.5]
+        odd = [feature for feature in telling if self.profiles[feature].is_odd(row, declared)][:MOST_REASONS]
+        features = odd or telling[:MOST_REASONS]
+        details = [self.profiles[feature].detail(row, declared, suggested, bits[feature]) for feature in features]
+        compared = [*features, *self.shown[:5]]
+        return self._record(row, [*features, *self.shown]) | {
+            "suggested": self.found.levels[suggested],
+            "kind": kind,
+            "reasons": self._sentence(kind, declared, suggested, details, bool(odd)),
+            "details": details,
+            "similar": [self._record(other, compared) for other in similar],
+        }
+
+    def _record(self, row: int, features: list[int]) -> dict[str, Any]:
+        position = int(self.found.positions[row])
+        return {
+            "row": position + 1,
+            "id": None if self.ids is None else self.ids[position],
+            "declared": self.found.levels[self.found.assessment.rows.labels[row]],
+            "values": {self.profiles[feature].name: self.profiles[feature].text(row) for feature in features},
+        }
+
+    def _sentence(self, kind: str, declared: int, suggested: int, details: list[dict[str, Any]], odd: bool) -> str:
+        own, other, rows = self.found.levels[declared], self.found.levels[suggested], self.found.assessment.rows
+        if kind == "rare":
+            count = round(rows.prior[declared] * len(rows.labels))
+            declaring = "no other row declares it" if count == 1 else f"only {count:,} rows declare it"
+            return f'"{own}" is rare ({declaring}), which says little about this row; it also resembles "{other}".'
+        opening = f'Declared "{own}", but looks like "{other}"'
+        if kind == "surprising":
+            opening = f'The outcome "{own}" is surprising, as the row looks like those with "{other}"'
+        if not details:
+            return f"{opening}: no single value sets it apart, only their combination."
+        if not odd:
+            together = " and ".join(f"{each['feature']} is {each['value']}" for each in details)
+            return f'{opening}: {together}, which is commoner for "{other}".'
+        values = (f'{each["feature"]} is {each["value"]} (usual for "{own}": {each["usual"]})' for each in details)
+        return f"{opening}: {'; '.join(values)}."
