@@ -1,32 +1,36 @@
 """Reading the table that a spec names."""
 
-import hashlib
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from audits.spec import Spec
+from audits.spec import Query, Spec
+from expectations.errors import InputError
+from expectations.names import shown
+from expectations.parsing.times import PERIOD_NUMBERS
+from expectations.reading import Data, read
 from expectations.table import ColumnRule, Table
 
 
 def load_table(
-    spec: Spec, data: Path | pd.DataFrame | None = None, *, known: dict[str, ColumnRule] | None = None
+    spec: Spec, data: Path | str | pd.DataFrame | None = None, *, known: Mapping[str, ColumnRule] | None = None
 ) -> Table:
     """The spec's table, or `data` in its place. `known` holds the rules that read the reference rows."""
-    source = spec.data if data is None else data
-    frame = source.reset_index(drop=True) if isinstance(source, pd.DataFrame) else pd.read_csv(source)
-    roles, rules = spec.roles, {}
-    for name, values in list(frame.items()):
-        if name in roles.flags:
-            positive = roles.positive.get(name)
-            frame[name] = (values == positive).where(values.notna()).astype(float) if positive else values.astype(float)
-            rules[name] = ColumnRule("flag")
-        elif name == roles.time:
-            frame[name], rules[name] = pd.to_datetime(values.astype(str)), ColumnRule("time")
-        elif name in (roles.id, roles.entity):
-            frame[name], rules[name] = values.astype("str"), ColumnRule("text")
-        elif name in (*roles.categorical, roles.category) or not pd.api.types.is_numeric_dtype(values):
-            frame[name], rules[name] = values.astype("str").astype("category"), ColumnRule("categorical")
-        else:
-            frame[name], rules[name] = values.astype(float), ColumnRule("numeric")
-    return Table(frame, rules, "table", hashlib.sha256(pd.util.hash_pandas_object(frame).to_numpy()).hexdigest())
+    table = read(_data_of(spec) if data is None else data, spec.roles, spec.read, known)
+    outcome, time = spec.columns.outcome, table.rules.get(spec.columns.time or "")
+    if outcome and outcome.known_after and time and time.counts == PERIOD_NUMBERS:
+        raise InputError(
+            f'{table.source}: column "{shown(spec.columns.time)}" numbers its periods, so it cannot tell which rows '
+            f"are {outcome.known_after} old. Give it dates, or remove `known_after`."
+        )
+    return table
+
+
+def _data_of(spec: Spec) -> Data:
+    if not isinstance(spec.data, Query):
+        return spec.data
+    from expectations.sources.database import open_query
+
+    return partial(open_query, spec.data.query, spec.data.url_env)

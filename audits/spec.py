@@ -318,7 +318,7 @@ COMPATIBLE_ROLES = [
     {"entity", "sensitive", "features", "anchors"},
     {"time", "features", "anchors", "within"},
     {"id", "entity", "categorical"},
-    {"ignore", "categorical"},
+    {"ignore", "categorical", "within"},
 ]
 
 

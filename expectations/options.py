@@ -45,6 +45,8 @@ class ReadOptions(Section):
     """The order in dates such as 01/02/2024."""
     missing: dict[Text, Texts] = Field(default_factory=dict)
     """Further values that mean a gap, by column; "*" stands for every column."""
+    numeric: Texts = ()
+    """Columns that hold quantities although they look like codes or hold many words."""
     skip_rows: Texts = ()
     """Leave out the rows whose first filled cell is one of these, such as Total."""
     ragged_rows: Literal["stop", "skip"] = "stop"

@@ -5,16 +5,54 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from expectations.names import counted, listed, shown
+
 
 @dataclass(frozen=True)
 class ColumnRule:
     """How one column's text became values. Plain data, stored with each model so that scoring reads alike.
 
     numeric: float64. categorical: a pandas category of text. flag: float64 with 1, 0 and NaN.
-    time: datetime64[us]; a year is its first day. text: strings, for the id and the entity.
+    time: datetime64[us]; a year is its first day. text: strings, for the id, the entity and unused free text.
     """
 
     type: Literal["numeric", "categorical", "flag", "time", "text"]
+    decimal: str | None = None
+    """The decimal mark, where the values showed one or needed one."""
+    unit: str | None = None
+    """What stood beside every number, such as kg or $."""
+    yes_no: bool = False
+    """Whether a numeric column held only yes and no, in any spelling."""
+    dates: str | None = None
+    """Day-first or month-first, where the spelling needed an order."""
+    counts: str | None = None
+    """What a time written as a plain number stands for, such as years."""
+    positive: str | None = None
+    missing: tuple[str, ...] = ()
+    """The spec's own codes for a gap."""
+    levels: tuple[str, ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("missing", "levels"):  # JSON gives lists back.
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+
+    @property
+    def description(self) -> str:
+        kind = {
+            "numeric": "yes or no" if self.yes_no else "numbers",
+            "categorical": counted(len(self.levels), "level"),
+            "flag": "yes or no",
+            "time": self.counts or "dates",
+            "text": "text",
+        }[self.type]
+        details = [
+            self.decimal == "," and "decimal comma",
+            self.unit and f"in {shown(self.unit)}",
+            self.dates,
+            self.positive and f'"{shown(self.positive)}" is yes',
+            self.missing and f"{listed(self.missing)} as missing",
+        ]
+        return ", ".join([kind, *(detail for detail in details if isinstance(detail, str) and detail)])
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Typing columns: from cells as any format gives them to numbers, levels, flags and times."""

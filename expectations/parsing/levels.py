@@ -1,0 +1,92 @@
+"""Text that stays text: the levels of a category, and ids."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from expectations.errors import InputError
+from expectations.limits import MAX_LEVELS
+from expectations.names import folded, shown
+from expectations.parsing.cells import GAPS, Cells, Parsed, without_point
+from expectations.parsing.flags import meaning
+from expectations.table import ColumnRule
+
+FEW_LEVELS = 10
+MOST_ANSWERS = 4
+
+
+def parse_text(cells: Cells) -> Parsed:
+    text = _with_gaps(cells, ())
+    return Parsed(text.mask(text == "").array.take(cells.index), ColumnRule("text"))
+
+
+def parse_levels(cells: Cells, known: tuple[str, ...] = ()) -> Parsed:
+    """A level takes the spelling that it has among the `known` ones, else its commonest here."""
+    if len(cells.text) > MAX_LEVELS:
+        raise InputError(
+            f'{cells.source}: column "{shown(cells.name)}" has {len(cells.text):,} different values; the limit is '
+            f"{MAX_LEVELS:,} levels. If it names rows or holds free text, put it under `id`, `entity` or `ignore`."
+        )
+    text = _with_gaps(cells, known).tolist()
+    counts: Counter[str] = Counter()
+    for value, count in zip(text, cells.counts.tolist(), strict=True):
+        counts[value] += count
+    counts.pop("", None)
+    spelling = _commonest_spellings(counts)
+    merged = len(spelling) - len(set(spelling.values()))
+    spelling |= _known_spellings(spelling, known)
+    levels = pd.Index(sorted(set(spelling.values())), dtype="str")
+    codes = levels.get_indexer([spelling.get(value, "") for value in text])
+    note = f"spells some levels in several ways, as in another letter case. {merged:,} such spellings were merged."
+    remarks = [cells.remark("merged_levels", "info", note, "", count=merged)] if merged else []
+    values = pd.Categorical.from_codes(codes[cells.index], levels, validate=False)
+    return Parsed(values, ColumnRule("categorical", levels=tuple(levels.tolist())), remarks)
+
+
+def _with_gaps(cells: Cells, known: tuple[str, ...]) -> pd.Series:
+    text = without_point(cells.text)
+    text = text.mask(text.isin(GAPS), "")
+    if not (doubtful := set(text[text.isin(["NA", "-"])]) - set(known)):
+        return text
+    others = pd.concat([text, pd.Series(known, dtype="str")])
+    others = others[~others.isin(["", "NA", "-"])]
+    # NA is Namibia among country codes and North America beside EMEA; "-" is a result beside "+".
+    if others.str.fullmatch("[A-Z]{2}|EMEA|APAC|LATAM").any() and others.str.fullmatch("[A-Z]+").mean() > 0.5:
+        doubtful.discard("NA")
+    if (others == "+").any():
+        doubtful.discard("-")
+    return text.mask(text.isin(doubtful), "")
+
+
+def _commonest_spellings(counts: Counter[str]) -> dict[str, str]:
+    def key(level: str) -> str:
+        # In a long list of short codes, a and A may well differ.
+        return level if len(level) <= 2 and len(counts) > FEW_LEVELS else re.sub(r"(?<=\w\w)\.$", "", folded(level))
+
+    # Formats spell their booleans differently.
+    commonest = {"true": "true", "false": "false"}
+    by_count = sorted(counts, key=lambda level: (-counts[level], level))
+    return {level: commonest.setdefault(key(level), level) for level in by_count}
+
+
+def _known_spellings(spelling: dict[str, str], known: Iterable[str]) -> dict[str, str]:
+    """Matches what a trip through a spreadsheet or pandas did to a level: 007 is 7 now, and yes is True."""
+    exact = set(known)
+    if not exact or exact.issuperset(spelling):
+        return {level: level for level in spelling} if exact else {}
+    # Only in a column of answers is N the same as NO.
+    answers = len(exact) <= MOST_ANSWERS and {"yes", "no"} <= set(map(meaning, exact))
+    alike = defaultdict(list)
+    for level in exact:
+        alike[_loosely(level, answers)].append(level)
+    matches = {level: [level] if level in exact else alike.get(_loosely(level, answers), []) for level in spelling}
+    return {level: found[0] for level, found in matches.items() if len(found) == 1}
+
+
+def _loosely(level: str, answers: bool) -> str:
+    if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", level):
+        level = np.format_float_positional(float(level), trim="-")
+    return meaning(level) if answers else folded(level).removesuffix(".")

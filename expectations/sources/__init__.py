@@ -1,0 +1,1 @@
+"""Splitting files, frames and queries into named columns of cells, without typing them."""

@@ -1,0 +1,65 @@
+"""A text file, packed or not: its size, checked before anything is held, and its encoding."""
+
+import gzip
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import charset_normalizer
+
+from expectations.errors import InputError
+from expectations.limits import MAX_LINE_BYTES, check_bytes, check_shape
+
+GZIP = b"\x1f\x8b"
+ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+"""Open-ended detection misreads ordinary Windows-1252, so any other encoding must be named."""
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    source: str
+    packed: bool
+    encoding: str
+    lines: int
+    has_quotes: bool
+
+    def open(self) -> IO[str]:
+        encoding = "utf-8-sig" if self.encoding in ("UTF-8", "utf-8") else self.encoding
+        return (gzip.open if self.packed else open)(self.path, "rt", encoding=encoding, newline="")  # type: ignore[operator]
+
+
+def scan(path: Path, source: str, encoding: str | None, *, whole: bool) -> TextFile:
+    """One pass in constant memory. A file that is to be held `whole` must keep within the limits."""
+    with path.open("rb") as file:
+        packed = file.read(len(GZIP)) == GZIP
+    size, lines, has_quotes, sample, block = 0, 0, False, b"", b""
+    with gzip.open(path) if packed else path.open("rb") as file:
+        while more := file.read(MAX_LINE_BYTES):
+            block = more + file.readline(MAX_LINE_BYTES)
+            ends = block.count(b"\n") or block.count(b"\r")
+            if len(block) > MAX_LINE_BYTES and b"\n" not in more and b"\r" not in more:
+                raise InputError(f"{source} has a line past the limit of 1 MB. Is it a table with one row a line?")
+            size, lines, has_quotes = size + len(block), lines + ends, has_quotes or b'"' in block
+            if not sample and not block.isascii():
+                sample = block
+            if whole:
+                check_bytes(source, size)
+                check_shape(source, lines - 1, 1)
+    lines += not block.endswith((b"\n", b"\r", b"\0"))
+    return TextFile(path, source, packed, encoding or _encoding(sample, source), lines, has_quotes)
+
+
+def undecodable(source: str) -> InputError:
+    return InputError(
+        f"{source} is not a table in the expected text encoding.\n"
+        "Save it as UTF-8, or name its encoding in the spec, as in `read: {encoding: cp1250}`."
+    )
+
+
+def _encoding(sample: bytes, source: str) -> str:
+    # A block ends after a line feed, which in UTF-16 is half a character.
+    match = charset_normalizer.from_bytes(sample + b" " * (len(sample) % 2), cp_isolation=list(ENCODINGS)).best()
+    if match is None:
+        raise undecodable(source)
+    return ENCODINGS[match.encoding]
