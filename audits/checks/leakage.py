@@ -1,0 +1,161 @@
+"""Does any column give the outcome away or name a row, and do held-out rows repeat training rows?"""
+
+import numpy as np
+import pandas as pd
+
+from audits.checks.shift_words import percent
+from audits.evidence import Evidence
+from audits.merging import at_most
+from audits.records import Records
+from audits.results import Figure, Finding, Guide, Result
+from expectations.leakage import FEWEST_OF_A_CLASS, Leak, after_test, can_judge, outcome_leaks, single_column_aucs
+from expectations.leakage_rows import copies, is_identifier
+from expectations.names import counted, listed
+from riskmodels.ranking import Estimate, cluster_codes
+
+ENOUGH_OF_THE_RARER = 25_000
+MOST_ROWS = 250_000
+MOST_COLUMNS_DRAWN = 10
+MOST_COPIED = 0.01
+FEWEST_COPIES = 5
+COPIES_ACTION = "Remove the copies. If they are one subject or event, name the column that says so as `entity`."
+
+
+def check(evidence: Evidence) -> Result:
+    """The product is the columns that no model may read, unless the spec lists them as features."""
+    records = evidence.records
+    roles, frame = records.roles, records.frame
+    features = roles.features_of(list(frame.columns))
+    identifiers = [name for name in features if is_identifier(frame[name])]
+
+    leaks = _after_test(records, [*features, *roles.decision_only])
+    # Setting a column aside shapes the candidates, so held-out outcomes have no say in it.
+    known = np.flatnonzero(records.observed & ~records.held_out)
+    rows = _sample(known, records)
+    aucs: dict[str, Estimate] = {}
+    if can_judge(outcome := records.outcome[rows]):
+        sample = frame[features].iloc[rows]
+        aucs = single_column_aucs(sample, outcome, records.units[rows], records.spec.seed)
+        leaks = {leak.column: leak for leak in outcome_leaks(sample, outcome, aucs)} | leaks
+
+    findings = [
+        *at_most([_leak(leak, aucs.get(name), records) for name, leak in leaks.items()]),
+        *at_most([_identifier(name, records) for name in identifiers if name not in leaks]),
+        *_copies(records, [name for name in dict.fromkeys([*features, *roles.sensitive]) if name not in identifiers]),
+    ]
+    lead = f"Leaks: {listed(leaks)}." if leaks else f"No leak was found among {counted(len(features), 'feature')}."
+    lead += f" Identifiers: {listed(identifiers)}." if identifiers else ""
+    lead += f" Prediction was tested on a sample of {len(rows):,} rows." if len(rows) < len(known) else ""
+    omitted = (
+        f"Whether a column predicts the outcome too well needs `columns.outcome`, and at least {FEWEST_OF_A_CLASS} "
+        "training rows with it and as many without."
+    )
+    return Result(
+        lead,
+        tuple(findings),
+        (_figure(aucs, leaks),) if aucs else (),
+        ("A leak that is weak, or spread over several columns, can only be found by knowing when each is recorded.",),
+        () if can_judge(outcome) else (omitted,),
+        product=tuple(dict.fromkeys([*leaks, *identifiers])),
+    )
+
+
+def _sample(rows: np.ndarray, records: Records) -> np.ndarray:
+    """A share of the rows that leaves the rarer outcome enough of them."""
+    rarer = np.bincount(records.outcome[rows].astype(int), minlength=2).min()
+    share = min(ENOUGH_OF_THE_RARER / max(rarer, 1), MOST_ROWS / max(len(rows), 1))
+    return rows[np.random.default_rng(records.spec.seed).random(len(rows)) < share]
+
+
+def _after_test(records: Records, columns: list[str]) -> dict[str, Leak]:
+    if records.roles.decision is None:
+        return {}
+    # A test that still awaits its outcome may await this column too.
+    settled = ~records.pending
+    tested, clusters = records.tested[settled], cluster_codes(records.entities_of(settled))
+    return {name: leak for name in columns if (leak := after_test(records.frame[name][settled], tested, clusters))}
+
+
+def _leak(leak: Leak, auc: Estimate | None, records: Records) -> Finding:
+    name, contrast = leak.column, leak.contrast
+    evidence = {"auc": auc.value, "low": auc.low, "high": auc.high} if auc else {}
+    if leak.kind == "after_test":
+        code = "recorded_after_test"
+        evidence |= {"share_of_untested": contrast.first, "share_of_tested": contrast.second}
+        summary = (
+            f'Column "{name}" is recorded only where there was a test: it says something for '
+            f"{percent(contrast.second)} of the tested rows and {percent(contrast.first)} of the others."
+        )
+    elif leak.kind == "after_outcome":
+        code = "predicts_outcome"
+        evidence |= {"share_of_rarer_outcome": contrast.second, "share_of_commoner_outcome": contrast.first}
+        summary = (
+            f'Column "{name}" seems to be filled in once the outcome is known: it differs from its usual value in '
+            f"{percent(contrast.second)} of the rows with one outcome, and {percent(contrast.first)} with the other."
+        )
+    else:
+        assert auc is not None
+        code = "predicts_outcome"
+        summary = (
+            f'Column "{name}" alone predicts the outcome almost perfectly (AUC {auc.value:.3f}, between {auc.low:.3f} '
+            f"and {auc.high:.3f}), so it is probably recorded after the outcome or derived from it."
+        )
+    fate, action = _fate(name, records)
+    return Finding(code, "critical", name, f"{summary} {fate}", action, evidence, auc.value if auc else None)
+
+
+def _identifier(name: str, records: Records) -> Finding:
+    distinct = int(records.frame[name].nunique())
+    fate, _ = _fate(name, records)
+    summary = (
+        f'Column "{name}" looks like an identifier, with {distinct:,} different values in {len(records.frame):,} rows. '
+        f"A model could use it only to recognise rows or their order. {fate}"
+    )
+    action = "Name it as `id` if it names a row or as `entity` if it names a subject, or add it to `ignore`."
+    return Finding("identifier", "warning", name, summary, action, {"distinct": distinct})
+
+
+def _fate(name: str, records: Records) -> tuple[str, str]:
+    if name in records.roles.decision_only:
+        return "It cannot explain who gets tested.", "Move it from `decision_only` to `ignore`."
+    if records.roles.features is not None:
+        return (
+            "Models read it all the same, because the spec lists it under `features`.",
+            "Unless it is really known before the decision, remove it from `features`: the results are too good.",
+        )
+    return "No model reads it.", "Add it to `ignore`. If it is really known before the decision, list it in `features`."
+
+
+def _copies(records: Records, columns: list[str]) -> list[Finding]:
+    original = copies(records.frame[columns])
+    copied = original >= 0
+    training = copied & (records.fitting | records.validation)
+    crossing = int((records.held_out & np.isin(original, original[training])).sum())
+    if crossing >= max(FEWEST_COPIES, MOST_COPIED * records.held_out.sum()):
+        share = crossing / int(records.held_out.sum())
+        summary = (
+            f"{counted(crossing, 'held-out row')} ({percent(share)}) repeat a training row in every feature, more than "
+            "coincidence explains. Models have in effect seen them, so their measured performance is too good."
+        )
+        return [Finding("repeated_across_split", "warning", None, summary, COPIES_ACTION, {"rows": crossing}, share)]
+    extra = int(copied.sum()) - len(np.unique(original[copied]))
+    if extra >= max(FEWEST_COPIES, MOST_COPIED * len(copied)):
+        summary = (
+            f"{counted(extra, 'row')} repeat another row in every feature, more than coincidence explains. Hardly any "
+            "cross from training to held-out rows, but they count twice, which makes intervals too narrow."
+        )
+        return [Finding("repeated_rows", "info", None, summary, COPIES_ACTION, {"rows": extra}, extra)]
+    return []
+
+
+def _figure(aucs: dict[str, Estimate], leaks: dict[str, Leak]) -> Figure:
+    rows = [(name, auc.value, auc.low, auc.high, name in leaks) for name, auc in aucs.items()]
+    return Figure(
+        "intervals",
+        "How well each column predicts the outcome alone",
+        pd.DataFrame(rows[:MOST_COLUMNS_DRAWN], columns=["y", "x", "low", "high", "flagged"]),
+        "The strongest columns, with 95% intervals. Leaks are marked.",
+        x_label="AUC",
+        x_format="auc",
+        guides=(Guide("x", 0.5, label="No better than chance"),),
+    )

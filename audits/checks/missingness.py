@@ -1,0 +1,178 @@
+"""Do the gaps fall at random, what do they depend on, and do they predict the outcome?"""
+
+import numpy as np
+import pandas as pd
+
+from audits.checks.shift_words import percent, points
+from audits.evidence import Evidence
+from audits.merging import at_most
+from audits.records import Records
+from audits.reference import describing_columns
+from audits.results import Figure, Finding, Listing, Result
+from expectations.missingness import Dependence, McarTest, mcar_test
+from expectations.missingness_little import littles_test
+from expectations.names import counted, listed, shown
+from expectations.shares import MIN_SIZE, Contrast, compare_shares
+from riskmodels.ranking import cluster_codes
+
+ALPHA = 0.01
+MOST_WORK = 1e8
+"""Rows times columns times columns with gaps, for the permutation test."""
+FEWEST_ROWS_SAMPLED = 2000
+LITTLE_ROWS = 3000
+LITTLE_COLUMNS = 40
+MOST_PATTERNS = 12
+MOST_COLUMNS_DRAWN = 20
+
+
+def check(evidence: Evidence) -> Result:
+    records = evidence.records
+    columns = describing_columns(records)
+    gaps = records.frame[columns].isna()
+    gaps = gaps[gaps.sum().loc[lambda count: count > 0].sort_values(ascending=False, kind="stable").index]
+    if gaps.columns.empty:
+        return Result("No column in use has gaps. An outcome that is unknown for want of a test is not counted as one.")
+
+    context = _context(records, columns)
+    order = np.random.default_rng(records.spec.seed).permutation(len(context))
+    sample = order[: max(FEWEST_ROWS_SAMPLED, int(MOST_WORK / context.shape[1] / gaps.shape[1]))]
+    test = mcar_test(context.iloc[sample], groups=records.entities_of(sample), random_state=records.spec.seed)
+    causes: dict[str, list[Dependence]] = {name: [] for name in gaps}
+    for dependence in test.dependences:
+        if dependence.column in causes and dependence.p_value <= ALPHA and abs(dependence.size) >= MIN_SIZE:
+            causes[dependence.column].append(dependence)
+    outcomes = _outcome_by_gap(records, gaps)
+    informative = [name for name, contrast in outcomes.items() if contrast.stands_out(ALPHA / len(outcomes))]
+
+    findings = [
+        *(_informative(name, outcomes[name], gaps[name].mean(), records) for name in informative),
+        *(_dependent(found, gaps[name].mean()) for name, found in causes.items() if found),
+        _mechanism(test, records.frame[columns].iloc[order[:LITTLE_ROWS]]),
+    ]
+    tested_on = min(len(sample), len(context) if records.entities is None else len(set(records.entities[sample])))
+    return Result(
+        lead=_lead(gaps, test, informative, tested_on),
+        findings=at_most(findings),
+        exhibits=(_by_column(gaps, causes, outcomes, informative), _patterns(gaps)),
+        assumptions=(
+            "Whether a value is missing because of what it would have been cannot be told from the data, so finding "
+            "no dependence does not prove that gaps are random.",
+        ),
+        omitted=() if outcomes else ("Whether gaps predict the outcome needs known outcomes: `columns.outcome`.",),
+    )
+
+
+def _context(records: Records, columns: list[str]) -> pd.DataFrame:
+    """What gaps may depend on. The outcome has a test of its own, on the rows where it is known."""
+    roles = records.roles
+    context = records.frame[[*columns, *filter(None, [roles.time])]]
+    return context.assign(**{roles.decision: records.tested.astype(float)}) if roles.decision else context
+
+
+def _outcome_by_gap(records: Records, gaps: pd.DataFrame) -> dict[str, Contrast]:
+    """The outcome rate where each column is filled, and where it is empty."""
+    observed = records.observed
+    if not observed.any():
+        return {}
+    case, clusters = records.outcome[observed] == 1, cluster_codes(records.entities_of(observed))
+    return {name: compare_shares(case, gaps[name].to_numpy()[observed], clusters) for name in gaps}
+
+
+def _informative(name: str, contrast: Contrast, share: float, records: Records) -> Finding:
+    among = " among the tested" if records.roles.decision else ""
+    return Finding(
+        "informative_gaps",
+        "warning",
+        name,
+        f'Gaps in column "{name}" ({percent(share)} of rows) predict the outcome. Its rate{among} is '
+        f"{percent(contrast.second)} where the column is empty and {percent(contrast.first)} where it is filled "
+        f"({points(contrast)}).",
+        "Do not drop these rows or fill them with an average. Find out why the value is left out: a model that learns "
+        "from the gap goes wrong if that habit changes.",
+        {
+            "missing_share": float(share),
+            "rate_when_empty": contrast.second,
+            "rate_when_filled": contrast.first,
+            "margin": contrast.margin,
+            "p_value": contrast.p_value,
+        },
+        contrast.size * float(np.sqrt(share * (1 - share))),
+    )
+
+
+def _dependent(causes: list[Dependence], share: float) -> Finding:
+    name, clearest = causes[0].column, causes[0]
+    others = f" They also depend on {listed((cause.on for cause in causes[1:]), 4)}." if causes[1:] else ""
+    return Finding(
+        "gaps_depend",
+        "info",
+        name,
+        f'Gaps in column "{name}" ({percent(share)} of rows) are {_where(clearest)}, beyond chance.{others}',
+        "Any analysis of the complete rows alone will under-represent those rows.",
+        {"missing_share": float(share), "depends_on": [cause.on for cause in causes], "p_value": clearest.p_value},
+        abs(clearest.size) * float(np.sqrt(share * (1 - share))),
+    )
+
+
+def _where(cause: Dependence) -> str:
+    more = cause.size > 0
+    match cause.through:
+        case "rank":
+            return f'more common where "{cause.on}" is {"higher" if more else "lower"}'
+        case "spread":
+            return f'more common where "{cause.on}" is {"very high or very low" if more else "middling"}'
+    return f'{"more" if more else "less"} common where "{cause.on}" is "{shown(cause.level)}"'
+
+
+def _mechanism(test: McarTest, sample: pd.DataFrame) -> Finding:
+    evidence: dict[str, object] = {"p_value": test.p_value}
+    dependent = test.p_value <= ALPHA
+    verdict = "Gaps do not fall" if dependent else "There is no evidence against gaps falling"
+    summary = f"{verdict} completely at random (permutation test, {_p_value(test.p_value)})."
+    if sample.shape[1] <= LITTLE_COLUMNS and (little := littles_test(sample)).df:
+        evidence["little"] = {"statistic": little.statistic, "df": little.df, "p_value": little.p_value}
+        summary += (
+            f" Little's test, on {len(sample):,} rows, gives {_p_value(little.p_value)}; it raises too many false "
+            "alarms on skewed columns to be the verdict."
+        )
+    return Finding("not_mcar" if dependent else "no_evidence_against_mcar", "info", None, summary, evidence=evidence)
+
+
+def _p_value(p_value: float) -> str:
+    return "p at most 0.001" if p_value <= 0.001 else f"p = {p_value:.2g}"
+
+
+def _lead(gaps: pd.DataFrame, test: McarTest, informative: list[str], tested_on: int) -> str:
+    lead = f"{percent(gaps.any(axis=1).mean())} of rows have a gap, in {counted(gaps.shape[1], 'column')}. "
+    lead += "The gaps depend on other columns" if test.p_value <= ALPHA else "Nothing shows them to depend on others"
+    lead += f" (tested on a sample of {tested_on:,} rows)." if tested_on < len(gaps) else "."
+    return lead + (f" Gaps in {listed(informative)} predict the outcome." if informative else "")
+
+
+def _by_column(
+    gaps: pd.DataFrame, causes: dict[str, list[Dependence]], outcomes: dict[str, Contrast], informative: list[str]
+) -> Listing:
+    rows = pd.DataFrame({"Column": gaps.columns, "Empty": gaps.mean().to_numpy()})
+    rows["Gaps depend on"] = [listed((cause.on for cause in causes[name]), 4) or "no evidence" for name in gaps]
+    if outcomes:
+        rows["Outcome if empty"] = [outcomes[name].second for name in gaps]
+        rows["Outcome if filled"] = [outcomes[name].first for name in gaps]
+        rows["Predicts the outcome"] = ["yes" if name in informative else "no evidence" for name in gaps]
+    shares = [name for name in ("Empty", "Outcome if empty", "Outcome if filled") if name in rows]
+    return Listing("Gaps by column", rows, formats=dict.fromkeys(shares, "percent"), folded=len(rows) > 15)
+
+
+def _patterns(gaps: pd.DataFrame) -> Figure:
+    drawn = gaps.iloc[:, :MOST_COLUMNS_DRAWN]
+    counts = pd.Series(drawn.to_numpy() @ (1 << np.arange(drawn.shape[1]))).value_counts().sort_index()
+    commonest = counts.sort_values(ascending=False, kind="stable")[:MOST_PATTERNS]
+    cells = [
+        (name, f"{rank}. {counted(rows, 'row')}", float(pattern >> place & 1))
+        for rank, (pattern, rows) in enumerate(zip(commonest.index, commonest, strict=True), 1)
+        for place, name in enumerate(drawn)
+    ]
+    caption = (
+        f"A dark cell is a gap. These are the commonest patterns in the {counted(drawn.shape[1], 'column')} with the "
+        f"most gaps, and they cover {percent(commonest.sum() / len(gaps))} of rows."
+    )
+    return Figure("grid", "Patterns of gaps", pd.DataFrame(cells, columns=["x", "y", "value"]), caption)

@@ -1,0 +1,179 @@
+"""How one column differs between reference rows and current rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from expectations.shares import MIN_SIZE, Contrast, cohens_h, compare_shares, share_z
+from riskmodels.encoding import Column
+
+TESTS_PER_COLUMN = 3
+CUT_QUANTILES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+CELLS_TRIED = 5
+MIN_CHANGE_OF_GAPS = 0.02
+FEWEST_ROWS_TO_NAME = 10
+UNSEEN_INFLATION = 3.0
+"""The reference's lone levels estimate the chance of an unseen one with up to three times a binomial variance."""
+
+
+@dataclass(frozen=True)
+class Movement:
+    """One way in which the data moved.
+
+    `contrast` compares the share of rows that shows it best: those above `cut` (values), at `level` (levels), empty
+    (gaps), at an unseen level (new_levels), alike in `column` and `other` (relation), or that a classifier takes for
+    current (combination). `deviations` is the change of the mean in standard deviations.
+    """
+
+    column: str
+    kind: Literal["values", "levels", "new_levels", "gaps", "relation", "combination", "absent"]
+    direction: Literal["up", "down", "wider", "narrower", "changed"]
+    contrast: Contrast
+    cut: float | None = None
+    level: str | None = None
+    other: str | None = None
+    deviations: float | None = None
+
+    @property
+    def size(self) -> float:
+        return self.contrast.size
+
+    @property
+    def p_value(self) -> float:
+        return self.contrast.p_value
+
+    def among(self, tests: float) -> Self:
+        """With its p-value corrected for being one of so many tests."""
+        return replace(self, contrast=replace(self.contrast, p_value=min(1.0, self.p_value * tests)))
+
+
+@dataclass(frozen=True)
+class Stacked:
+    """A column's reference and current rows as one array of the encoder's codes."""
+
+    column: Column
+    codes: np.ndarray
+    is_current: np.ndarray
+    clusters: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, reference: pd.Series, current: pd.Series, clusters: np.ndarray | None = None) -> Self:
+        values = pd.concat([reference, current], ignore_index=True).rename(reference.name)
+        column = Column.fit(values)
+        return cls(column, column.encode(values), np.arange(len(values)) >= len(reference), clusters)
+
+    def where(self, rows: np.ndarray) -> Self:
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return replace(self, codes=self.codes[rows], is_current=self.is_current[rows], clusters=clusters)
+
+    def compare(self, hit: np.ndarray, inflation: float = 1.0) -> Contrast:
+        return compare_shares(hit, self.is_current, self.clusters, inflation=inflation)
+
+    @property
+    def sides(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.codes[~self.is_current], self.codes[self.is_current]
+
+
+def column_movements(stacked: Stacked, *, alpha: float, tests: float = 1, min_size: float = MIN_SIZE) -> list[Movement]:
+    """What changed in the column's gaps, and in its values or levels, as one of `tests` columns."""
+
+    def credible(movement: Movement | None) -> list[Movement]:
+        corrected = movement.among(tests * TESTS_PER_COLUMN) if movement else None
+        return [corrected] if corrected and corrected.contrast.stands_out(alpha, min_size) else []
+
+    gap = np.isnan(stacked.codes)
+    gaps = stacked.compare(gap)
+    noticeable = abs(gaps.second - gaps.first) >= MIN_CHANGE_OF_GAPS
+    movements = credible(Movement(stacked.column.name, "gaps", _direction(gaps), gaps) if noticeable else None)
+    filled = stacked.where(~gap) if gap.any() else stacked
+    if filled.is_current.all() or not filled.is_current.any():
+        return movements
+    if stacked.column.levels is None:
+        return movements + credible(_values(filled, min_size))
+    # New levels take their share from the old ones, which is no second change.
+    return movements + (credible(_new_levels(filled)) or credible(_levels(filled, min_size)))
+
+
+def _values(stacked: Stacked, min_size: float) -> Movement | None:
+    reference, current = map(np.sort, stacked.sides)
+    cuts = _cuts(np.sort(stacked.codes))
+    above = [len(side) - side.searchsorted(cuts, side="right") for side in (reference, current)]
+    best = _clearest(stacked, above, lambda i: stacked.codes > cuts[i], min_size)
+    if best is None:
+        return None
+    cell, contrast = best
+    deviations = float((current.mean() - reference.mean()) / (reference.std() or stacked.column.scale))
+    movement = Movement(
+        stacked.column.name, "values", _direction(contrast), contrast, cut=float(cuts[cell]), deviations=deviations
+    )
+    if np.array_equal(pd.unique(stacked.codes[stacked.codes > cuts[cell]]), [1]):
+        movement = replace(movement, level="1")
+    rises = cohens_h(above[0] / len(reference), above[1] / len(current))
+    if min(rises.max(), -rises.min()) > contrast.size / 2:
+        movement = replace(movement, direction="wider" if rises.argmax() > rises.argmin() else "narrower")
+    return movement.among(len(cuts))
+
+
+def _cuts(ordered: np.ndarray) -> np.ndarray:
+    """The quantiles; for one that many rows share, also the value below it, so that both its edges are watched."""
+    quantiles = ordered[(np.array(CUT_QUANTILES) * len(ordered)).astype(int)]
+    first, after = ordered.searchsorted(quantiles), ordered.searchsorted(quantiles, side="right")
+    shared = (after - first > 0.01 * len(ordered)) & (first > 0)
+    return np.union1d(quantiles[after < len(ordered)], ordered[first[shared] - 1])
+
+
+def _levels(stacked: Stacked, min_size: float) -> Movement | None:
+    counts = _level_counts(stacked)
+    best = _clearest(stacked, counts, lambda i: stacked.codes == i, min_size)
+    if best is None:
+        return None
+    cell, contrast = best
+    level = _name(stacked, cell, counts[0][cell] + counts[1][cell])
+    return Movement(stacked.column.name, "levels", _direction(contrast), contrast, level=level).among(len(counts[0]))
+
+
+def _new_levels(stacked: Stacked) -> Movement | None:
+    """Unseen levels, against the share of reference rows whose level no other reference row has (Good and Turing)."""
+    before, after = _level_counts(stacked)
+    codes = stacked.codes.astype(int)
+    holders = before
+    if stacked.clusters is not None:
+        pairs = pd.DataFrame({"level": codes, "cluster": stacked.clusters})[~stacked.is_current].drop_duplicates()
+        holders = np.bincount(pairs["level"], minlength=len(before))
+    unseen = holders[codes] == np.where(stacked.is_current, 0, 1)
+    contrast = stacked.compare(unseen, UNSEEN_INFLATION if ((holders > 0) & (holders < 5)).any() else 1.0)
+    if contrast.second <= contrast.first:
+        return None
+    commonest = int(np.argmax(after * (before == 0)))
+    return Movement(
+        stacked.column.name, "new_levels", "up", contrast, level=_name(stacked, commonest, after[commonest])
+    )
+
+
+def _level_counts(stacked: Stacked) -> list[np.ndarray]:
+    return [np.bincount(side.astype(int), minlength=len(stacked.column.levels or ())) for side in stacked.sides]
+
+
+def _name(stacked: Stacked, level: int, rows: int) -> str | None:
+    """A level that few rows have may be someone's name."""
+    return stacked.column.levels[level] if stacked.column.levels and rows >= FEWEST_ROWS_TO_NAME else None
+
+
+def _clearest(
+    stacked: Stacked, hits: list[np.ndarray], rows_of: Callable[[int], np.ndarray], min_size: float
+) -> tuple[int, Contrast] | None:
+    """Of the cells with these counts on each side, the one whose share changed most clearly, and by enough."""
+    current = np.count_nonzero(stacked.is_current)
+    reference = len(stacked.codes) - current
+    large = np.flatnonzero(np.abs(cohens_h(hits[0] / reference, hits[1] / current)) >= min_size)
+    order = np.argsort(-share_z(hits[0][large], reference, hits[1][large], current), kind="stable")
+    tried = large[order[: 1 if stacked.clusters is None else CELLS_TRIED]]
+    contrasts = [(int(cell), stacked.compare(rows_of(cell))) for cell in tried]
+    return min(contrasts, key=lambda pair: pair[1].p_value, default=None)
+
+
+def _direction(contrast: Contrast) -> Literal["up", "down"]:
+    return "up" if contrast.second > contrast.first else "down"

@@ -1,0 +1,24 @@
+"""The AUC to expect from calibrated risks, before any outcome is known."""
+
+import numpy as np
+
+from riskmodels.partial_auc import auc_draws
+from riskmodels.ranking import Estimate, auc
+
+DRAWS = 400
+MOST_ROWS_DRAWN = 10_000
+
+
+def expected_auc(risk: np.ndarray, seed: int = 0) -> Estimate:
+    """Each row counts as a case in proportion to its risk. The interval is where the real AUC should fall."""
+    risk = risk[~np.isnan(risk)]
+    rng = np.random.default_rng(seed)
+    sample = rng.permutation(risk)[:MOST_ROWS_DRAWN]
+    draws = auc_draws(rng.random((DRAWS, len(sample)), dtype=np.float32) < sample, sample)
+    draws = draws[~np.isnan(draws)]
+    if len(draws) < DRAWS / 2:
+        return Estimate()
+    value = auc(risk, risk)
+    errors = (draws - auc(sample, sample)) * np.sqrt(len(sample) / len(risk))
+    low, high = (value + np.quantile(errors, [0.025, 0.975])).clip(0, 1)
+    return Estimate(value, float(errors.std()), float(low), float(high))

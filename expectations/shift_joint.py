@@ -1,0 +1,92 @@
+"""Shift that no single column shows: a changed relation between two columns, or anything a classifier can find."""
+
+import lightgbm
+import numpy as np
+import pandas as pd
+
+from expectations.shares import share_z
+from expectations.shift_columns import Movement, Stacked
+from riskmodels.folds import assign_folds
+
+MIN_JOINT_SIZE = 0.2
+"""Twice a single column's, since two columns that each moved too little to matter add up here."""
+PAIRS_TRIED = 20
+CLASSIFIER_ROWS = 4000
+FEWEST_CLASSIFIER_ROWS = 40
+
+
+def changed_relations(columns: list[Stacked], *, alpha: float, tests: float) -> list[Movement]:
+    """Pairs of columns that are both high or both low in a different share of rows than before."""
+    if len(columns) < 2:
+        return []
+    high = np.array([_upper_half(stacked) for stacked in columns])
+    first, second = np.triu_indices(len(columns), 1)
+    counts = []
+    for side in (~columns[0].is_current, columns[0].is_current):
+        signs = np.where(high[:, side], np.float32(1), np.float32(-1))
+        counts += [((signs @ signs.T)[first, second].astype(float) + side.sum()) / 2, side.sum()]
+    movements = []
+    for pair in np.argsort(-share_z(*counts), kind="stable")[:PAIRS_TRIED]:
+        one, other = columns[first[pair]], columns[second[pair]]
+        contrast = one.compare(high[first[pair]] == high[second[pair]])
+        movement = Movement(one.column.name, "relation", "changed", contrast, other=other.column.name)
+        movements.append(movement.among(tests * len(first)))
+    return [movement for movement in movements if movement.contrast.stands_out(alpha, MIN_JOINT_SIZE)]
+
+
+def changed_combination(columns: list[Stacked], *, alpha: float, tests: float, seed: int) -> list[Movement]:
+    """Whether boosted trees tell current rows from reference rows that they were not trained on."""
+    if not columns:
+        return []
+    codes = np.column_stack([stacked.codes for stacked in columns])
+    is_current, clusters = columns[0].is_current, columns[0].clusters
+    held_out = assign_folds(is_current.astype(int), 2, groups=clusters, random_state=seed) == 0
+    training = rows_of_each_side(is_current, CLASSIFIER_ROWS, seed, among=~held_out)
+    if np.bincount(is_current[training], minlength=2).min() < FEWEST_CLASSIFIER_ROWS or not held_out.any():
+        return []
+    categorical = [i for i, stacked in enumerate(columns) if stacked.column.levels is not None]
+    booster = _domain_classifier(codes[training], is_current[training], categorical, seed)
+    judged = rows_of_each_side(is_current, 2 * CLASSIFIER_ROWS, seed, among=held_out)
+    score = booster.predict(codes[judged], num_threads=1)
+    contrast = columns[0].where(judged).compare(score > np.median(score))
+    gain = booster.feature_importance("gain")
+    names = [columns[i].column.name for i in np.argsort(-gain, kind="stable") if gain[i] >= gain.max() / 2]
+    movement = Movement(names[0], "combination", "changed", contrast, other=next(iter(names[1:]), None)).among(tests)
+    return (
+        [movement] if contrast.second > contrast.first and movement.contrast.stands_out(alpha, MIN_JOINT_SIZE) else []
+    )
+
+
+def rows_of_each_side(is_current: np.ndarray, most: int, seed: int, among: np.ndarray | bool = True) -> np.ndarray:
+    """The positions of at most so many random reference rows, and as many current ones."""
+    rng = np.random.default_rng(seed)
+    sides = [rng.permutation(np.flatnonzero(side & among))[:most] for side in (~is_current, is_current)]
+    return np.sort(np.concatenate(sides))
+
+
+def _upper_half(stacked: Stacked) -> np.ndarray:
+    """A split of the rows by this column alone, as even as its values allow."""
+    codes = stacked.codes
+    # Levels are numbered by frequency, so a cut at the median sets the commonest against the rest.
+    median = pd.Series(codes).median()
+    return min(codes > median, codes >= median, np.isnan(codes), key=lambda half: abs(half.mean() - 0.5))
+
+
+def _domain_classifier(
+    codes: np.ndarray, is_current: np.ndarray, categorical: list[int], seed: int
+) -> lightgbm.Booster:
+    parameters = {
+        "objective": "binary",
+        "is_unbalance": True,
+        "learning_rate": 0.2,
+        "num_leaves": 16,
+        "max_bin": 31,
+        "lambda_l2": 5.0,
+        "num_threads": 1,
+        "seed": seed,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+    dataset = lightgbm.Dataset(codes, is_current.astype(int), categorical_feature=categorical, params=parameters)
+    return lightgbm.train(parameters, dataset, num_boost_round=30)
