@@ -45,7 +45,7 @@ class Promotion:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Data checks get the first two fields, checks of past decisions also `selection`, and checks of models the rest."""
+    """Data checks get the first two fields, checks of decisions also `selection`, and checks of models the rest."""
 
     records: Records
     history: History = field(default_factory=History)
@@ -54,7 +54,7 @@ class Evidence:
     candidates: tuple[Candidate, ...] = ()
     promotion: Promotion | None = None
     incumbent: Candidate | None = None
-    """The champion from before this run, judged on the held-out rows that it has not seen; its risk is NaN on the seen."""
+    """The champion from before this run. Its risk is NaN on the rows that it has seen."""
     drawn_outcomes: np.ndarray | None = None
     """Outcomes of the held-out rows, (draws, rows), with the untested filled in; None if all were tested."""
 

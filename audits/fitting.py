@@ -16,13 +16,12 @@ from audits.results import Section, Skip
 from audits.selection import audit_fit, training_fit
 from audits.training import Fit, Training
 from audits.verdicts import corrected
+from riskmodels.diagnostics import MIN_CASES
 from riskmodels.parity import parity
 from riskmodels.ranking import auc_estimate
 
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
-
-MIN_CASES = 10
 
 
 def fit_selection(evidence: Evidence) -> Evidence | Section:

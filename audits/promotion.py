@@ -4,8 +4,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from audits.evidence import Candidate, Evidence, Promotion
-from audits.fitting import MIN_CASES, has_both_outcomes
+from audits.fitting import has_both_outcomes
 from audits.records import Records
+from riskmodels.diagnostics import MIN_CASES
 from riskmodels.partial_auc import auc_draws
 from riskmodels.ranking import auc, auc_difference
 
@@ -43,10 +44,10 @@ def decide(evidence: Evidence, challenger: Candidate | None) -> Promotion:
 def _test(evidence: Evidence, challenger: Candidate) -> tuple[bool, str]:
     records = evidence.records
     if breaks_limit(records, challenger):
-        limit = records.spec.fairness.max_sensitive_auc
+        value, limit = challenger.metrics["sensitive_auc"], records.spec.fairness.max_sensitive_auc
         return (
             False,
-            f"breaks the fairness limit, with a sensitive AUC of {challenger.metrics['sensitive_auc']:.3f} against {limit:g}",
+            f"breaks the fairness limit, with a sensitive AUC of {value:.3f} against {limit:g}",
         )
     verdicts = []
     for name, risk in _rivals(evidence).items():

@@ -71,7 +71,8 @@ def run_now(
         state = audit_flow.with_options(flow_run_name=read[1].records.spec.slug)(*paths, dask=dask, return_state=True)
     except (RuntimeError, HTTPError) as error:
         raise ServiceError(
-            f"Prefect's server did not answer ({type(error).__name__}). Check PREFECT_API_URL if it is set, else {workspace.prefect_home / 'embedded.log'}."
+            f"Prefect's server did not answer ({type(error).__name__}). Check PREFECT_API_URL if you set it; "
+            f"otherwise check that the disk has room, and read {workspace.prefect_home / 'embedded.log'}."
         ) from None
     if isinstance(result := state.result(raise_on_failure=False), BaseException):
         raise result

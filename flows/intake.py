@@ -50,8 +50,9 @@ def _require_both_outcomes(records: Records) -> None:
     """A later batch may lack cases, but a first table with one class means that the spec names the wrong thing."""
     column = records.roles.outcome
     if column and (classes := records.frame[column].nunique()) < 2:
+        fault = "has one value only" if classes else "is empty"
         raise InputError(
-            f'{records.table.source}: column "{column}" {"has one value only" if classes else "is empty"}, but an outcome '
+            f'{records.table.source}: column "{column}" {fault}, but an outcome '
             "needs rows with it and rows without it.\nName another column under `columns.outcome`, or remove that line "
             "to run only the checks that need no outcome."
         )

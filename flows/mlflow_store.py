@@ -18,12 +18,13 @@ from flows.errors import ServiceError
 from flows.workspace import Workspace
 
 FORMAT = 1
-ABSOLUTE_PATHS = {
-    "experiments": "artifact_location",
-    "runs": "artifact_uri",
-    "logged_models": "artifact_location",
-    "model_versions": "storage_location",
-}
+ABSOLUTE_PATHS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
 
 
 @contextmanager
@@ -66,7 +67,7 @@ def _follow_move(workspace: Workspace) -> None:
         return
     if "artifacts" in known and workspace.mlflow_database.exists():
         with closing(sqlite3.connect(workspace.mlflow_database)) as database, database:
-            for table, column in ABSOLUTE_PATHS.items():
+            for table, column in ABSOLUTE_PATHS:
                 database.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
                     f"WHERE substr({column}, 1, length(:old)) = :old",

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from audits.queue import CSV_COLUMNS
 
 from audits.audit import Audit
 from audits.findings_json import findings_json
+from audits.queue import CSV_COLUMNS
 from audits.spec import load_spec, parse_spec
 from flows.intake import read_evidence
 from flows.pipeline import audit_models, begin, check_data, crossliers_of
@@ -58,7 +58,8 @@ class AuditResult:
 
     def _repr_html_(self) -> str:
         # A frame keeps the report's styles and the notebook's apart.
-        return f'<iframe title="Audit report" srcdoc="{escape(self.html)}" style="width:100%;height:720px;border:0"></iframe>'
+        style = "width:100%;height:720px;border:0"
+        return f'<iframe title="Audit report" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
 
 
 def audit(

@@ -49,7 +49,7 @@ class Registry:
             self.client.create_registered_model(self.spec.name, description=self.spec.purpose)
         return self.client.create_model_version(
             self.spec.name,
-            model.model_uri,
+            model.artifact_location,
             run_id=model.source_run_id,
             tags={"audit": audit_id, "candidate": candidate},
             description=reason,

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-from audits.queue import CSV_COLUMNS
 
 from audits.audit import Audit
 from audits.findings_json import findings_json
+from audits.queue import CSV_COLUMNS
 from audits.report import render
 from audits.results import Section
 from flows.export import write_csv

@@ -2,15 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import beta
 
 from audits.evidence import Candidate, Evidence
-from audits.fitting import MIN_CASES
 from audits.records import Records
 from audits.results import Figure, Guide, Listing, Result, Skip
+from riskmodels.diagnostics import MIN_CASES, calibration
 from riskmodels.ranking import auc_estimate
-
-BINS = 6
 
 
 def check(evidence: Evidence) -> Result:
@@ -26,8 +23,11 @@ def check(evidence: Evidence) -> Result:
     risks = {model.title: _risk(records, model, rows) for model in evidence.candidates}
     if not risks:
         raise Skip("No candidate was fitted, so there is nothing to validate.")
-    outcome = later[rows]
-    table = pd.DataFrame([_summary(title, risk, outcome, records.entities_of(rows)) for title, risk in risks.items()])
+    outcome, entities = later[rows], records.entities_of(rows)
+    table = pd.DataFrame([_summary(title, risk, outcome, entities) for title, risk in risks.items()])
+    curves = pd.concat(
+        calibration(outcome, risks[name], groups=entities).assign(series=name) for name in list(risks)[:2]
+    )
     first = table.iloc[0]
     return Result(
         f"Among {rows.sum():,} untested records with a later outcome, {outcome.mean():.1%} had it. The "
@@ -41,7 +41,7 @@ def check(evidence: Evidence) -> Result:
             Figure(
                 "lines",
                 "Calibration among the untested",
-                pd.concat(_calibration(title, risks[title], outcome) for title in list(risks)[:2]),
+                curves.rename(columns={"score": "x", "rate": "y"}),
                 "On the diagonal, predicted risk matches what was found later. Bands are 95% intervals.",
                 "Predicted risk",
                 "Found later",
@@ -72,12 +72,3 @@ def _summary(title: str, risk: np.ndarray, outcome: np.ndarray, entities: np.nda
         "Expected": risk.mean(),
         "Found later": outcome.mean(),
     }
-
-
-def _calibration(title: str, risk: np.ndarray, outcome: np.ndarray) -> pd.DataFrame:
-    bins = pd.DataFrame({"risk": risk, "outcome": outcome}).groupby(
-        pd.qcut(risk, BINS, labels=False, duplicates="drop")
-    )
-    cases, rows = bins["outcome"].sum(), bins.size()
-    low, high = beta.interval(0.95, cases + 0.5, rows - cases + 0.5)
-    return pd.DataFrame({"series": title, "x": bins["risk"].mean(), "y": cases / rows, "low": low, "high": high})

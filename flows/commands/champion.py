@@ -8,6 +8,7 @@ import typer
 
 from expectations.errors import InputError
 from flows.options import SpecArgument, WorkspaceOption
+from flows.terminal import plain
 from flows.workspace import Workspace
 
 ReasonOption = Annotated[str, typer.Option(help="Why; it is kept in the registry.", show_default=False)]
@@ -32,8 +33,13 @@ def score(
         if (champion := registry.champion()) is None:
             raise InputError(f'"{spec.name}" has no champion yet. `riskscope run` promotes one, or says why not.')
         with registry.files(champion) as folder:
-            score_file(folder, str(champion.version), spec, data, output, explain=explain, top=top)
-    typer.echo(f"Scored with version {champion.version}: {output}", err=True)
+            scoring = score_file(folder, str(champion.version), spec, data, output, explain=explain, top=top)
+    for remark in scoring.remarks:
+        typer.echo(plain(f"{remark.text} {remark.action}"), err=True)
+    typer.echo(
+        f"Scored {scoring.rows:,} rows with version {champion.version}, and wrote {scoring.written:,} to {output}.",
+        err=True,
+    )
 
 
 def promote(

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint bench proof constraints
+
+demo: .venv/installed
+	$(BIN)/riskscope demo
+
+test: .venv/installed
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/peers
+	for file in benchmarks/*_speed.py; do $(BIN)/python -m benchmarks.$$(basename $$file .py) || exit; done
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) "pip>=25.1"
+	$(INSTALL) --editable ".[dask]" --group test
+	touch $@
+
+.venv/peers: .venv/installed
+	$(INSTALL) --group peers
+	touch $@
+
+constraints:
+	uv pip compile pyproject.toml --all-extras --group test --group peers --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt

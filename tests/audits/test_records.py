@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+
+from tests.support.command import loans
+from tests.support.records import records_of
+
+
+def held_out_ids(frame, **columns):
+    return set(frame["loan"][records_of(frame, columns={"outcome": "default"} | columns).held_out])
+
+
+def test_the_held_out_fifth_survives_sorting_and_growth():
+    frame = loans()
+    grown = pd.concat([loans(500, start=9000, seed=1), frame]).sample(frac=1, random_state=0)
+    for columns in ({"id": "loan"}, {}):
+        held_out = held_out_ids(frame, **columns)
+        assert 0.16 < len(held_out) / len(frame) < 0.24
+        assert held_out == held_out_ids(grown, **columns) & set(frame["loan"])
+
+
+def test_an_entity_is_never_split():
+    frame = loans().assign(customer=np.arange(1500) % 200)
+    records = records_of(frame, columns={"outcome": "default", "entity": "customer"})
+    parts = pd.Series(records.held_out + 2 * records.validation)
+    assert parts.nunique() == 3
+    assert (parts.groupby(frame["customer"]).nunique() == 1).all()
+
+
+def test_young_rows_are_pending_and_the_latest_others_are_held_out():
+    frame = loans(1200).assign(month=pd.period_range("2024-01", periods=12, freq="M").astype(str).repeat(100))
+    records = records_of(frame, columns={"time": "month", "outcome": {"column": "default", "known_after": "2 months"}})
+    assert set(frame["month"][records.pending]) == {"2024-11", "2024-12"}
+    assert set(frame["month"][records.held_out]) == {"2024-09", "2024-10"}
+    assert not (records.pending & (records.observed | records.fitting | records.validation)).any()
+
+
+def test_a_tested_row_without_an_outcome_is_pending_not_untested():
+    frame = pd.DataFrame({"tested": [1, 1, 1, 0], "ill": [1, 0, None, None], "age": [1, 2, 3, 4]})
+    records = records_of(frame, columns={"decision": "tested", "outcome": "ill"})
+    assert records.pending.tolist() == [False, False, True, False]
+    assert records.tested.tolist() == [True, True, True, False]
+
+
+def test_a_coarse_table_has_every_kind_of_row_in_training():
+    frame = loans()[["branch", "default"]]
+    records = records_of(frame, columns={"outcome": "default"})
+    assert pd.Series(records.held_out).groupby([frame["branch"], frame["default"]]).mean().between(0.1, 0.3).all()

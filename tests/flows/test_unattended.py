@@ -1,0 +1,159 @@
+"""A workspace over its life: retraining, promotion by hand, and the faults that a year brings."""
+
+import json
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pandas as pd
+import pytest
+
+from flows.provenance import verify
+from flows.tracking import recorded_digest
+from tests.support.command import Project, finished, loans, user_environment
+
+OLD = loans(signal=0)
+GROWN = pd.concat([OLD, loans(3000, start=10_000, seed=1)])
+SCHEDULED_RUN = """
+from flows.embedded_prefect import prefect_api
+from flows.workspace import Workspace
+with prefect_api(Workspace.locate()):
+    from flows.audit_flow import audit_flow
+    print(audit_flow("spec.yaml", "riskscope-workspace", scheduled=True, return_state=True).name)
+"""
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("first")).write(OLD)
+    project.run()
+    return project
+
+
+@pytest.fixture
+def project(first_run, tmp_path):
+    """A workspace with one champion, moved here from the folder in which it was made."""
+    return Project(shutil.copytree(first_run.folder, tmp_path / "moved here"))
+
+
+@pytest.fixture
+def webhook():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"])
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.messages, server.url = [], f"http://127.0.0.1:{server.server_port}/hook"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def scored_version(project):
+    project.riskscope("score", "spec.yaml", "data.csv", "-o", "risks.csv")
+    return pd.read_csv(project.folder / "risks.csv")["model_version"][0]
+
+
+def test_a_moved_workspace_needs_nothing_from_its_old_place(first_run, project):
+    hidden = first_run.workspace.rename(first_run.folder / "hidden")
+    try:
+        assert scored_version(project) == 1
+        project.riskscope("verify", next((project.workspace / "runs" / "loans").iterdir()))
+    finally:
+        hidden.rename(first_run.workspace)
+
+
+def test_two_runs_at_once_take_turns_and_promote_once(project):
+    project.write(GROWN)
+    processes = [project.start("run", "spec.yaml", "--json") for _ in range(2)]
+    documents = [json.loads(finished(process).stdout) for process in processes]
+    assert sorted(any(model["champion"] for model in document["models"]) for document in documents) == [False, True]
+    assert [run.info.status for run in project.runs("audit")] == ["FINISHED"] * 3
+    assert project.champion() == 2
+
+
+def test_manual_promotion_waits_and_rollback_restores(project):
+    assert "riskscope promote" in project.write(GROWN, promotion="manual").run()["promotion"]
+    assert project.champion() == 1
+    project.riskscope("promote", "spec.yaml", "--by", "Ada", "--reason", "Read the model card")
+    assert scored_version(project) == 2
+    project.riskscope("rollback", "spec.yaml", "--by", "Bo", "--reason", "Complaints")
+    assert project.champion() == 1
+    for version, record in {
+        2: {"by": "Ada", "reason": "Read the model card"},
+        1: {"by": "Bo", "reason": "Complaints"},
+    }.items():
+        assert json.dumps(record) in project.mlflow.get_model_version("loans", version).tags.values()
+    assert "no earlier champion" in project.riskscope("rollback", "spec.yaml", "--reason", "Again", status=2).stderr
+
+
+def test_a_scheduled_run_on_unchanged_input_does_not_retrain(project):
+    process = subprocess.run(
+        [sys.executable, "-c", SCHEDULED_RUN],
+        cwd=project.folder,
+        env=user_environment(),
+        capture_output=True,
+        text=True,
+    )
+    assert process.stdout.strip() == "Unchanged", process.stderr
+    assert len(project.runs("audit")) == 1
+
+
+def test_killed_runs_leave_the_champion_whole_and_are_marked_failed(project, webhook):
+    project.write(GROWN, notify=["HOOK"]).variables = {"HOOK": webhook.url}
+    stages = ["Data contract", "Challenger's test", "Report written"]
+    for stage in stages:
+        with project.start("run", "spec.yaml") as process:
+            assert any(stage in line for line in process.stderr)
+            process.kill()
+        assert project.champion() == 1
+    assert scored_version(project) == 1
+    project.run()
+    audits = project.runs("audit")
+    assert [run.info.status for run in audits] == ["FINISHED", *["FAILED"] * len(stages), "FINISHED"]
+    folders = sorted((project.workspace / "runs" / "loans").iterdir())
+    digests = [recorded_digest(project.mlflow, run.info.run_id) for run in (audits[0], audits[-1])]
+    assert [verify(folder, digest) for folder, digest in zip(folders, digests, strict=True)] == [[], []]
+    assert project.champion() == 2
+    assert sum("died" in message for message in webhook.messages) == len(stages)
+    with sqlite3.connect(project.workspace / "prefect" / "prefect.db") as database:
+        assert {state for (state,) in database.execute("SELECT state_type FROM flow_run")} == {"COMPLETED", "CRASHED"}
+
+
+def test_a_broken_contract_is_reported_and_notified_without_rows(project, webhook):
+    document = project.write(GROWN.drop(columns="debt"), notify=["HOOK"]).run(status=3, HOOK=webhook.url)
+    assert (document["findings"][0]["check"], document["findings"][0]["subject"]) == ("contract", "debt")
+    (message,) = webhook.messages
+    assert "debt" in message and "L0" not in message
+    assert project.champion() == 1
+
+
+def test_an_unreachable_mlflow_gets_a_clear_error_without_its_password(project, webhook):
+    project.write(OLD, notify=["HOOK"])
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        uri = f"http://user:secret@127.0.0.1:{unanswered.getsockname()[1]}"
+        error = project.riskscope("run", "spec.yaml", status=1, MLFLOW_TRACKING_URI=uri, HOOK=webhook.url).stderr
+    assert "MLflow at http://127.0.0.1" in error
+    assert "MLflow" in webhook.messages[0]
+    assert "secret" not in error + webhook.messages[0]
+
+
+def test_a_full_disk_gets_a_clear_error(project):
+    disk = project.workspace / "staging"
+    if os.geteuid() != 0 or subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16k", "tmpfs", disk]).returncode:
+        pytest.skip("Mounting a small disk needs root")
+    try:
+        error = project.write(GROWN).riskscope("run", "spec.yaml", status=1).stderr
+    finally:
+        subprocess.run(["umount", disk], check=True)
+    assert "No space left" in error
+    assert [run.info.status for run in project.runs("audit")] == ["FINISHED", "FAILED"]
+    assert len(list((project.workspace / "runs" / "loans").iterdir())) == project.champion() == 1
