@@ -1,6 +1,7 @@
 """The spec: a short YAML file that says what the table's columns are for."""
 
 import hashlib
+import json
 import os
 import re
 from datetime import datetime
@@ -338,6 +339,12 @@ def _check_roles(spec: Spec) -> None:
                 raise ValueError(f'Column "{shown(name)}" is under both `{first}` and `{second}`. Keep one')
         if name not in features and (needy := {"anchors", "stable", "proxies"}.intersection(its_roles)):
             raise ValueError(f'Column "{shown(name)}" is under `{min(needy)}`, so it must be under `features` too')
+
+
+def json_schema() -> str:
+    """For editors; published as docs/spec.schema.json."""
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Spec.model_json_schema()}
+    return json.dumps(schema, indent=1)
 
 
 def parse_spec(content: Any, folder: Path | str = ".", *, source: str = "spec") -> Spec:

@@ -124,7 +124,8 @@ def _drop_spacers(rows: Gathered, wanted: Collection[str]) -> None:
 def _check_first_and_last(rows: Gathered, columns: dict[str, Parsed]) -> None:
     """Rows that only the typed values give away: units below the header, and sums under any label or none."""
     numeric = [column for column in columns.values() if column.rule.type == "numeric"]
-    if sum(column.strays[:1].tolist() == [0] for column in numeric) >= max(2, len(numeric) / 2):
+    words = sum(column.strays[:1].tolist() == [0] for column in numeric)
+    if words and len(numeric) > 1 and all(np.isnan(column.values[0]) for column in numeric):
         raise not_a_record(rows.locate(0), "units or a second header", _label(rows, 0))
     for column in numeric:
         terms, last = column.values[:-1], column.values[-1]

@@ -80,8 +80,8 @@ class Replay:
                 continue
             if self._spellings.setdefault((name, aspect), spelling) != spelling:
                 raise InputError(
-                    f'{rows.locate(0)}: from about here, column "{shown(name)}" spells its {HELD[rule.type]} in another '
-                    "way than above. Write them all one way, or say which under `read` in the spec."
+                    f'{rows.locate(0)}: from about here, column "{shown(name)}" spells its {HELD[rule.type]} '
+                    "otherwise than above. Write them all one way, or say which under `read` in the spec."
                 )
             self._known[name] = replace(self._known[name], **{aspect: spelling})
         # The model learned a code for missing as it stood, so that is no news here.
