@@ -14,7 +14,6 @@ from flows.review.picture import strip
 from flows.review.store import LONGEST_NOTE
 
 STATUS_LABELS = {"open": "To review", "confirmed": "Confirmed", "correct": "Correct", "unsure": "Unsure"}
-KIND_LABELS = {"inconsistent": "Does not fit", "rare": "Rare category", "surprising": "Surprising"}
 
 _environment = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -23,8 +22,9 @@ _environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.globals.update(strip=strip, statuses=STATUS_LABELS, kinds=KIND_LABELS, longest_note=LONGEST_NOTE)
+_environment.globals.update(strip=strip, statuses=STATUS_LABELS, longest_note=LONGEST_NOTE)
 _environment.filters["thousands"] = "{:,}".format
+_environment.filters["words"] = lambda column: column.replace("_", " ")
 _templates = Jinja2Templates(env=_environment)
 
 

@@ -1,0 +1,110 @@
+import io
+
+import pandas as pd
+import pytest
+from openpyxl import Workbook, load_workbook
+
+from flows.review.workbook import import_verdicts
+from tests.support.review import LEVELS, judge, line, queue_of
+
+
+class Sheet:
+    """A downloaded workbook, edited by id as an inspector would."""
+
+    def __init__(self, client, query="queue=waste"):
+        self.book = load_workbook(io.BytesIO(client.get(f"/workbook?{query}").content))
+        self.sheet = self.book.worksheets[0]
+        self.columns = {cell.value: cell.column for cell in self.sheet[1]}
+        self.lines = {cell.value: cell.row for cell in self.sheet["A"][1:]}
+
+    def cell(self, record, column):
+        return self.sheet.cell(self.lines[record], self.columns[column])
+
+    def fill(self, record, **cells):
+        for column, value in cells.items():
+            self.cell(record, column).value = value
+
+    def saved(self):
+        self.book.save(file := io.BytesIO())
+        return file
+
+
+def verdicts(store):
+    return {int(key, 16): verdict for key, verdict in store.verdicts("waste")[["key", "verdict"]].to_numpy()}
+
+
+def test_the_workbook_has_text_ids_drop_downs_and_no_formulas(store, anna):
+    store.publish("waste", "run-2", pd.DataFrame([line(7), line(8, id="=1+1", values={"Verdict": "=2+2"})]), LEVELS)
+    sheet = Sheet(anna)
+    assert set(sheet.lines) == {"00007", "=1+1"}
+    assert not any(cell.data_type == "f" for row in sheet.sheet for cell in row)
+    assert sheet.cell("=1+1", "Verdict (value)").value == "=2+2"
+    assert sheet.cell("00007", "true_category").number_format == "@"
+    lists = [sheet.book[rule.formula1.split("!")[0]] for rule in sheet.sheet.data_validations.dataValidation]
+    assert [[cell.value for cell in found["A"]] for found in lists] == [["confirmed", "correct", "unsure"], LEVELS]
+
+
+def test_the_workbook_holds_the_filtered_list(anna):
+    assert len(Sheet(anna, "queue=waste&category=plastic").lines) == 20
+    assert Sheet(anna, "queue=waste&status=unsure").lines == {}
+
+
+def test_verdicts_come_back_and_every_row_that_did_not_match_is_listed(store, anna):
+    store.publish("other", "run-1", queue_of([9]))
+    sheet = Sheet(anna)
+    sheet.fill("00000", verdict=" Confirmed", true_category="glass", note=42)
+    sheet.fill("00001", verdict="Correct as declared")
+    sheet.fill("00002", verdict="maybe")
+    sheet.fill("00003", note="a note alone")
+    sheet.fill("00004", verdict="unsure", reference=None)
+    sheet.fill("00005", verdict="unsure", id="00006")
+    sheet.fill("00007", verdict="confirmed", true_category="wood")
+    sheet.fill("00008", verdict="confirmed")
+    sheet.sheet.append([cell.value for cell in sheet.sheet[sheet.lines["00008"]]])
+    sheet.sheet.cell(62, sheet.columns["verdict"], "correct")
+    sheet.fill("00009", verdict="unsure", reference=Sheet(anna, "queue=other").cell("00009", "reference").value)
+
+    outcome = import_verdicts(store, "waste", sheet.saved(), "anna")
+    unmatched = {sheet.lines[f"{number:05d}"] for number in (2, 3, 4, 5, 7, 8, 9)} | {62}
+    assert {remark.row.line for remark in outcome.unmatched} == unmatched
+    assert (outcome.saved, outcome.empty, verdicts(store)) == (2, 51, {0: "confirmed", 1: "correct"})
+    page = anna.post("/workbook?queue=waste", files={"file": sheet.saved()}).text
+    assert "imported before: 2" in page and "not matched: 8" in page and "Were only some columns sorted?" in page
+
+
+def test_importing_again_does_not_undo_a_later_verdict(store, anna):
+    judge(store, 0, "unsure", "ben")
+    sheet = Sheet(anna, "queue=waste&status=unsure")
+    sheet.fill("00000", verdict="confirmed")
+    assert "ben had judged" in import_verdicts(store, "waste", sheet.saved(), "anna").noteworthy[0].text
+    judge(store, 0, "correct", "ben")
+    assert import_verdicts(store, "waste", sheet.saved(), "anna").saved == 0
+    assert verdicts(store) == {0: "correct"}
+
+
+def test_an_old_workbook_finds_the_records_that_it_showed(store, anna):
+    store.publish("waste", "run-2", queue_of([0, 1], id=None))
+    sheet = Sheet(anna)
+    store.publish("waste", "run-3", pd.DataFrame([line(1, id=None, row=1), line(0, id=None, row=2, fingerprint="f2")]))
+    sheet.fill("Row 1", verdict="confirmed")
+    sheet.fill("Row 2", verdict="correct")
+    assert len(import_verdicts(store, "waste", sheet.saved(), "anna").noteworthy) == 1
+    assert verdicts(store) == {0: "confirmed", 1: "correct"}
+    assert set(store.verdicts("waste")["fingerprint"]) == {"f1"}
+
+
+def test_ids_that_a_workbook_cannot_hold_still_match(store, anna):
+    store.publish("waste", "run-2", queue_of([0], id=" a\x01b\r\nc "))
+    sheet = Sheet(anna)
+    sheet.fill(*sheet.lines, verdict="unsure")
+    assert import_verdicts(store, "waste", sheet.saved(), "anna").saved == 1
+
+
+@pytest.mark.parametrize("is_workbook", [False, True])
+def test_another_file_gets_a_clear_message(anna, is_workbook):
+    file = io.BytesIO(b"id,verdict\n")
+    if is_workbook:
+        Workbook().save(file)
+    response = anna.post("/workbook?queue=waste", files={"file": file})
+    assert response.status_code == 422
+    assert ("no rows under the headings" if is_workbook else "no Excel workbook") in response.text
