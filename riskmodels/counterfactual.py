@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.linear_model import Ridge
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
@@ -30,6 +31,8 @@ class Regression:
     model: Any
     mean: float
     class_shares: np.ndarray
+    scale: np.ndarray
+    """The proxies' weighted spread, so that a penalty treats a weight as repeated rows."""
 
     @classmethod
     def fit(
@@ -40,16 +43,18 @@ class Regression:
         proxies, target, weight = proxies[kept], target[kept], weight[kept]
         mean = float(np.average(target, weights=weight)) if kept.any() else 0.0
         if proxies.size == 0:
-            return cls(None, mean, np.ones(1))
+            return cls(None, mean, np.ones(1), np.ones(1))
         labels = np.unique(labels[kept], return_inverse=True)[1]
         shares = np.bincount(labels, weight) / weight.sum()
         keywords = {} if (weight == 1).all() else {"sample_weight": weight}
-        return cls(clone(regressor).fit(_with_class(proxies, labels, len(shares)), target, **keywords), mean, shares)
+        scale = StandardScaler().fit(proxies, sample_weight=weight).scale_
+        model = clone(regressor).fit(_with_class(proxies / scale, labels, len(shares)), target, **keywords)
+        return cls(model, mean, shares, scale)
 
     def predict(self, proxies: np.ndarray) -> np.ndarray:
         if self.model is None or len(proxies) == 0:
             return np.full(len(proxies), self.mean)
-        classes = len(self.class_shares)
+        proxies, classes = proxies / self.scale, len(self.class_shares)
         as_each = [self.model.predict(_with_class(proxies, np.full(len(proxies), k), classes)) for k in range(classes)]
         return self.class_shares @ np.array(as_each)
 
@@ -186,7 +191,7 @@ class CounterfactualFeatures(TransformerMixin, BaseEstimator):
     def _regress(
         self, proxies: np.ndarray, targets: np.ndarray, labels: np.ndarray, weight: np.ndarray
     ) -> list[Regression]:
-        regressor = Ridge(alpha=1e-6) if self.regressor is None else self.regressor
+        regressor = Ridge(alpha=1e-3) if self.regressor is None else self.regressor
         by_class = [weight * (labels == k) for k in range(len(self.classes_))]
         weights = by_class if self.form == "published" else [weight]
         return [Regression.fit(regressor, proxies, target, labels, each) for target in targets for each in weights]

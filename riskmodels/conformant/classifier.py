@@ -8,17 +8,15 @@ from scipy.special import logit, softmax
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import _check_sample_weight
 
-from riskmodels.base import TableClassifier, check_aligned
+from riskmodels.base import TableClassifier
 from riskmodels.conformant.explanations import Explainer
 from riskmodels.conformant.layout import Layout
-from riskmodels.conformant.learning import Learner, best_mixture
+from riskmodels.conformant.learning import Learner
 from riskmodels.conformant.logistic import Logistic, read
 from riskmodels.conformant.mixture import Mixture, log_sum
-from riskmodels.conformant.probing import Speaker, is_fitted
-from riskmodels.folds import assign_folds
+from riskmodels.conformant.probing import UserTable, is_fitted
 
-MAX_ROWS = 10_000
-MAX_DISCRETE_VALUES = 2
+MAX_ROWS = 20_000
 
 
 class ConformantClassifier(TableClassifier):
@@ -35,7 +33,7 @@ class ConformantClassifier(TableClassifier):
     naive : bool
         Use the paper's naive Bayes (NaCL), in which features are independent within a class.
     n_components : int or None
-        The size of the mixture. By default 1, 4 or 16, whichever does best on a fifth of the rows.
+        The most components in the mixture. By default 16, and fewer past 43 numbers, to keep scoring fast.
     C : float
         The inverse strength of the default regression's ridge penalty.
     random_state : int, RandomState or None
@@ -45,7 +43,7 @@ class ConformantClassifier(TableClassifier):
     logistic_ : classifier
         The regression. Its `predict_proba` takes raw rows.
     distribution_ : Mixture
-        Learned from at most 10,000 rows, unless `naive`.
+        Learned from at most 20,000 rows, unless `naive`.
     n_components_ : int
 
     References
@@ -89,24 +87,24 @@ class ConformantClassifier(TableClassifier):
         return len(self.distribution_)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """A fitted `logistic` needs no `y`. Rows that share a value of `groups` stay in one fold."""
+        """A fitted `logistic` needs no `y`. Nothing here uses folds, so `groups` changes nothing."""
         if self.n_components is not None and (self.n_components < 1 or (self.naive and self.n_components > 1)):
             raise ValueError(f"n_components is {self.n_components}, but must be at least 1, and just 1 if naive.")
-        check_aligned(X, groups=groups)
         rng = check_random_state(self.random_state)
         if is_fitted(self.logistic):
-            codes = self._learn_columns(X)
-            codes = read(self.encoder_, X, codes)
-            weight = _check_sample_weight(sample_weight, codes, ensure_non_negative=True)
+            weight = _check_sample_weight(sample_weight, self._learn_columns(X), ensure_non_negative=True)
             self.logistic_ = self.logistic
         else:
             codes, labels, weight = self._learn(X, y, sample_weight)
             codes = read(self.encoder_, X, codes)
             self.logistic_ = self._fit_logistic(X, codes, labels, weight, rng)
-        own = self.logistic is None
-        terms = self.logistic_ if own else Speaker(self.encoder_, X, codes).probe(self.logistic_)
+        terms = self.logistic_
+        if self.logistic is not None:
+            table = UserTable.of(X, self.logistic_)
+            codes = self._use(table.encoder)._read(X)
+            terms = table.probe(self.logistic_, codes)
         self.classes_ = terms.classes_
-        self.distribution_ = self._fit_distribution(terms, codes, weight, groups, rng)
+        self.distribution_ = self._fit_distribution(terms, codes, weight, rng)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -190,21 +188,15 @@ class ConformantClassifier(TableClassifier):
             filled[:, numeric] = np.nan_to_num(filled[:, numeric])
         if self.logistic is None:
             return Logistic.fit(self.encoder_, self.classes_, filled, labels, weight, self.C)
-        return Speaker(self.encoder_, X, codes).fit(self.logistic, filled, self.classes_[labels], weight)
+        return UserTable.of(X).fit(self.logistic, filled, self.classes_[labels], weight)
 
     def _fit_distribution(
-        self, terms: Logistic, codes: np.ndarray, weight: np.ndarray, groups: Any, rng: np.random.RandomState
+        self, terms: Logistic, codes: np.ndarray, weight: np.ndarray, rng: np.random.RandomState
     ) -> Mixture:
         rows = _sample(weight, len(weight) if self.naive else MAX_ROWS, rng)
-        codes, weight = codes[rows], weight[rows]
-        layout = Layout.fit(terms, codes, max_values=MAX_DISCRETE_VALUES)
-        if self.naive or self.n_components is not None:
-            learner = Learner.of(layout, codes, weight, naive=self.naive)
-            single = learner.single()
-            return single if self.n_components in (None, 1) else learner.split(single, self.n_components, rng)
-        groups = None if groups is None else np.asarray(groups)[rows]
-        folds = assign_folds(np.zeros(len(rows), dtype=int), 5, groups=groups, random_state=rng)
-        return best_mixture(layout, codes, weight, folds == 0, rng)
+        layout = Layout.fit(terms, codes[rows], max_values=2)
+        learner = Learner.of(layout, codes[rows], weight[rows], naive=self.naive)
+        return learner.single() if self.naive else learner.mixture(self.n_components, rng)
 
     def _state(self) -> dict[str, Any]:
         return {"naive": self.naive, **self.distribution_.to_data()}

@@ -25,7 +25,7 @@ class Explainer:
     """The decision is the class with the highest logit.
 
     Where the logit of two classes is `additive` in the known values, adding the strongest value first is exact.
-    Otherwise every subset of a size is tried while there are at most `max_subsets`, and the best is then grown greedily.
+    Otherwise every subset of a size is tried while there are at most `max_subsets`, then the best is grown greedily.
     """
 
     logits: Callable[[np.ndarray], np.ndarray]

@@ -4,23 +4,25 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
+from sklearn.cluster import kmeans_plusplus
 
 from riskmodels.conformant.layout import Layout, Rows
 from riskmodels.conformant.matching import Moments, match
-from riskmodels.conformant.mixture import Mixture, log_sum
+from riskmodels.conformant.mixture import Mixture
 
-SIZES = (4, 16)
-MIN_ROWS_PER_COMPONENT = 30
+MAX_COMPONENTS = 16
+MIN_ROWS_PER_COMPONENT = 5
 # Bounds the cost of scoring a row, which grows with components × numbers².
 MAX_COVARIANCE_CELLS = 30_000
-ITERATIONS = 20
-# Each component borrows this many rows from the whole table, and no number's variance in it falls below the floor.
-PRIOR_ROWS = 10.0
-VARIANCE_FLOOR = 0.02
+ITERATIONS = 15
+# What a component borrows from the whole table: rows for all its moments, more rows for its covariance, and a share
+# of the table's covariance that keeps it from collapsing onto a value that many rows have.
+PRIOR_ROWS = 3.0
+COVARIANCE_ROWS = 10.0
+VARIANCE_FLOOR = 0.05
 NEGLIGIBLE_MEMBERSHIP = 1e-3
-SHARE_HIDDEN = 0.4
-ROWS_TO_JUDGE = 4000
+TINY = 1e-7
 
 
 @dataclass(frozen=True)
@@ -40,15 +42,13 @@ class Learner:
 
     def single(self) -> Mixture:
         """One component. Its likelihood has a single maximum, which complete rows give in one step."""
-        layout, width = self.layout, len(self.layout.gaussian)
-        uniform = 1 / np.bincount(layout.owner)[layout.owner]
-        mixture = Mixture(layout, np.zeros(1), np.zeros((1, width)), np.eye(width)[None], uniform[None])
-        prior = Moments(np.ones(1), np.ones(1), mixture.shift, mixture.precision, mixture.shares)
-        prior_rows = 1e-6 if self.naive else 1.0
+        layout, prior = self.layout, self._unit()
+        mixture = Mixture(layout, np.zeros(1), prior.mean, prior.covariance, prior.shares)
+        prior_rows = TINY if self.naive else self._rows_of_shrinkage()
         partial = np.isnan(self.codes[:, layout.gaussian + layout.discrete]).any()
         membership, likelihood = softmax(self.rows.logits, axis=1)[None], -np.inf
-        for _ in range(3 * ITERATIONS):
-            moments = self._moments(mixture, membership, prior, prior_rows, 1e-6)
+        for _ in range(4 * ITERATIONS):
+            moments = self._moments(mixture, membership, prior, prior_rows)
             mixture = match(layout, moments, naive=self.naive, tolerance=1e-8)
             if not partial:
                 break
@@ -57,26 +57,37 @@ class Learner:
                 break
         return mixture
 
-    def split(self, single: Mixture, components: int, rng: np.random.RandomState) -> Mixture:
-        """A mixture, grown from clusters of rows whose terms in the regression are alike."""
+    def mixture(self, components: int | None, rng: np.random.RandomState) -> Mixture:
+        """At most this many components, grown from clusters of rows whose terms in the regression are alike."""
+        single, width = self.single(), len(self.layout.gaussian)
+        affordable = min(MAX_COMPONENTS, MAX_COVARIANCE_CELLS // max(width**2, 1))
+        components = min(components or affordable, len(self.codes) // (2 * MIN_ROWS_PER_COMPONENT))
+        if components <= 1:
+            return single
         membership, _ = self._membership(single)
-        clusters = np.eye(components)[:, self._clusters(components, rng)]
-        copies = {
-            name: getattr(single, name).repeat(components, axis=0)
-            for name in ("offset", "shift", "precision", "shares")
-        }
-        start = self._step(replace(single, **copies), clusters[:, :, None] * membership, self._whole(single))
-        return self.improve(start, single, ITERATIONS)
-
-    def improve(self, mixture: Mixture, single: Mixture, iterations: int) -> Mixture:
-        whole = self._whole(single)
-        for _ in range(iterations):
-            mixture = self._step(mixture, self._membership(mixture)[0], whole)
+        whole = self._moments(single, membership, self._unit(), self._rows_of_shrinkage())
+        membership = np.eye(components)[:, self._clusters(components, rng), None] * membership
+        mixture = single.take(np.zeros(components, dtype=int))
+        for _ in range(ITERATIONS):
+            # A component of very few rows would give their values away in a stored model.
+            kept = np.flatnonzero(membership.sum(axis=(1, 2)) >= MIN_ROWS_PER_COMPONENT)
+            moments = self._moments(mixture.take(kept), membership[kept], whole, PRIOR_ROWS)
+            mixture = match(self.layout, _steadied(moments, whole), naive=False, tolerance=1e-3)
+            membership, _ = self._membership(mixture)
         return mixture
 
-    def _whole(self, single: Mixture) -> Moments:
-        nothing = Moments(np.ones(1), np.ones(1), 0 * single.shift, 0 * single.precision, single.shares)
-        return self._moments(single, self._membership(single)[0], nothing, 1e-6, 0.0)
+    def _unit(self) -> Moments:
+        """Standard, uncorrelated numbers and equally likely states."""
+        width, owner = len(self.layout.gaussian), self.layout.owner
+        uniform = 1 / np.bincount(owner)[owner]
+        return Moments(np.ones(1), np.ones((1, 1)), np.zeros((1, width)), np.eye(width)[None], uniform[None])
+
+    def _rows_of_shrinkage(self) -> float:
+        """How many uncorrelated rows to add: few, unless the correlations are mostly noise, as in a wide table."""
+        count, width = self.rows.numbers.shape
+        unit = self.rows.numbers / np.linalg.norm(self.rows.numbers, axis=0).clip(TINY)
+        noise, observed = width * (width - 1) / count, (np.triu(unit.T @ unit, 1) ** 2).sum() * 2
+        return 0.1 + count * noise / max(observed - noise, noise, TINY)
 
     def _step(self, mixture: Mixture, membership: np.ndarray, whole: Moments) -> Mixture:
         moments = self._moments(mixture, membership, whole, PRIOR_ROWS, VARIANCE_FLOOR)
@@ -90,9 +101,7 @@ class Learner:
         total = membership.sum(axis=0) @ np.ones(joint.shape[2])
         return membership / total[:, None], float(np.average(top + np.log(total), weights=self.weight))
 
-    def _moments(
-        self, mixture: Mixture, membership: np.ndarray, prior: Moments, prior_rows: float, floor: float
-    ) -> Moments:
+    def _moments(self, mixture: Mixture, membership: np.ndarray, prior: Moments, prior_rows: float) -> Moments:
         """Each component's expected moments, as if it also had `prior_rows` rows with the prior's."""
         layout, rows, states = self.layout, self.rows, len(self.layout.owner)
         width, classes = len(layout.gaussian), membership.shape[2]
@@ -106,7 +115,7 @@ class Learner:
             mean = (weight.ravel() @ expected + prior_rows * prior.mean[0]) / size
             prior_square = prior.covariance[0] + np.outer(prior.mean[0], prior.mean[0])
             square = (expected.T * weight.ravel()) @ expected + spread + prior_rows * prior_square
-            covariance = square / size - np.outer(mean, mean) + floor * np.eye(width)
+            covariance = square / size - np.outer(mean, mean) + TINY * np.eye(width)
             counts = (rows.states[members].T @ weight).T
             tilted = mixture.shares[c] * layout.tilts
             in_gaps = tilted * (counts[:, states:] / layout.totals(tilted))[:, layout.owner]
@@ -115,27 +124,14 @@ class Learner:
         return Moments(*map(np.array, zip(*parts, strict=True)))
 
     def _clusters(self, count: int, rng: np.random.RandomState) -> np.ndarray:
-        from sklearn.cluster import KMeans
-
+        """Each row's nearest among `count` rows that lie far apart."""
         terms = np.vstack([self.layout.logistic.term(self.codes, j) for j in range(self.codes.shape[1])]).T
-        return KMeans(count, n_init=1, max_iter=10, random_state=rng).fit_predict(terms)
+        seeds, _ = kmeans_plusplus(terms, count, sample_weight=self.weight, random_state=rng)
+        return ((seeds**2).sum(axis=1) - 2 * terms @ seeds.T).argmin(axis=1)
 
 
-def best_mixture(
-    layout: Layout, codes: np.ndarray, weight: np.ndarray, held_back: np.ndarray, rng: np.random.RandomState
-) -> Mixture:
-    """The mixture that best recovers the predictions of held-back rows once some of their values are hidden."""
-    everything = Learner.of(layout, codes, weight)
-    single = everything.single()
-    room = min((~held_back).sum() / MIN_ROWS_PER_COMPONENT, MAX_COVARIANCE_CELLS / (len(layout.gaussian) ** 2 + 1))
-    sizes = [size for size in SIZES if size <= room]
-    if not sizes or not held_back.any():
-        return single
-    part = Learner.of(layout, codes[~held_back], weight[~held_back])
-    start = part.single()
-    judged = np.resize(np.flatnonzero(held_back), ROWS_TO_JUDGE)
-    hidden = np.where(rng.random((len(judged), codes.shape[1])) < SHARE_HIDDEN, np.nan, codes[judged])
-    target = softmax(single.logits(codes[judged]), axis=1) * weight[judged, None]
-    mixtures = [start, *(part.split(start, size, rng) for size in sizes)]
-    best = max(mixtures, key=lambda mixture: (target * log_softmax(mixture.logits(hidden), axis=1)).sum())
-    return single if best is start else everything.improve(best, single, 3)
+def _steadied(moments: Moments, whole: Moments) -> Moments:
+    rows = COVARIANCE_ROWS + moments.mean.shape[1]
+    borrowed = (rows / (rows + moments.size))[:, None, None]
+    covariance = (1 - borrowed) * moments.covariance + (borrowed + VARIANCE_FLOOR) * whole.covariance
+    return replace(moments, covariance=covariance)

@@ -64,10 +64,7 @@ def _secant_move(residual: np.ndarray, previous: np.ndarray, move: np.ndarray) -
     length, fall = (move * move).sum(axis=1), (move * (previous - residual)).sum(axis=1)
     step = np.divide(length, fall, out=np.full(len(move), 0.5), where=fall > length)
     proposal = step[:, None] * residual
-    reach = np.maximum(
-        MAX_MOVE, 1.5 * np.abs(move).max(axis=1, keepdims=True) * (residual * move >= 0).all(axis=1)[:, None]
-    )
-    return proposal / np.maximum(1, np.abs(proposal).max(axis=1, keepdims=True) / reach)
+    return proposal / np.maximum(1, np.abs(proposal).max(axis=1, keepdims=True) / MAX_MOVE)
 
 
 def _untilted_shares(

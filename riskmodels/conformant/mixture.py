@@ -4,7 +4,7 @@ P(x, k) = Q(x)·exp(logit_k(x)) has the regression as its P(k | x), whatever Q i
 are a Gaussian times independent discrete columns, so that any gaps can be summed out exactly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +35,9 @@ class Mixture:
 
     def __len__(self) -> int:
         return len(self.offset)
+
+    def take(self, components: np.ndarray) -> Self:
+        return replace(self, **{name: getattr(self, name)[components] for name in _ARRAYS})
 
     def logits(self, codes: np.ndarray) -> np.ndarray:
         """The log of P(class | the values that a row has), up to a constant for each row."""

@@ -1,17 +1,18 @@
 """Reading a user's logistic regression, whatever its preprocessing, by changing one column at a time."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.validation import check_is_fitted
 
 from riskmodels.conformant.logistic import Logistic, per_class
-from riskmodels.encoding import Encoder, as_frame
+from riskmodels.encoding import Column, Encoder, as_frame
 
 ROWS_TO_VERIFY = 1000
 # Loose enough for a model that computes in single precision.
@@ -28,24 +29,44 @@ def is_fitted(model: Any) -> bool:
     return model is not None
 
 
+def _known_levels(model: Any) -> dict[str, np.ndarray]:
+    """The levels of every fitted encoder of categories inside a model, by column name."""
+    inner = [step[1] for step in getattr(model, "steps", None) or getattr(model, "transformers_", [])]
+    if hasattr(model, "best_estimator_"):
+        inner = [model.best_estimator_]
+    if isinstance(model, OneHotEncoder) and hasattr(model, "feature_names_in_"):
+        return dict(zip(model.feature_names_in_, model.categories_, strict=False))
+    return {name: levels for step in inner for name, levels in _known_levels(step).items()}
+
+
 @dataclass(frozen=True)
-class Speaker:
+class UserTable:
     """Turns codes back into the kind of table that the user's model takes."""
 
-    encoder: Encoder
     X: Any
-    codes: np.ndarray
+    encoder: Encoder
+    examples: list[pd.Series]
+    """For each category, one raw value a level."""
+
+    @classmethod
+    def of(cls, X: Any, model: Any = None) -> Self:
+        """Whatever a fitted model one-hot encodes is a category, with all the levels that the model knows."""
+        known, columns, examples = _known_levels(model), [], []
+        for name, values in as_frame(X).items():
+            if name in known:
+                values = pd.concat([values.astype(object), pd.Series(known[name], dtype=object)]).rename(name)
+            column = Column.fit(values.astype("category") if name in known else values)
+            first = np.unique(column.encode(values), return_index=True)[1] if column.levels is not None else []
+            columns.append(column)
+            examples.append(values.iloc[first].infer_objects())
+        return cls(X, Encoder(columns), examples)
 
     def table(self, codes: np.ndarray) -> Any:
         """Gaps become the mean or the most frequent level."""
-        frame, codes = as_frame(self.X), np.nan_to_num(codes)
-        columns = []
-        for j, column in enumerate(self.encoder.columns):
-            if column.levels is None:
-                columns.append(pd.Series(column.mean + column.scale * codes[:, j]))
-            else:
-                example = np.unique(self.codes[:, j], return_index=True)[1]
-                columns.append(frame.iloc[example[codes[:, j].astype(int)], j].reset_index(drop=True))
+        columns = [
+            pd.Series(column.mean + column.scale * values if column.levels is None else raw.array[values.astype(int)])
+            for column, raw, values in zip(self.encoder.columns, self.examples, np.nan_to_num(codes).T, strict=True)
+        ]
         table = pd.concat(columns, axis=1)
         return table.set_axis(self.X.columns, axis=1) if isinstance(self.X, pd.DataFrame) else table.to_numpy()
 
@@ -54,8 +75,8 @@ class Speaker:
         keyword = f"{model.steps[-1][0]}__sample_weight" if hasattr(model, "steps") else "sample_weight"
         return clone(model).fit(self.table(codes), y, **({} if (weight == 1).all() else {keyword: weight}))
 
-    def probe(self, model: Any) -> Logistic:
-        """The model's terms. Refuses a model that they do not reproduce on the training rows."""
+    def probe(self, model: Any, training: np.ndarray) -> Logistic:
+        """The model's terms. Refuses a model that they do not reproduce on the `training` codes."""
         if not hasattr(model, "predict_proba"):
             raise ValueError(
                 f"logistic must be a logistic regression, but {type(model).__name__} has no probabilities."
@@ -76,7 +97,7 @@ class Speaker:
                 intercept = intercept + average
             effects.append(change)
         logistic = Logistic(self.encoder, np.asarray(model.classes_), intercept, effects)
-        self._verify(model, logistic)
+        self._verify(model, logistic, training)
         return logistic
 
     def _unseen_logits(self, model: Any, j: int) -> np.ndarray | None:
@@ -87,14 +108,14 @@ class Speaker:
         except (ValueError, TypeError):
             return None
 
-    def _verify(self, model: Any, logistic: Logistic) -> None:
-        codes = np.nan_to_num(self.codes[:: max(1, len(self.codes) // ROWS_TO_VERIFY)])
+    def _verify(self, model: Any, logistic: Logistic, training: np.ndarray) -> None:
+        codes = np.nan_to_num(training[:: max(1, len(training) // ROWS_TO_VERIFY)])
         error = np.abs(softmax(logistic.logits(codes), axis=1) - model.predict_proba(self.table(codes))).max()
         if not error < TOLERANCE:
             raise ValueError(
                 "logistic must have log-odds that add up over the columns and are linear in each number, but this "
                 f"model departs from that by {error:.2g} in probability. Put any interactions, logarithms or bins "
-                'in the table itself, and give numeric codes the dtype "category".'
+                "in the table itself."
             )
 
 
