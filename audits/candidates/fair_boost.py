@@ -1,6 +1,6 @@
 """Boosting with a penalty on the gap between groups' scores."""
 
-from audits.frontier import put_forward, sample_with_groups
+from audits.fairness.frontier import put_forward, sample_with_groups
 from audits.training import Fit, Training
 from riskmodels.fair_boost import FairBoostClassifier
 

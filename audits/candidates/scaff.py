@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from audits.frontier import put_forward, sample_with_groups
+from audits.fairness.frontier import put_forward, sample_with_groups
 from audits.training import Fit, Training
 from riskmodels.folds import assign_folds
 from riskmodels.parity import trade_off_point
 from riskmodels.scaff import ScaffForestClassifier
 
-# Little changes below a half, where a split need only tell outcomes apart better than groups.
-THETAS = [0.3, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.9]
+# Closest together just above a half, where the trade-off is steepest.
+THETAS = [0.1, 0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.9]
 
 
 def fit(training: Training) -> Fit:

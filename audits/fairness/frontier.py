@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from audits.fairness.tables import NO_SENSITIVE
 from audits.results import Skip
 from audits.training import Fit, Sample, Training
 from riskmodels.base import TableClassifier
@@ -12,7 +13,7 @@ from riskmodels.groups import protected_groups
 from riskmodels.parity import weakest_meeting
 
 OTHER_POINTS = 5
-NO_SENSITIVE = "The spec names no sensitive column. Add `columns.sensitive: [...]`."
+USELESS_AUC = 0.52
 
 
 def sample_with_groups(training: Training) -> Sample:
@@ -34,6 +35,9 @@ def put_forward(
     the model is the one that closes half of the gap between groups.
     """
     limit = training.records.spec.fairness.max_sensitive_auc or (0.5 + points["safe_limit"].iloc[0]) / 2
+    # A model that ranks no better than chance meets any limit, and serves nobody.
+    useful = points["auc"] > USELESS_AUC
+    points = points[useful].reset_index(drop=True) if useful.any() else points
     chosen = weakest_meeting(points["safe_limit"], limit)
     meeting = points["auc"][points["safe_limit"] <= limit].dropna()
     chosen = int(meeting.idxmax()) if len(meeting) else chosen

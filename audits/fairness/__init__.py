@@ -1,0 +1,1 @@
+"""The parts of the fairness checks and of the fair candidates."""

@@ -1,0 +1,67 @@
+"""Whether the existing score means the same in every group."""
+
+import numpy as np
+import pandas as pd
+from sklearn.isotonic import IsotonicRegression
+
+from audits.fairness.score import ExistingScore
+from audits.fairness.tables import TOO_SMALL, group_listing, intervals, stacked
+from audits.results import Figure, Format, Listing
+from riskmodels.diagnostics import calibration
+from riskmodels.group_rates import group_rates
+from riskmodels.ranking import auc
+
+MOST_CURVES = 4
+
+
+def calibration_exhibits(score: ExistingScore, known: np.ndarray) -> tuple[Figure, Listing]:
+    """`known` marks the rows with a score and an outcome."""
+    offsets = _offsets(score, known)
+    return _figure(score, known, offsets), _listing(stacked(offsets).query("n > 0"))
+
+
+def _offsets(score: ExistingScore, known: np.ndarray) -> dict[str, pd.DataFrame]:
+    """Each group's outcome rate, and the rate `expected` of it from everyone with the same scores."""
+    records = score.records
+    expected = np.full(len(known), np.nan)
+    risk, cases = score.risk[known], records.outcome[known]
+    expected[known] = IsotonicRegression(increasing=not auc(cases, risk) < 0.5).fit_transform(risk, cases)
+    outcome = np.where(known, records.outcome, np.nan)
+    return {
+        name: group_rates(outcome, values, records.entities).assign(expected=group_rates(expected, values)["rate"])
+        for name, values in score.groups.items()
+    }
+
+
+def _figure(score: ExistingScore, known: np.ndarray, offsets: dict[str, pd.DataFrame]) -> Figure:
+    records, curves = score.records, []
+    for attribute, values in records.sensitive.items():
+        for group in offsets[attribute].query("judged").nlargest(MOST_CURVES, "n").index:
+            rows = known & (values == group).to_numpy()
+            curve = calibration(records.outcome[rows], score.points[rows], groups=records.entities_of(rows))
+            curves.append(curve.rename(columns={"score": "x", "rate": "y"}).assign(series=group, panel=attribute))
+    caption = "Where the curves coincide, a score means the same in each group. The largest groups, with 95% bands."
+    frame = pd.concat(curves, ignore_index=True) if curves else pd.DataFrame()
+    return Figure(
+        "lines",
+        "What a score means in each group",
+        frame,
+        caption,
+        score.name,
+        f"Share with {records.roles.outcome}",
+        y_format="percent",
+    )
+
+
+def _listing(table: pd.DataFrame) -> Listing:
+    columns = {
+        "Outcome rate": table["rate"],
+        "Interval": intervals(table, "percent"),
+        "Expected from scores": table["expected"],
+    }
+    caption = (
+        "Rows with a known outcome. The expected rate is that of everyone with the same scores: where it lies above "
+        f"the 95% interval, the score overstates the group's risk. {TOO_SMALL}."
+    )
+    formats: dict[str, Format] = {"Outcome rate": "percent", "Expected from scores": "percent"}
+    return group_listing("Calibration by group and intersection", table, columns, formats, caption, folded=True)

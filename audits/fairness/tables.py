@@ -1,0 +1,84 @@
+"""What the fairness checks share in how they show their results."""
+
+import numpy as np
+import pandas as pd
+
+from audits.report.formats import ABSENT, LONGEST_NAME, clipped, number
+from audits.results import Format, Listing, Result
+from riskmodels.groups import MIN_ROWS
+from riskmodels.parity import parity
+
+MOST_LISTED = 300
+MOST_DRAWN = 24
+FEWEST_SHOWN = 5
+NO_SENSITIVE = "The spec names no sensitive column. Add `sensitive: [COLUMN]` under `columns`."
+TOO_SMALL = f"Groups under {MIN_ROWS} rows are too small to judge"
+
+
+def combined(lead: str, *parts: Result) -> Result:
+    """One result from several; their leads follow this one."""
+    return Result(
+        " ".join(filter(None, [lead, *(part.lead for part in parts)])),
+        tuple(finding for part in parts for finding in part.findings),
+        tuple(exhibit for part in parts for exhibit in part.exhibits if len(exhibit.frame)),
+        tuple(assumption for part in parts for assumption in part.assumptions),
+        tuple(omission for part in parts for omission in part.omitted),
+    )
+
+
+def stacked(tables: dict[str, pd.DataFrame], key: str = "attribute") -> pd.DataFrame:
+    """Tables indexed by group, one under another."""
+    return pd.concat(tables, names=[key]).reset_index()
+
+
+def named(attribute: str, group: str) -> str:
+    return f'"{clipped(group, LONGEST_NAME)}" ({clipped(attribute, LONGEST_NAME)})'
+
+
+def between(low: float, high: float, style: Format) -> str:
+    return ABSENT if np.isnan(low) else f"{number(low, style)} to {number(high, style)}"
+
+
+def intervals(table: pd.DataFrame, style: Format, prefix: str = "") -> list[str]:
+    return [between(*ends, style) for ends in zip(table[f"{prefix}low"], table[f"{prefix}high"], strict=True)]
+
+
+def largest(table: pd.DataFrame, most: int, by: str = "n") -> pd.DataFrame:
+    """The rows of the largest groups, in their order."""
+    return table.loc[table[by].nlargest(most).index.sort_values()]
+
+
+def group_listing(
+    title: str,
+    table: pd.DataFrame,
+    columns: dict[str, object],
+    formats: dict[str, Format],
+    caption: str,
+    *,
+    folded: bool = False,
+) -> Listing:
+    """A row for each group of `table`. A handful of rows shows only its size: a rate would tell on its members."""
+    shown = pd.DataFrame(columns, index=table.index).mask(table["n"] < FEWEST_SHOWN, axis=0)
+    frame = table[["attribute", "group", "n"]].set_axis(["Attribute", "Group", "Rows"], axis=1).join(shown)
+    if (table["n"] < FEWEST_SHOWN).any():
+        caption += f" Groups under {FEWEST_SHOWN} rows show only their size."
+    if len(frame) > MOST_LISTED:
+        caption += f" These are the {MOST_LISTED} largest of {len(frame):,}."
+    frame = largest(frame, MOST_LISTED, "Rows").reset_index(drop=True)
+    return Listing(title, frame, caption, {"Rows": "count", **formats}, folded=folded or len(frame) > 2 * MOST_DRAWN)
+
+
+def parity_listing(title: str, risk: np.ndarray, sensitive: pd.DataFrame, entities: np.ndarray | None) -> Listing:
+    table = parity(risk, sensitive_features=sensitive, groups=entities, intersect=True).table
+    columns = {
+        "Ranked": table["higher"].map({True: "riskier", False: "safer"}).fillna("too small to judge"),
+        "Sensitive AUC": table["auc"],
+        "AUC interval": intervals(table, "auc"),
+        "KS": table["ks"],
+        "KS interval": intervals(table, "decimal", "ks_"),
+    }
+    caption = (
+        "Each group against everyone else, with 95% intervals. Sensitive AUC is how well the score alone tells them "
+        "apart: 0.5 is not at all. KS is the widest gap in selection rate that any threshold would give."
+    )
+    return group_listing(title, table, columns, {"Sensitive AUC": "auc", "KS": "decimal"}, caption, folded=True)
