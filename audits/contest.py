@@ -12,7 +12,7 @@ from audits.promotion import decide
 from audits.records import Records
 from audits.results import Section
 from audits.selection import outcome_draws
-from riskmodels.parity import sensitive_auc
+from riskmodels.parity import parity
 from riskmodels.partial_auc import auc_draws
 from riskmodels.ranking import auc
 
@@ -76,7 +76,10 @@ def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Cand
     def rank(candidate: Candidate) -> tuple[float, float]:
         excess = 0.0
         if limit is not None and records.roles.sensitive:
-            excess = sensitive_auc(candidate.risk[rows], sensitive_features=records.sensitive[rows]) - limit
+            gap = parity(
+                candidate.risk[rows], sensitive_features=records.sensitive[rows], groups=records.entities_of(rows)
+            )
+            excess = gap.safe_limit - limit
         accuracy = auc(records.outcome[known], candidate.risk[known])
         return float(np.fmax(excess, 0)), -float(np.nan_to_num(accuracy))
 

@@ -11,6 +11,8 @@ from riskmodels.partial_auc import auc_draws
 from riskmodels.ranking import auc, auc_difference
 
 ONE_SIDED_5_PERCENT = ndtri(0.95)
+# The estimate for everyone is noisy where the champion chose the tests, so being ahead on it is not enough.
+SURE_NOT_TO_LOSE = 0.9
 
 
 def breaks_limit(records: Records, model: Candidate) -> bool:
@@ -97,10 +99,10 @@ def _compare(evidence: Evidence, risk: np.ndarray, rival: np.ndarray, name: str)
         return False, f"is not clearly better than {name} ({figures})"
     if evidence.drawn_outcomes is not None:
         outcomes = evidence.drawn_outcomes[:, rows[records.held_out]]
-        ours, theirs = (float(np.mean(auc_draws(outcomes, score[rows]))) for score in (risk, rival))
-        if not ours >= theirs:
+        ours, theirs = (auc_draws(outcomes, score[rows]) for score in (risk, rival))
+        if np.mean(ours >= theirs) < SURE_NOT_TO_LOSE:
             return False, (
-                f"beats {name} among the tested ({figures}), but loses on the estimate for everyone "
-                f"({ours:.3f} against {theirs:.3f})"
+                f"beats {name} among the tested ({figures}), but may lose over everyone "
+                f"(an estimated {np.median(ours):.3f} against {np.median(theirs):.3f})"
             )
     return True, f"beats {name} ({figures})"

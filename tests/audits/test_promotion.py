@@ -87,17 +87,14 @@ def test_a_champion_that_chose_the_tests_is_not_replaced_by_a_worse_challenger()
     looked_better = 0
     for seed in range(5):
         frame = population(30_000, seed)
-        champion, worse = (
-            frame["a"] + frame["b"] + 0.9 * frame["noise"],
-            frame["a"] + frame["b"] + 1.2 * frame["more_noise"],
-        )
+        champion, worse = frame["a"], frame["b"] + 0.5 * frame["noise"]
         assert roc_auc_score(frame["y"], champion) > roc_auc_score(frame["y"], worse)
         evidence = contest(chosen_by(champion, frame, seed), {"worse": worse}, champion, columns={"decision": "tested"})
         assert not evidence.promotion.promote
         assert evidence.incumbent.metrics["auc_everyone"] == pytest.approx(
             roc_auc_score(frame["y"], champion), abs=0.06
         )
-        looked_better += "loses on the estimate for everyone" in evidence.promotion.reason
+        looked_better += "may lose over everyone" in evidence.promotion.reason
     assert looked_better >= 3
 
 
