@@ -1,0 +1,48 @@
+"""Signs that the model cannot be believed on a table, however well it was sampled."""
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from riskmodels.selective.kernel import indices, log_likelihood
+from riskmodels.selective.parameters import Parameters
+from riskmodels.selective.study import Study
+
+SEPARATING_AUC = 0.995
+MIN_ENTITIES = 20
+MISFIT_DEVIATIONS = 4.0
+MISFIT_SHARE = 0.03
+
+
+def doubts(study: Study, centre: Parameters, constrained: bool) -> list[str]:
+    risk, decision = indices(study.matrix, centre.risk_coef, centre.decision_coef)
+    found = [
+        _separation(study, "outcome", risk, study.rows[0], centre.risk_coef),
+        _separation(study, "decision", decision, study.rows[1], centre.decision_coef),
+        _conflict(study, centre, risk, decision) if constrained else None,
+    ]
+    if study.entities is not None and (count := study.entities.max() + 1) < MIN_ENTITIES:
+        found.append(f"The rows come from only {count} entities, too few to tell chance from a pattern.")
+    return [doubt for doubt in found if doubt]
+
+
+def _separation(study: Study, what: str, index: np.ndarray, target: np.ndarray, coef: np.ndarray) -> str | None:
+    known = target != 0
+    if len(np.unique(target[known])) < 2 or roc_auc_score(target[known], index[known]) < SEPARATING_AUC:
+        return None
+    strongest = study.terms.table["feature"].iloc[1 + np.argmax((coef**2 * np.diag(study.gram))[1:])]
+    return (
+        f'The features separate the {what} almost perfectly, above all "{strongest}", so their effects have no finite '
+        f"size. If it is a fixed rule or is recorded after the {what}, leave it out."
+    )
+
+
+def _conflict(study: Study, centre: Parameters, risk: np.ndarray, decision: np.ndarray) -> str | None:
+    """A free intercept would reproduce the number of cases found. One that the prevalence holds may fail to."""
+    by_intercept = log_likelihood(risk, decision, study.rows, *centre.values[-2:], study.probit, study.uniform)[1][0]
+    pull, information = by_intercept.sum(), (by_intercept**2).sum()
+    if abs(pull) < max(MISFIT_DEVIATIONS * np.sqrt(information), MISFIT_SHARE * information):
+        return None
+    return (
+        f"The prevalence conflicts with the outcomes of the tested and the other constraints: it looks too "
+        f"{'low' if pull > 0 else 'high'}. Check it, or give a range."
+    )

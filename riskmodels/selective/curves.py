@@ -1,0 +1,85 @@
+"""Curves for the numeric features whose effect on the decision or the outcome is plainly not a straight line."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)
+MIN_DISTINCT = 8
+MIN_PER_CLASS = 30
+MOST_CURVES = 12
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A natural cubic spline less its straight part, so that the feature's own term keeps the average slope."""
+
+    column: int
+    knots: list[float]
+    mixing: list[list[float]]
+    """From `_spline` to terms of variance 1 that are uncorrelated with the feature and with each other."""
+
+    @classmethod
+    def fit(cls, column: int, values: np.ndarray) -> Self | None:
+        seen = values[~np.isnan(values)]
+        if len(np.unique(seen)) < MIN_DISTINCT:
+            return None
+        knots = np.unique(np.quantile(seen, KNOT_QUANTILES)).tolist()
+        if len(knots) < 3:
+            return None
+        triangle = np.linalg.qr(_spline(seen, knots), mode="r") / np.sqrt(len(seen))
+        if np.abs(np.diag(triangle)).min() < 1e-8:
+            return None
+        return cls(column, knots, np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None])[:, 2:].tolist())
+
+    @property
+    def width(self) -> int:
+        return len(self.knots) - 2
+
+    def matrix(self, values: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(_spline(values, self.knots) @ np.array(self.mixing))
+
+
+def _spline(values: np.ndarray, knots: list[float]) -> np.ndarray:
+    """A constant, the value and the bends of a spline that runs straight beyond its outer knots."""
+    span = knots[-1] - knots[0]
+    place, stops = (values - knots[0]) / span, (np.array(knots) - knots[0]) / span
+    beyond = [np.maximum(place - stop, 0) for stop in stops]
+    cubes = [part * part * part for part in beyond]
+    ramps = [(cube - cubes[-1]) / (1 - stop) for cube, stop in zip(cubes[:-1], stops[:-1], strict=True)]
+    return np.column_stack([np.ones(len(values)), place, *(ramp - ramps[-1] for ramp in ramps[:-1])])
+
+
+def needed_curves(straight: np.ndarray, codes: np.ndarray, numeric: list[int], targets: np.ndarray) -> list[Curve]:
+    """The curves that a score test asks for, in logistic regressions of each target (1, -1, or 0 for unknown).
+
+    The bar, twice the logarithm of the rows, is the Bayesian information criterion's for two terms.
+    """
+    curves = [curve for column in numeric if (curve := Curve.fit(column, codes[:, column]))]
+    if not curves:
+        return []
+    bends = [curve.matrix(codes[:, curve.column]) for curve in curves]
+    evidence = np.zeros(len(curves))
+    for target in targets:
+        if min((target > 0).sum(), (target < 0).sum()) >= MIN_PER_CLASS:
+            known = target != 0
+            statistics = _score_tests(straight[known], [bend[known] for bend in bends], target[known] > 0)
+            evidence = np.maximum(evidence, statistics)
+    strongest = np.argsort(-evidence)[:MOST_CURVES]
+    return [curves[i] for i in sorted(strongest) if evidence[i] > 2 * np.log(len(codes))]
+
+
+def _score_tests(straight: np.ndarray, bends: list[np.ndarray], target: np.ndarray) -> list[float]:
+    chance = LogisticRegression(solver="newton-cholesky").fit(straight, target).predict_proba(straight)[:, 1]
+    base = np.column_stack([np.ones(len(target)), straight])
+    variance = (chance * (1 - chance))[:, None]
+    inverse = np.linalg.inv(base.T @ (variance * base) + np.eye(base.shape[1]))
+    statistics = []
+    for bend in bends:
+        shared = base.T @ (variance * bend)
+        information = bend.T @ (variance * bend) - shared.T @ inverse @ shared + np.eye(bend.shape[1])
+        score = bend.T @ (target - chance)
+        statistics.append(float(score @ np.linalg.solve(information, score)))
+    return statistics

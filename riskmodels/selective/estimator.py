@@ -1,0 +1,310 @@
+"""The scikit-learn estimator. Compiled code, PyMC and ArviZ load only when a fit or the posterior needs them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from riskmodels.base import TableClassifier, check_aligned
+from riskmodels.encoding import Encoder, as_frame
+from riskmodels.selective import inputs
+from riskmodels.selective.effects import Effects
+from riskmodels.selective.parameters import Parameters
+from riskmodels.selective.prevalence import Prevalence, possible_range, range_from_random
+from riskmodels.selective.terms import Terms
+
+if TYPE_CHECKING:
+    import pymc
+
+    from riskmodels.selective.inference import Draws
+
+CHOICES = {
+    "unobservables": ("normal", "uniform"),
+    "link": ("logit", "probit"),
+    "method": ("auto", "nuts", "laplace", "quick"),
+}
+QUICK_DRAWS = 400
+
+
+class SelectiveRiskModel(TableClassifier):
+    """Risk for everyone, from outcomes that are known only where someone decided to test.
+
+    The risk is x·β + Z, where Z is what the decision-maker saw and the table lacks. The decision follows α times that
+    risk, plus x·δ: the departures from a purely risk-based policy.
+
+    Parameters
+    ----------
+    prevalence : float, (float, float) or None
+        The share with the outcome among all rows, or its range. By default, the range that `random` rows give, if any.
+    anchors : sequence of str
+        Features that moved decisions only through risk. They identify α, and so the departures.
+    decision_only, risk_only : sequence of str
+        Columns that move the decision but not the risk; and those that the decision-maker could not know.
+    unobservables : {"normal", "uniform"}
+    link : {"logit", "probit"}
+    alpha : float or None
+        Holds α at a known value. A wrong one invents departures, so it is estimated by default.
+    curves : bool
+        Whether numeric features get a curve where the data call for one.
+    method : {"auto", "nuts", "laplace", "quick"}
+        "auto" is NUTS, and from 40,000 rows Laplace with importance sampling. Both check themselves and try harder
+        once. "quick" is Laplace unchecked: enough to predict, never for verdicts.
+    draws : int
+        Over all chains.
+    n_jobs : int
+        Chains that run at once.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    posterior_ : ArviZ data
+        `risk_coef` (β) and `policy_coef` (δ) by `term`, for standardised numbers and levels, and `sample_stats`.
+    model_ : pymc.Model
+        The same posterior, written out in PyMC. It holds the rows.
+    diagnostics_ : dict of float
+    doubts_ : list of str
+        Why the fit cannot carry verdicts. `reliable_` is true if there are none.
+    prevalence_ : (float, float) or None
+    anchors_ : tuple of str
+        The constraints in force.
+
+    References
+    ----------
+    Balachandar, Garg and Pierson, "Domain constraints improve risk prediction when outcome data is missing", ICLR 2024.
+
+    Examples
+    --------
+    >>> from riskmodels.simulate import simulate_testing
+    >>> past = simulate_testing(2000, random_state=0)
+    >>> model = SelectiveRiskModel(prevalence=past.prevalence, anchors=["x0", "x1"], method="quick", random_state=0)
+    >>> risk = model.fit(past.X, past.y).predict_proba(past.X)[:, 1]
+    >>> bool(abs(risk.mean() - past.prevalence) < 1e-3)
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        prevalence: Prevalence | None = None,
+        anchors: Sequence[str] = (),
+        decision_only: Sequence[str] = (),
+        risk_only: Sequence[str] = (),
+        unobservables: str = "normal",
+        link: str = "logit",
+        alpha: float | None = None,
+        curves: bool = True,
+        method: str = "auto",
+        draws: int = 2000,
+        n_jobs: int = 1,
+        random_state: Any = None,
+    ) -> None:
+        self.prevalence = prevalence
+        self.anchors = anchors
+        self.decision_only = decision_only
+        self.risk_only = risk_only
+        self.unobservables = unobservables
+        self.link = link
+        self.alpha = alpha
+        self.curves = curves
+        self.method = method
+        self.draws = draws
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        tested: Any = None,
+        random: Any = None,
+        groups: Any = None,
+        sensitive_features: Any = None,
+    ) -> Self:
+        """Fit to outcomes that are NaN where unknown.
+
+        `tested` tells rows whose outcome is pending from the untested, and `random` marks those tested at random.
+        `groups` names each row's entity, which widens the intervals. `sensitive_features` enter both equations, so that
+        their groups can be compared at equal risk; prediction averages over them unless it is given them too.
+        """
+        from riskmodels.selective.contrasts import Contrasts
+        from riskmodels.selective.study import Study
+
+        for name, allowed in CHOICES.items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}.")
+        self._learn_columns(X)
+        check_aligned(X, y=y, tested=tested, random=random, groups=groups, sensitive_features=sensitive_features)
+        self.classes_, outcome = inputs.outcomes(y)
+        rows, at_random = inputs.targets(outcome, tested, random, sample_weight)
+        anchors, decision_only, risk_only = inputs.roles(as_frame(X), self.anchors, self.decision_only, self.risk_only)
+        prevalence = range_from_random(outcome, at_random)
+        if self.prevalence is not None:
+            prevalence = possible_range(self.prevalence, outcome, rows[2])
+
+        sensitive = inputs.sensitive_groups(sensitive_features, len(outcome))
+        added = sensitive.drop(columns=self.encoder_.names, errors="ignore")
+        self._sensitive, self._decision_only = list(added.columns), list(decision_only)
+        everything = Encoder(self.encoder_.columns + [c for name in added for c in Encoder.fit(added[[name]]).columns])
+        self.encoder_ = Encoder([column for column in self.encoder_.columns if column.name not in decision_only])
+        codes = everything.codes(pd.concat([as_frame(X).reset_index(drop=True), added], axis=1))
+        self.terms_ = Terms.fit(everything, codes, rows[:2], curves=self.curves)
+        matrix = np.empty((len(self.terms_.table), len(codes)), dtype=np.float32)
+        for part, block in self.terms_.blocks(codes):
+            matrix[:, part] = block.T
+        self.study_ = Study(
+            terms=self.terms_,
+            matrix=matrix,
+            rows=rows,
+            entities=inputs.entity_codes(groups),
+            decision_only=decision_only,
+            risk_only=risk_only,
+            preferred=(*anchors, *sensitive.columns),
+            probit=self.link == "probit",
+            uniform=self.unobservables == "uniform",
+            alpha=self.alpha,
+        )
+        self.contrasts_ = Contrasts.fit(self.study_, codes, sensitive)
+        self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        return self._infer(prevalence, anchors, self.method, start=None)
+
+    def under(self, *, prevalence: Prevalence | None, anchors: Sequence[str]) -> Self:
+        """A quick fit to the same rows under other constraints."""
+        rows = self.study_.rows
+        if prevalence is not None:
+            prevalence = possible_range(prevalence, np.where(rows[0] == 0, np.nan, rows[0] > 0), rows[2])
+        start = None
+        if anchors and self.anchors_:
+            from riskmodels.selective.inference import marginal_effects
+
+            mode = self.draws_.laplace.mode
+            on_risk, on_decision, _ = marginal_effects(mode[None], self.draws_.laplace)
+            start = np.concatenate([[0.0], on_risk[0, 1:], on_decision[0], mode[-2:]])
+        return copy.copy(self)._infer(prevalence, tuple(anchors), "quick", start)
+
+    def _infer(self, prevalence: Any, anchors: tuple[str, ...], method: str, start: np.ndarray | None) -> Self:
+        from riskmodels.selective import adequacy
+        from riskmodels.selective.inference import infer
+        from riskmodels.selective.laplace import find_mode
+
+        study = self.study_
+        self.prevalence_, self.anchors_ = prevalence if study.selective else None, anchors
+        laplace = find_mode(study.problem(prevalence, anchors), study.gram, start)
+        count = QUICK_DRAWS if method == "quick" else self.draws
+        rng, cores = np.random.default_rng(self._seed), effective_n_jobs(self.n_jobs)
+        self.draws_: Draws = infer(laplace, method, count, study.entities, rng, cores)
+        self.parameters_ = Parameters(self.draws_.centre, study.probit, study.uniform)
+        self.misfits_ = adequacy.doubts(study, self.parameters_, self.prevalence_ is not None)
+        self.doubts_ = self.misfits_ + self.draws_.doubts
+        self.reliable_ = not self.doubts_
+        self.diagnostics_ = self.draws_.diagnostics | {"reliable": float(self.reliable_)}
+        return self
+
+    def predict_proba(self, X: Any, decision: Any = None, *, sensitive_features: Any = None) -> np.ndarray:
+        """The chance of each class: before any decision, or given `decision` (1 tested, 0 not, NaN unknown)."""
+        check_is_fitted(self)
+        risk = self._risks([self.parameters_], X, decision, sensitive_features)[0]
+        return np.column_stack([1 - risk, risk])
+
+    def risk_draws(
+        self, X: Any, decision: Any = None, draws: int = 200, *, sensitive_features: Any = None
+    ) -> np.ndarray:
+        """The risk under each of `draws` posterior draws, as (draws, rows)."""
+        return self._risks(self.parameter_draws(draws), X, decision, sensitive_features)
+
+    def parameter_draws(self, draws: int) -> list[Parameters]:
+        """Draws spread evenly over the chains."""
+        check_is_fitted(self, "draws_", msg="%(name)s has no posterior: it is unfitted, or was restored from data.")
+        values = self.draws_.parameters
+        picked = values[np.linspace(0, len(values) - 1, draws).astype(int)]
+        return [Parameters(row, self.study_.probit, self.study_.uniform) for row in picked]
+
+    def effects(self) -> Effects:
+        """What each of `contrasts_` does to the risk and the decision."""
+        from riskmodels.selective.inference import marginal_effects
+
+        on_risk, on_decision, response = marginal_effects(self.draws_.points, self.draws_.laplace)
+        return Effects(on_risk @ self.contrasts_.weights.T, on_decision @ self.contrasts_.weights.T, response)
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self)
+        by_feature = np.array([self.terms_.of([name]) for name in self.encoder_.names]).T
+        weights = by_feature * self.parameters_.risk_coef[:, None]
+        parts = [block @ weights for _, block in self._blocks(X, with_decision=False)]
+        return self._by_feature(X, np.vstack([np.empty((0, weights.shape[1])), *parts]))
+
+    def _risks(self, settings: list[Parameters], X: Any, decision: Any, sensitive_features: Any) -> np.ndarray:
+        risks = np.empty((len(settings), len(as_frame(X))))
+        check_aligned(X, decision=decision, sensitive_features=sensitive_features)
+        tested = None if decision is None else inputs.flags(decision, "decision")
+        for rows, block in self._blocks(X, decision is not None, sensitive_features):
+            for risk, parameters in zip(risks, settings, strict=True):
+                index = block @ parameters.risk_coef
+                if tested is None:
+                    risk[rows] = parameters.risk(index)
+                else:
+                    risk[rows] = parameters.risk_given(index, block @ parameters.decision_coef, tested[rows])
+        return risks.clip(0, 1)
+
+    def _blocks(self, X: Any, with_decision: bool, sensitive_features: Any = None) -> Iterator[tuple[slice, Any]]:
+        """The terms of a table to be scored. Those of columns that are not read stay at their average."""
+        columns = self.terms_.design.encoder.columns
+        unread = [] if with_decision else list(self._decision_only)
+        if self._decision_only and not isinstance(X, pd.DataFrame):
+            X = as_frame(X)
+        own = self._codes(X)
+        codes = np.full((len(own), len(columns)), np.nan, order="F")
+        codes[:, [i for i, column in enumerate(columns) if column.name in self.encoder_.names]] = own
+        if sensitive_features is None:
+            unread += self._sensitive
+        for i, column in enumerate(columns):
+            if column.name not in (*self.encoder_.names, *unread):
+                source = (
+                    X if column.name in self._decision_only else inputs.sensitive_groups(sensitive_features, len(own))
+                )
+                codes[:, i] = Encoder([column]).codes(source)[:, 0]
+        for rows, block in self.terms_.blocks(codes):
+            block[:, self.terms_.of(unread)] = 0
+            yield rows, block
+
+    @property
+    def posterior_(self) -> Any:
+        from riskmodels.selective.export import to_arviz
+
+        return to_arviz(self.draws_, self.terms_)
+
+    @property
+    def model_(self) -> pymc.Model:
+        from riskmodels.selective.pymc_model import build
+
+        return build(self.draws_.laplace, self.terms_)
+
+    def save_posterior(self, path: str | Path) -> None:
+        """Write the posterior, which holds no rows, as NetCDF."""
+        from riskmodels.selective.export import save
+
+        save(self.draws_, self.terms_, path)
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "terms": self.terms_.to_data(),
+            "parameters": self.parameters_.values.tolist(),
+            "probit": self.parameters_.probit,
+            "uniform": self.parameters_.uniform,
+            "decision_only": self._decision_only,
+            "sensitive": self._sensitive,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.terms_ = Terms.from_data(state["terms"])
+        self.parameters_ = Parameters(np.array(state["parameters"]), state["probit"], state["uniform"])
+        self._decision_only, self._sensitive = state["decision_only"], state["sensitive"]

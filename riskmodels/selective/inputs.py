@@ -1,0 +1,94 @@
+"""Checking what `fit` is given, and putting it in the kernel's terms."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight
+
+from riskmodels.parity import as_groups
+
+
+def outcomes(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The two classes, and each row's as 0 or 1, or NaN where unknown."""
+    if y is None:
+        raise ValueError("SelectiveRiskModel requires y to be passed, but the target y is None.")
+    values = column_or_1d(y.to_numpy(dtype=object) if isinstance(y, pd.Series) else y, warn=True)
+    known = ~pd.isna(values)
+    if not known.any():
+        raise ValueError("No one was tested: y has no outcome at all, so there is nothing to learn from.")
+    seen = pd.Series(values[known]).infer_objects().to_numpy()
+    check_classification_targets(seen)
+    classes, labels = np.unique(seen, return_inverse=True)
+    if len(classes) > 2:
+        raise ValueError(f"Only binary classification is supported, but y has {len(classes)} classes.")
+    outcome = np.full(len(values), np.nan)
+    outcome[known] = labels
+    return classes, outcome
+
+
+def flags(values: Any, name: str) -> np.ndarray:
+    """1, 0 or NaN."""
+    numbers = pd.Series(np.asarray(values).ravel())
+    if not numbers.dropna().isin([0, 1]).all():
+        raise ValueError(f"{name} must be true or false (1 or 0) for each row.")
+    return numbers.to_numpy(dtype=float, na_value=np.nan)
+
+
+def targets(outcome: np.ndarray, tested: Any, random: Any, sample_weight: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The kernel's lines (outcome, decision, weight), and which rows were tested at random."""
+    known = ~np.isnan(outcome)
+    weight = _check_sample_weight(sample_weight, outcome, dtype=np.float64, ensure_non_negative=True)
+    if len(np.unique(outcome[known & (weight > 0)])) < 2:
+        raise ValueError("y has only one class among the tested, so there is nothing to tell apart.")
+    at_random = np.zeros(len(outcome), dtype=bool) if random is None else flags(random, "random") == 1
+    decision = known.astype(float) if tested is None else flags(tested, "tested")
+    decision = np.where(at_random, np.nan, decision)
+    if stray := int((known & (decision == 0)).sum()):
+        raise ValueError(
+            f"{stray:,} untested rows have an outcome. Mark them as tested, or blank their outcome if it was learned "
+            "in another way."
+        )
+    if not ((decision == 0).any() and (decision == 1).any()):
+        decision[:] = np.nan
+    return np.vstack([np.nan_to_num(2 * outcome - 1), np.nan_to_num(2 * decision - 1), weight]), at_random
+
+
+def roles(frame: pd.DataFrame, anchors: Any, decision_only: Any, risk_only: Any) -> list[tuple[str, ...]]:
+    """The three lists as tuples of column names, once they are known to make sense."""
+    given = {"anchors": anchors, "decision_only": decision_only, "risk_only": risk_only}
+    lists = {role: _names(names) for role, names in given.items()}
+    taken: dict[str, str] = {}
+    for role, names in lists.items():
+        for name in names:
+            if name not in frame.columns:
+                raise ValueError(f'{role} names "{name}", which is absent from the features. Correct or remove it.')
+            if taken.setdefault(name, role) != role:
+                raise ValueError(f'"{name}" is in both {taken[name]} and {role}. Keep it in one.')
+    if len(lists["decision_only"]) == frame.shape[1]:
+        raise ValueError("Every column is in decision_only, which leaves none to predict the risk.")
+    for name in lists["anchors"]:
+        if frame[name].nunique() < 2:
+            raise ValueError(f'The anchor "{name}" is constant, so it shows nothing about decisions. Choose another.')
+    return list(lists.values())
+
+
+def _names(names: Any) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, () if names is None else names)))
+
+
+def sensitive_groups(sensitive_features: Any, rows: int) -> pd.DataFrame:
+    if sensitive_features is None or np.size(sensitive_features) == 0:
+        return pd.DataFrame(index=range(rows))
+    return as_groups(sensitive_features).reset_index(drop=True).rename(columns=str)
+
+
+def entity_codes(groups: Any) -> np.ndarray | None:
+    """Entities numbered from 0, a gap being an entity of its own; None if none repeats."""
+    if groups is None:
+        return None
+    codes = pd.factorize(np.asarray(groups).ravel(), sort=False)[0]
+    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
+    return codes if codes.max() + 1 < len(codes) else None

@@ -1,0 +1,209 @@
+"""The likelihood of decisions and outcomes with its gradient, compiled.
+
+With F the link and z the unobservable, a row's outcome is 1 with chance F(risk + sigma·z) and it is tested with chance
+F(decision + loading·z). Inner loops run over a block of rows and call no library function, so that they compile to
+vector instructions and stay in the cache.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+from scipy.special import erfcx
+
+from riskmodels.selective import quadrature
+
+BLOCK = 512
+SMALLEST_LIKELIHOOD = 1e-60
+INTERCEPT_TOLERANCE = 1e-5
+
+# Every fast-math licence but the one to assume finite values, since a sampler must see an overflow.
+compiled = njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+inlined = njit(inline="always")
+rule = compiled(quadrature.quadrature)
+
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
+_TAIL_SERIES = tuple(
+    np.polynomial.Chebyshev.interpolate(lambda t: erfcx((3 / t - 3) / np.sqrt(2)) / 2, 14, domain=[0.05, 1])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef[::-1]
+)
+
+
+@inlined
+def _exp(x: float) -> float:
+    """exp(x / 256) by its series, squared eight times."""
+    small = min(max(x, -100.0), 100.0) / 256
+    value = 0.0
+    for coefficient in _EXP_SERIES:
+        value = value * small + coefficient
+    for _ in range(8):
+        value *= value
+    return value
+
+
+@inlined
+def _prepare(index: float, probit: bool) -> float:
+    """The logistic of a sum needs only the product of its parts' exponentials: one for a row, one for a node."""
+    return index if probit else _exp(-index)
+
+
+@inlined
+def _link(row: float, node: float, probit: bool) -> tuple[float, float, float]:
+    """The link and its first two derivatives at the sum of two prepared parts."""
+    if not probit:
+        chance = 1 / (1 + row * node)
+        slope = chance * (1 - chance)
+        return chance, slope, slope * (1 - 2 * chance)
+    index = row + node
+    bell = _exp(-index * index / 2)
+    t = 3 / (3 + abs(index))
+    tail = 0.0
+    for coefficient in _TAIL_SERIES:
+        tail = tail * t + coefficient
+    slope = bell / math.sqrt(2 * math.pi)
+    return 1 - tail * bell if index > 0 else tail * bell, slope, -index * slope
+
+
+@compiled
+def indices(matrix: np.ndarray, risk_coef: np.ndarray, decision_coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's risk index and decision index. `matrix` has one line for each term."""
+    terms, rows = matrix.shape
+    risk, decision = np.zeros(rows), np.zeros(rows)
+    for start in range(0, rows, 2 * BLOCK):
+        stop = start + 2 * BLOCK
+        risk_block, decision_block = risk[start:stop], decision[start:stop]
+        for term in range(terms):
+            values, on_risk, on_decision = matrix[term, start:stop], risk_coef[term], decision_coef[term]
+            for i in range(len(values)):
+                risk_block[i] += on_risk * values[i]
+                decision_block[i] += on_decision * values[i]
+    return risk, decision
+
+
+@compiled
+def gather(matrix: np.ndarray, by_risk: np.ndarray, by_decision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The transpose of `indices`: from derivatives by each row's indices to derivatives by the coefficients."""
+    terms, rows = matrix.shape
+    by_risk_coef, by_decision_coef = np.zeros(terms), np.zeros(terms)
+    for start in range(0, rows, 2 * BLOCK):
+        stop = start + 2 * BLOCK
+        risk_block, decision_block = by_risk[start:stop], by_decision[start:stop]
+        for term in range(terms):
+            values = matrix[term, start:stop]
+            on_risk = on_decision = 0.0
+            for i in range(len(values)):
+                on_risk += risk_block[i] * values[i]
+                on_decision += decision_block[i] * values[i]
+            by_risk_coef[term] += on_risk
+            by_decision_coef[term] += on_decision
+    return by_risk_coef, by_decision_coef
+
+
+@compiled
+def solve_intercept(
+    risk: np.ndarray, weight: np.ndarray, prevalence: float, guess: float, sigma: float, probit: bool, uniform: bool
+) -> tuple[float, np.ndarray, float]:
+    """The intercept at which the mean risk equals the prevalence, by Halley's method.
+
+    Also returns the derivatives of the summed risk by each row's index and by sigma.
+    """
+    nodes, masses = rule(sigma, 0.0, probit, uniform)
+    prepared, by_index = np.empty(len(risk)), np.empty(len(risk))
+    cases = 0.0
+    for i in range(len(risk)):
+        prepared[i] = _prepare(risk[i], probit)
+        cases += prevalence * weight[i]
+    intercept, by_sigma = guess, 0.0
+    for _ in range(60):
+        excess, slope, bend, by_sigma = -cases, 0.0, 0.0, 0.0
+        for start in range(0, len(risk), 2 * BLOCK):
+            stop = start + 2 * BLOCK
+            rows, weights, slopes = prepared[start:stop], weight[start:stop], by_index[start:stop]
+            slopes[:] = 0.0
+            for k in range(len(nodes)):
+                node, mass = _prepare(intercept + sigma * nodes[k], probit), masses[k]
+                node_slope = 0.0
+                for i in range(len(rows)):
+                    chance, first, second = _link(rows[i], node, probit)
+                    share = mass * weights[i]
+                    excess += share * chance
+                    node_slope += share * first
+                    bend += share * second
+                    slopes[i] += share * first
+                slope += node_slope
+                by_sigma += node_slope * nodes[k]
+        step = -excess / slope / min(max(1 - excess * bend / (2 * slope * slope), 0.5), 2.0)
+        intercept += min(max(step, -2 - sigma), 2 + sigma)
+        if abs(step) < INTERCEPT_TOLERANCE:
+            return intercept, by_index, by_sigma
+    return np.nan, by_index, by_sigma
+
+
+@inlined
+def _log_sum(likelihood: np.ndarray, weight: np.ndarray) -> float:
+    """The weighted sum of logarithms, taking one logarithm for each run of rows of weight 1."""
+    total, product = 0.0, 1.0
+    for i in range(len(weight)):
+        if weight[i] != 1:
+            total += weight[i] * math.log(likelihood[i])
+            continue
+        product *= likelihood[i]
+        if product < 1e-200:
+            total += math.log(product)
+            product = 1.0
+    return total + math.log(product)
+
+
+@compiled
+def log_likelihood(
+    risk: np.ndarray, decision: np.ndarray, rows: np.ndarray, sigma: float, loading: float, probit: bool, uniform: bool
+) -> tuple[float, np.ndarray]:
+    """The log-likelihood, and each row's derivatives by its risk, its decision, sigma and the loading.
+
+    `rows` has three lines: the outcome and the decision (1 yes, -1 no, 0 not in the likelihood), and the weight.
+    """
+    nodes, masses = rule(sigma, loading, probit, uniform)
+    scores = np.empty((4, len(risk)))
+    # One buffer with fixed offsets lets the compiler see that its parts do not overlap.
+    work = np.empty(9 * BLOCK)
+    RISK, DECISION, OUTCOME, TESTED, LIKELIHOOD = 0, BLOCK, 2 * BLOCK, 3 * BLOCK, 4 * BLOCK
+    BY_RISK, BY_DECISION, BY_SIGMA, BY_LOADING = 5 * BLOCK, 6 * BLOCK, 7 * BLOCK, 8 * BLOCK
+    total = 0.0
+    for start in range(0, len(risk), BLOCK):
+        stop = start + BLOCK
+        weight = rows[2, start:stop]
+        work[:] = 0.0
+        for offset, values in ((RISK, risk[start:stop]), (DECISION, decision[start:stop])):
+            part = work[offset:]
+            for i in range(len(values)):
+                part[i] = _prepare(values[i], probit)
+        for offset, values in ((OUTCOME, rows[0, start:stop]), (TESTED, rows[1, start:stop])):
+            part = work[offset:]
+            for i in range(len(values)):
+                part[i] = values[i]
+        for k in range(len(nodes)):
+            z, mass = nodes[k], masses[k]
+            risk_node, decision_node = _prepare(sigma * z, probit), _prepare(loading * z, probit)
+            for i in range(BLOCK):
+                outcome, tested = work[OUTCOME + i], work[TESTED + i]
+                case, case_slope, _ = _link(work[RISK + i], risk_node, probit)
+                test, test_slope, _ = _link(work[DECISION + i], decision_node, probit)
+                of_outcome = case if outcome > 0 else 1 + outcome * case
+                of_decision = test if tested > 0 else 1 + tested * test
+                by_risk = mass * outcome * case_slope * of_decision
+                by_decision = mass * tested * test_slope * of_outcome
+                work[LIKELIHOOD + i] += mass * of_outcome * of_decision
+                work[BY_RISK + i] += by_risk
+                work[BY_DECISION + i] += by_decision
+                work[BY_SIGMA + i] += by_risk * z
+                work[BY_LOADING + i] += by_decision * z
+        likelihood = work[LIKELIHOOD:]
+        for i in range(len(weight)):
+            likelihood[i] += SMALLEST_LIKELIHOOD
+        total += _log_sum(likelihood, weight)
+        for line in range(4):
+            score, derivative = scores[line, start:stop], work[BY_RISK + line * BLOCK :]
+            for i in range(len(weight)):
+                score[i] = weight[i] * derivative[i] / likelihood[i]
+    return total, scores

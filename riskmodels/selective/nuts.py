@@ -1,0 +1,97 @@
+"""Runs nutpie's sampler directly on the compiled density.
+
+nutpie's usual entry points either compile a PyMC graph anew in every process, or call back into Python, where each
+gradient waits for the interpreter's lock. So it gets two cached C callbacks, and a table that says where the arrays are.
+"""
+
+from typing import Any
+
+import numpy as np
+import nutpie
+from numba import carray, cfunc, types
+from numba.extending import intrinsic
+from nutpie.compile_pymc import CompiledPyMCModel
+
+from riskmodels.selective.density import Problem, Settings, log_density
+from riskmodels.selective.laplace import Laplace
+
+CHAINS = 4
+STATISTICS = {"logp": "lp", **{name: name for name in ("diverging", "energy", "step_size", "n_steps", "depth")}}
+_Doubles = types.CPointer(types.double)
+_TRY_ELSEWHERE = 3
+
+
+@intrinsic
+def _pointer(_: Any, address: Any) -> Any:
+    def convert(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
+
+    return types.voidptr(address), convert
+
+
+@cfunc(types.int64(types.uint64, _Doubles, _Doubles, _Doubles, types.voidptr), cache=True)
+def _density(free: Any, position: Any, gradient_out: Any, value_out: Any, table: Any) -> int:
+    terms, rows, matrix, targets, anchored, prior, settings, mode, root = carray(table, 9, np.int64)
+    size, free = 2 * terms + 2, np.int64(free)
+    probit, uniform, chart, alpha, low, high, guess = carray(_pointer(settings), 7, np.float64)
+    problem = Problem(
+        carray(_pointer(matrix), (terms, rows), np.float32),
+        carray(_pointer(targets), (3, rows), np.float64),
+        carray(_pointer(anchored), terms, np.float64),
+        carray(_pointer(prior), size, np.float64),
+        Settings(probit, uniform, chart, alpha, low, high, guess),
+    )
+    point = carray(_pointer(mode), size, np.float64).copy()
+    directions = carray(_pointer(root), (size, free), np.float64)
+    whitened, whitened_gradient = carray(position, free), carray(gradient_out, free)
+    for j in range(size):
+        for k in range(free):
+            point[j] += directions[j, k] * whitened[k]
+    value, gradient, _ = log_density(point, problem)
+    whitened_gradient[:] = 0.0
+    for j in range(size):
+        for k in range(free):
+            whitened_gradient[k] += directions[j, k] * gradient[j]
+    value_out[0] = value
+    return 0 if np.isfinite(value + whitened_gradient.sum()) else _TRY_ELSEWHERE
+
+
+@cfunc(types.int64(types.uint64, types.uint64, _Doubles, _Doubles, types.voidptr), cache=True)
+def _keep(free: Any, kept: Any, position: Any, draw_out: Any, table: Any) -> int:
+    for k in range(free):
+        draw_out[k] = position[k]
+    return 0
+
+
+def sample(laplace: Laplace, draws: int, *, seed: int, cores: int, careful: bool) -> tuple[np.ndarray, dict[str, Any]]:
+    """Whitened draws (chain, draw, coordinate) and the sampler's statistics. Whitening leaves little to tune."""
+    *arrays, settings = laplace.problem
+    # These names keep the arrays alive while the sampler reads them by address.
+    shared = [np.ascontiguousarray(array) for array in (*arrays, settings, laplace.mode, laplace.root)]
+    table = np.array([*shared[0].shape, *(array.ctypes.data for array in shared)], dtype=np.int64)
+    size = laplace.size
+    model = CompiledPyMCModel(
+        dims={},
+        compiled_logp_func=_density,
+        compiled_expand_func=_keep,
+        initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
+        shared_data={str(i): array for i, array in enumerate(shared)},
+        user_data=table,
+        n_expanded=size,
+        shape_info=(["whitened"], [slice(0, size)], [(size,)]),
+        logp_func=None,
+        expand_func=None,
+        _n_dim=size,
+        _shapes={"whitened": (size,)},
+        _coords={},
+    )
+    effort: dict[str, Any] = (
+        {"tune": 300, "target_accept": 0.93, "maxdepth": 6, "low_rank_modified_mass_matrix": True}
+        if careful
+        else {"tune": 80, "target_accept": 0.8, "maxdepth": 5}
+    )
+    trace = nutpie.sample(
+        model, draws=draws, chains=CHAINS, cores=cores, seed=seed, progress_bar=False, save_warmup=False, **effort
+    )
+    statistics = {ours: trace["sample_stats"][theirs].values for theirs, ours in STATISTICS.items()}
+    return trace["posterior"]["whitened"].values, statistics

@@ -1,0 +1,54 @@
+"""What the fitted policy implies: whom it all but never tests, and what it would find without its departures."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.optimize import brentq
+
+from riskmodels.selective.parameters import Parameters
+
+if TYPE_CHECKING:
+    from riskmodels.selective.estimator import SelectiveRiskModel
+
+ALMOST_NO_CHANCE = 0.02
+ROWS_FOR_GAIN = 6000
+ROWS_FOR_OVERLAP = 100_000
+
+
+def extrapolated_share(model: SelectiveRiskModel) -> float:
+    """The share of rows that had almost no chance of a test, random tests included."""
+    at_random = np.mean((model.study_.rows[1] == 0) & (model.study_.rows[0] != 0))
+    chance = model.parameters_.testing(model.parameters_.decision_coef @ _decided(model, ROWS_FOR_OVERLAP))
+    return float(np.mean(at_random + (1 - at_random) * chance < ALMOST_NO_CHANCE))
+
+
+def gain_without_departures(model: SelectiveRiskModel, draws: int = 100) -> np.ndarray:
+    """Draws of the relative change in cases among the tested, had as many been tested without the departures.
+
+    The other policy keeps what decision-makers saw, how closely they followed the risk, and the `decision_only` effects.
+    """
+    matrix, kept = _decided(model, ROWS_FOR_GAIN), model.terms_.of(model.study_.decision_only)
+    return np.array([_gain(parameters, matrix, kept) for parameters in model.parameter_draws(draws)])
+
+
+def _gain(parameters: Parameters, matrix: np.ndarray, kept: np.ndarray) -> float:
+    risk, decision = parameters.risk_coef @ matrix, parameters.decision_coef @ matrix
+    by_risk = parameters.alpha * risk + (parameters.decision_coef * kept) @ matrix
+    by_risk += decision.mean() - by_risk.mean()
+    tests = parameters.testing(decision).sum()
+    by_risk += brentq(lambda shift: parameters.testing(by_risk + shift).sum() - tests, -60, 60, xtol=1e-4)
+    found = [
+        parameters.testing(index) @ parameters.risk_given(risk, index, np.ones(len(risk)))
+        for index in (decision, by_risk)
+    ]
+    return float(found[1] / found[0] - 1)
+
+
+def _decided(model: SelectiveRiskModel, most: int) -> np.ndarray:
+    """The terms of the rows on which someone decided. A sample of them is spread evenly over the range of risk."""
+    rows = np.flatnonzero(model.study_.rows[1])
+    by_risk = rows[np.argsort((model.parameters_.risk_coef.astype(np.float32) @ model.study_.matrix)[rows])]
+    count = min(most, len(rows))
+    return model.study_.matrix[:, by_risk[((np.arange(count) + 0.5) * len(rows) / count).astype(int)]].astype(float)

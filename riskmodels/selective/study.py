@@ -1,0 +1,80 @@
+"""A table made ready for the kernel, to which different constraints can be put."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from riskmodels.selective.density import ANCHORED, FIXED_ALPHA, OPEN, Problem, Settings
+from riskmodels.selective.terms import Terms
+
+NUMBER_PRIOR = 3.0
+PRIOR_BY_KIND = {"intercept": 5.0, "level": 2.0, "rare": 2.0, "gap": 2.0, "curve": 1.0}
+UNOBSERVABLE_PRIOR = {ANCHORED: (3.0, 1.75), OPEN: (0.75, 1.0), FIXED_ALPHA: (0.0, 1.0)}
+SAME = 0.9999
+
+
+@dataclass(frozen=True)
+class Study:
+    terms: Terms
+    matrix: np.ndarray
+    rows: np.ndarray
+    """As `Problem` has them."""
+    entities: np.ndarray | None
+    decision_only: tuple[str, ...]
+    risk_only: tuple[str, ...]
+    preferred: tuple[str, ...]
+    """Of two identical features, one of these is kept."""
+    probit: bool
+    uniform: bool
+    alpha: float | None
+
+    @property
+    def selective(self) -> bool:
+        """Whether there are decisions to learn from."""
+        return bool((self.rows[1] < 0).any() and (self.rows[1] > 0).any())
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        """The terms' covariance, with 1 for the intercept."""
+        parts = (part.astype(float) for part in np.array_split(self.matrix, self.matrix.size // 2**20 + 1, axis=1))
+        return np.sum([part @ part.T for part in parts], axis=0) / self.matrix.shape[1]
+
+    @cached_property
+    def correlation(self) -> np.ndarray:
+        spread = np.sqrt(np.diag(self.gram)) + 1e-9
+        return self.gram / np.outer(spread, spread)
+
+    @cached_property
+    def duplicates(self) -> dict[str, str]:
+        """Each numeric feature that repeats another, with the one that stands for both."""
+        table = self.terms.table
+        numbers = sorted(np.flatnonzero(table["kind"] == "number"), key=lambda j: not self.terms.of(self.preferred)[j])
+        same = np.abs(self.correlation[np.ix_(numbers, numbers)]) > SAME
+        names = table["feature"].to_numpy()[numbers]
+        return {names[i]: names[same[i].argmax()] for i in range(len(numbers)) if same[i, :i].any()}
+
+    @cached_property
+    def idle(self) -> np.ndarray:
+        """Terms that are constant or repeat another, and so get no coefficient."""
+        return (np.diag(self.gram) < 1e-12) | self.terms.of(self.duplicates)
+
+    def problem(self, prevalence: tuple[float, float] | None, anchors: Any, prior_scale: float = 1.0) -> Problem:
+        table = self.terms.table
+        # That a value is missing is a fact of its own, which anchoring the value says nothing about.
+        anchored = self.terms.of(anchors) & (table["kind"] != "gap").to_numpy()
+        chart = FIXED_ALPHA if self.alpha is not None else ANCHORED if anchored.any() else OPEN
+        # Many standardised numbers cannot all have large effects.
+        number = NUMBER_PRIOR * min(1.0, np.sqrt(10 / max(1, (table["kind"] == "number").sum())))
+        scale = prior_scale * table["kind"].map(PRIOR_BY_KIND).fillna(number).to_numpy(dtype=float) * ~self.idle
+        on_risk = scale * ~self.terms.of(self.decision_only)
+        on_decision = scale * ~(anchored | self.terms.of(self.risk_only))
+        low, high = prevalence if prevalence and self.selective else (np.nan, np.nan)
+        if not np.isnan(low):
+            on_risk[0] = 1.0 if high > low else 0.0
+        rest = np.concatenate([on_decision, UNOBSERVABLE_PRIOR[chart]]) * self.selective
+        guess = np.nan_to_num(logit((low + high) / 2))
+        settings = Settings(*map(float, (self.probit, self.uniform, chart, self.alpha or 0, low, high, guess)))
+        return Problem(self.matrix, self.rows, anchored.astype(float), np.concatenate([on_risk, rest]), settings)

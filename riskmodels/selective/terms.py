@@ -1,0 +1,112 @@
+"""The model's terms: the shared design, with wild values reined in, curves added and everything centred."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from riskmodels.design import Design
+from riskmodels.encoding import Column, Encoder
+from riskmodels.selective.curves import Curve, needed_curves
+
+LEVEL_TERMS = 300
+MOST_LEVELS = 40
+CELLS_TO_CHOOSE_CURVES = 10_000_000
+CELLS_AT_A_TIME = 2_000_000
+INTERCEPT = "intercept"
+
+
+@dataclass(frozen=True)
+class Terms:
+    design: Design
+    fences: list[list[float] | None]
+    """For each column, the range to which its numbers are clipped, so that a few wild ones cannot set its scale."""
+    curves: list[Curve]
+    means: list[float]
+
+    @classmethod
+    def fit(cls, encoder: Encoder, codes: np.ndarray, targets: np.ndarray, *, curves: bool) -> Self:
+        numeric = [i for i, column in enumerate(encoder.columns) if column.levels is None]
+        fences = [_fence(codes[:, i]) if i in numeric else None for i in range(codes.shape[1])]
+        codes = _clipped(codes, fences)
+        columns = [
+            Column.fit(pd.Series(codes[:, i], name=column.name)) if fences[i] else column
+            for i, column in enumerate(encoder.columns)
+        ]
+        max_levels = int(np.clip(LEVEL_TERMS // max(1, len(encoder.categorical)), 3, MOST_LEVELS))
+        design = Design.fit(Encoder(columns), max_levels=max_levels)
+        bent: list[Curve] = []
+        if curves and numeric:
+            sample = _sample(codes, CELLS_TO_CHOOSE_CURVES // (len(design.terms) + 2 * len(numeric)))
+            bent = needed_curves(design.matrix(codes[sample]), codes[sample], numeric, targets[:, sample])
+        terms = cls(design, fences, bent, [])
+        means = sum(block.sum(axis=0) for _, block in terms._blocks(codes)) / len(codes)
+        return replace(terms, means=[0.0, *np.asarray(means)[1:].tolist()])
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Each term's `feature` and `kind`, indexed by a name for people."""
+        columns = self.design.encoder.columns
+        rows = [(INTERCEPT, None, INTERCEPT)]
+        for term in self.design.terms:
+            column = columns[term.column]
+            level = column.levels[term.level] if column.levels and term.kind == "level" else None
+            suffix = {"number": "", "level": f"={level}", "rare": " (rare levels)", "gap": " (missing)"}[term.kind]
+            rows.append((column.name + suffix, column.name, term.kind))
+        for curve in self.curves:
+            name = columns[curve.column].name
+            rows += [(f"{name} (curve {i + 1})", name, "curve") for i in range(curve.width)]
+        return pd.DataFrame(rows, columns=["term", "feature", "kind"]).set_index("term")
+
+    def of(self, features: Any) -> np.ndarray:
+        """Which terms belong to these features."""
+        return self.table["feature"].isin(list(features)).to_numpy()
+
+    def blocks(self, codes: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Rows by terms, some rows at a time."""
+        for rows, block in self._blocks(codes):
+            block -= self.means
+            yield rows, block
+
+    def _blocks(self, codes: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        size = CELLS_AT_A_TIME // len(self.table)
+        for start in range(0, len(codes), size):
+            part = _clipped(codes[start : start + size], self.fences)
+            bends = [curve.matrix(part[:, curve.column]).T for curve in self.curves]
+            yield slice(start, start + size), np.vstack([np.ones(len(part)), self.design.matrix(part).T, *bends]).T
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "columns": self.design.encoder.to_data(),
+            "design": self.design.to_data(),
+            "fences": self.fences,
+            "curves": [asdict(curve) for curve in self.curves],
+            "means": self.means,
+        }
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        design = Design.from_data(Encoder.from_data(data["columns"]), data["design"])
+        return cls(design, data["fences"], [Curve(**curve) for curve in data["curves"]], data["means"])
+
+
+def _fence(values: np.ndarray) -> list[float] | None:
+    """Twice the span of the middle 98% beyond it on either side: 11 standard deviations for a normal column."""
+    seen = values[~np.isnan(values)]
+    low, high = np.quantile(seen, [0.01, 0.99]).tolist() if len(seen) else (0.0, 0.0)
+    return [low - 2 * (high - low), high + 2 * (high - low)] if high > low else None
+
+
+def _clipped(codes: np.ndarray, fences: list[list[float] | None]) -> np.ndarray:
+    low, high = np.array([fence or [-np.inf, np.inf] for fence in fences]).T
+    return np.clip(codes, low, high)
+
+
+def _sample(codes: np.ndarray, size: int) -> np.ndarray | slice:
+    """Rows picked by their values, so that their order does not matter."""
+    if len(codes) <= size:
+        return slice(None)
+    return np.argsort(pd.util.hash_pandas_object(pd.DataFrame(codes), index=False).to_numpy())[:size]
