@@ -17,6 +17,7 @@ from riskmodels.conformant.mixture import Mixture, log_sum
 from riskmodels.conformant.probing import UserTable, is_fitted
 
 MAX_ROWS = 20_000
+MAX_CELLS = 1_500_000
 
 
 class ConformantClassifier(TableClassifier):
@@ -43,7 +44,7 @@ class ConformantClassifier(TableClassifier):
     logistic_ : classifier
         The regression. Its `predict_proba` takes raw rows.
     distribution_ : Mixture
-        Learned from at most 20,000 rows, unless `naive`.
+        Learned from at most 20,000 rows and 1.5 million cells, unless `naive`.
     n_components_ : int
 
     References
@@ -92,7 +93,11 @@ class ConformantClassifier(TableClassifier):
             raise ValueError(f"n_components is {self.n_components}, but must be at least 1, and just 1 if naive.")
         rng = check_random_state(self.random_state)
         if is_fitted(self.logistic):
-            weight = _check_sample_weight(sample_weight, self._learn_columns(X), ensure_non_negative=True)
+            codes = self._learn_columns(X)
+            codes, weight = (
+                read(self.encoder_, X, codes),
+                _check_sample_weight(sample_weight, codes, ensure_non_negative=True),
+            )
             self.logistic_ = self.logistic
         else:
             codes, labels, weight = self._learn(X, y, sample_weight)
@@ -100,8 +105,9 @@ class ConformantClassifier(TableClassifier):
             self.logistic_ = self._fit_logistic(X, codes, labels, weight, rng)
         terms = self.logistic_
         if self.logistic is not None:
-            table = UserTable.of(X, self.logistic_)
-            codes = self._use(table.encoder)._read(X)
+            table = UserTable.of(X, self.encoder_, self.logistic_)
+            if table.encoder != self.encoder_:
+                codes = self._use(table.encoder)._read(X)
             terms = table.probe(self.logistic_, codes)
         self.classes_ = terms.classes_
         self.distribution_ = self._fit_distribution(terms, codes, weight, rng)
@@ -180,22 +186,22 @@ class ConformantClassifier(TableClassifier):
         self, X: Any, codes: np.ndarray, labels: np.ndarray, weight: np.ndarray, rng: np.random.RandomState
     ) -> Any:
         """A missing number enters as its expectation given the other numbers."""
-        filled, numeric = codes.copy(order="F"), [column.levels is None for column in self.encoder_.columns]
+        filled, numeric = codes, [column.levels is None for column in self.encoder_.columns]
         if np.isnan(codes[:, numeric]).any():
-            rows = _sample(weight, MAX_ROWS, rng)
-            layout = Layout.fit(Logistic.flat(self.encoder_), codes[rows], max_values=1)
-            filled = Learner.of(layout, codes[rows], weight[rows]).single().expected_numbers(codes)
+            some, their_weight = _sample(codes, weight, rng)
+            layout = Layout.fit(Logistic.flat(self.encoder_), some, max_values=1)
+            filled = Learner.of(layout, some, their_weight).single().expected_numbers(codes)
             filled[:, numeric] = np.nan_to_num(filled[:, numeric])
         if self.logistic is None:
             return Logistic.fit(self.encoder_, self.classes_, filled, labels, weight, self.C)
-        return UserTable.of(X).fit(self.logistic, filled, self.classes_[labels], weight)
+        return UserTable.of(X, self.encoder_).fit(self.logistic, filled, self.classes_[labels], weight)
 
     def _fit_distribution(
         self, terms: Logistic, codes: np.ndarray, weight: np.ndarray, rng: np.random.RandomState
     ) -> Mixture:
-        rows = _sample(weight, len(weight) if self.naive else MAX_ROWS, rng)
-        layout = Layout.fit(terms, codes[rows], max_values=2)
-        learner = Learner.of(layout, codes[rows], weight[rows], naive=self.naive)
+        if not self.naive:
+            codes, weight = _sample(codes, weight, rng)
+        learner = Learner.of(Layout.fit(terms, codes, max_values=2), codes, weight, naive=self.naive)
         return learner.single() if self.naive else learner.mixture(self.n_components, rng)
 
     def _state(self) -> dict[str, Any]:
@@ -207,6 +213,7 @@ class ConformantClassifier(TableClassifier):
         self.distribution_ = Mixture.from_data(self.logistic_, state)
 
 
-def _sample(weight: np.ndarray, size: int, rng: np.random.RandomState) -> np.ndarray:
-    rows = np.flatnonzero(weight > 0)
-    return rows if len(rows) <= size else rng.choice(rows, size, replace=False)
+def _sample(codes: np.ndarray, weight: np.ndarray, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
+    size = min(MAX_ROWS, MAX_CELLS // codes.shape[1])
+    rows = rng.permutation(np.flatnonzero(weight > 0))[:size]
+    return codes[rows], weight[rows]

@@ -40,7 +40,7 @@ def complete(
     rows, width = gaps.shape
     expected, spread = np.empty((rows, len(slopes), width)), np.zeros((width, width))
     lacking, factor, covariance = np.empty(width, np.int64), np.empty((width, width)), np.empty((width, width))
-    count = 0
+    count, linear = 0, np.empty(width)
     for i in range(rows):
         if _starts_pattern(gaps, i):
             count, _ = _factor(gaps[i], precision, lacking, factor)
@@ -49,8 +49,12 @@ def complete(
             for j in range(width):
                 expected[i, k, j] = numbers[i, j]
             for a in range(count):
+                linear[a] = pull[i, lacking[a]] + slopes[k, lacking[a]]
+            for a in range(count):
+                mean = 0.0
                 for b in range(count):
-                    expected[i, k, lacking[a]] += covariance[a, b] * (pull[i, lacking[b]] + slopes[k, lacking[b]])
+                    mean += covariance[a, b] * linear[b]
+                expected[i, k, lacking[a]] = mean
         for a in range(count):
             for b in range(count):
                 spread[lacking[a], lacking[b]] += weight[i] * covariance[a, b]
@@ -67,7 +71,7 @@ def _starts_pattern(gaps: np.ndarray, row: int) -> bool:
 
 @_kernel
 def _factor(gaps: np.ndarray, precision: np.ndarray, lacking: np.ndarray, factor: np.ndarray) -> tuple[int, float]:
-    """List the gaps and write their block's Cholesky factor, whose diagonal is kept as reciprocals.
+    """List the gaps and write their block's Cholesky factor, mirrored, with reciprocals on its diagonal.
 
     Returns the number of gaps and the log-determinant of the factor.
     """
@@ -81,7 +85,7 @@ def _factor(gaps: np.ndarray, precision: np.ndarray, lacking: np.ndarray, factor
             rest = precision[lacking[a], lacking[b]]
             for c in range(b):
                 rest -= factor[a, c] * factor[b, c]
-            factor[a, b] = rest * factor[b, b] if b < a else 1 / np.sqrt(rest)
+            factor[a, b] = factor[b, a] = rest * factor[b, b] if b < a else 1 / np.sqrt(rest)
         log_determinant -= np.log(factor[a, a])
     return count, log_determinant
 
@@ -105,6 +109,7 @@ def _invert(factor: np.ndarray, inverse: np.ndarray, count: int) -> None:
     for a in range(count - 1, -1, -1):
         for b in range(count - 1, a - 1, -1):
             rest = factor[a, a] if a == b else 0.0
-            for c in range(a + 1, count):
-                rest -= factor[c, a] * inverse[b, c]
+            # Unsigned, since the check for negative indices would keep the loop from being vectorised.
+            for c in range(np.uint64(a + 1), np.uint64(count)):
+                rest -= factor[a, c] * inverse[b, c]
             inverse[a, b] = inverse[b, a] = rest * factor[a, a]

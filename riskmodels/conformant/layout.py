@@ -79,7 +79,7 @@ class Layout:
     def rows(self, codes: np.ndarray) -> Rows:
         numbers = np.ascontiguousarray(codes[:, self.gaussian])
         gaps = np.isnan(numbers)
-        states = np.empty((len(codes), len(self.discrete)), dtype=np.int32)
+        states = np.empty((len(codes), len(self.discrete)), dtype=np.int32, order="F")
         unseen = np.zeros(states.shape, dtype=bool)
         for position, (j, values) in enumerate(zip(self.discrete, self.support, strict=True)):
             nearest = self.starts[position] + np.searchsorted((values[1:] + values[:-1]) / 2, codes[:, j])
@@ -91,11 +91,10 @@ class Layout:
         numbers = np.where(gaps, 0, numbers.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS))
         return Rows(numbers, gaps, marks, self.logistic.logits(codes))
 
-    def by_pattern(self, codes: np.ndarray) -> np.ndarray:
+    def by_pattern(self, codes: np.ndarray) -> np.ndarray | slice:
         """An order of the rows in which those that lack the same Gaussian numbers are neighbours."""
-        if not self.gaussian:
-            return np.arange(len(codes))
-        return np.lexsort(np.packbits(np.isnan(codes[:, self.gaussian]), axis=1).T)
+        gaps = np.isnan(codes[:, self.gaussian])
+        return np.lexsort(np.packbits(gaps, axis=1).T) if gaps.any() else slice(None)
 
     def to_data(self) -> dict[str, Any]:
         support = [values.tolist() for values in self.support]

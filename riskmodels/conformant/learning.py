@@ -38,14 +38,15 @@ class Learner:
     @classmethod
     def of(cls, layout: Layout, codes: np.ndarray, weight: np.ndarray, *, naive: bool = False) -> Self:
         order = layout.by_pattern(codes)
-        return cls(layout, codes[order], layout.rows(codes[order]), weight[order] / weight.mean(), naive)
+        codes = codes[order]
+        return cls(layout, codes, layout.rows(codes), weight[order] / weight.mean(), naive)
 
     def single(self) -> Mixture:
         """One component. Its likelihood has a single maximum, which complete rows give in one step."""
         layout, prior = self.layout, self._unit()
         mixture = Mixture(layout, np.zeros(1), prior.mean, prior.covariance, prior.shares)
         prior_rows = TINY if self.naive else self._rows_of_shrinkage()
-        partial = np.isnan(self.codes[:, layout.gaussian + layout.discrete]).any()
+        partial = np.isnan(self.codes).any(axis=0)[layout.gaussian + layout.discrete].any()
         membership, likelihood = softmax(self.rows.logits, axis=1)[None], -np.inf
         for _ in range(4 * ITERATIONS):
             moments = self._moments(mixture, membership, prior, prior_rows)
@@ -116,7 +117,7 @@ class Learner:
             prior_square = prior.covariance[0] + np.outer(prior.mean[0], prior.mean[0])
             square = (expected.T * weight.ravel()) @ expected + spread + prior_rows * prior_square
             covariance = square / size - np.outer(mean, mean) + TINY * np.eye(width)
-            counts = (rows.states[members].T @ weight).T
+            counts = ((rows.states if len(members) == len(rows.gaps) else rows.states[members]).T @ weight).T
             tilted = mixture.shares[c] * layout.tilts
             in_gaps = tilted * (counts[:, states:] / layout.totals(tilted))[:, layout.owner]
             shares = ((counts[:, :states] + in_gaps).sum(axis=0) + prior_rows * prior.shares[0]) / size

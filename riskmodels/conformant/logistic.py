@@ -19,7 +19,7 @@ def read(encoder: Encoder, X: Any, codes: np.ndarray) -> np.ndarray:
 
     An unseen level is no gap: its row is complete, so the logistic regression alone must decide it.
     """
-    frame = as_frame(X)
+    frame = as_frame(X) if encoder.categorical else X
     for j, column in enumerate(encoder.columns):
         if column.levels is None:
             codes[:, j] = (codes[:, j] - column.mean) / column.scale

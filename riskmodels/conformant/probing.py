@@ -45,29 +45,29 @@ class UserTable:
 
     X: Any
     encoder: Encoder
-    examples: list[pd.Series]
-    """For each category, one raw value a level."""
+    examples: dict[int, pd.Series]
+    """For each category by position, one raw value a level."""
 
     @classmethod
-    def of(cls, X: Any, model: Any = None) -> Self:
-        """Whatever a fitted model one-hot encodes is a category, with all the levels that the model knows."""
-        known, columns, examples = _known_levels(model), [], []
-        for name, values in as_frame(X).items():
-            if name in known:
-                values = pd.concat([values.astype(object), pd.Series(known[name], dtype=object)]).rename(name)
-            column = Column.fit(values.astype("category") if name in known else values)
-            first = np.unique(column.encode(values), return_index=True)[1] if column.levels is not None else []
-            columns.append(column)
-            examples.append(values.iloc[first].infer_objects())
+    def of(cls, X: Any, encoder: Encoder, model: Any = None) -> Self:
+        """Whatever a fitted model one-hot encodes becomes a category, with all the levels that the model knows."""
+        known, frame, columns, examples = _known_levels(model), as_frame(X), list(encoder.columns), {}
+        for j, column in enumerate(encoder.columns):
+            if column.levels is None and column.name not in known:
+                continue
+            values = frame[column.name]
+            if column.name in known:
+                values = pd.concat([values.astype(object), pd.Series(known[column.name], dtype=object)])
+                columns[j] = Column.fit(values.astype("category").rename(column.name))
+            examples[j] = values.iloc[np.unique(columns[j].encode(values), return_index=True)[1]].infer_objects()
         return cls(X, Encoder(columns), examples)
 
     def table(self, codes: np.ndarray) -> Any:
         """Gaps become the mean or the most frequent level."""
-        columns = [
-            pd.Series(column.mean + column.scale * values if column.levels is None else raw.array[values.astype(int)])
-            for column, raw, values in zip(self.encoder.columns, self.examples, np.nan_to_num(codes).T, strict=True)
-        ]
-        table = pd.concat(columns, axis=1)
+        codes, columns = np.nan_to_num(codes), self.encoder.columns
+        table = pd.DataFrame(codes * [column.scale for column in columns] + [column.mean for column in columns])
+        for j, raw in self.examples.items():
+            table[j] = raw.array[codes[:, j].astype(int)]
         return table.set_axis(self.X.columns, axis=1) if isinstance(self.X, pd.DataFrame) else table.to_numpy()
 
     def fit(self, model: Any, codes: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Any:
