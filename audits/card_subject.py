@@ -34,8 +34,8 @@ def subject_of(evidence: Evidence) -> Subject:
     records, score = evidence.records, evidence.records.spec.columns.score
     model = evidence.in_use or evidence.challenger
     if score and records.existing_risk is not None and (model is None or not records.spec.train):
-        meaning = "better for the subject, and so a lower risk" if score.higher == "better" else "a higher risk"
-        introduction = f"This card describes the existing score, {score.column}. A higher score means {meaning}."
+        meaning = "better for the subject" if score.higher == "better" else "riskier"
+        introduction = f"The audit judges the existing score, {score.column}, where higher means {meaning}."
         risk = np.where(np.isfinite(records.existing_risk), records.existing_risk, np.nan)
         return Subject(records, None, introduction, risk, records.features)
     if model is None:
@@ -93,11 +93,14 @@ def limits(subject: Subject) -> dict[str, str]:
 
 
 def _introduce(evidence: Evidence, model: Candidate) -> str:
+    waiting = evidence.promotion is not None and evidence.promotion.waiting
     if model is evidence.incumbent:
-        return f"This card describes the model that stays in use: {model.title.lower()}."
+        though = ", though a better one waits for a person to promote it" if waiting else ""
+        return f"The model in use has not changed ({model.title.lower()}){though}."
     if model is evidence.in_use:
-        return f"This card describes the champion that this run promoted: {model.title.lower()}."
-    return f"No model is in use. This card describes the challenger, which was not promoted: {model.title.lower()}."
+        return f"This run put a new model in use ({model.title.lower()})."
+    why = "waits for a person to promote it" if waiting else "was not promoted"
+    return f"No model is in use: the best candidate ({model.title.lower()}) {why}."
 
 
 def _data(subject: Subject) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
-from riskmodels.parity import MIN_ENTITIES, MIN_ROWS
+from riskmodels.groups import MIN_ENTITIES, MIN_ROWS
 from riskmodels.ranking import Z_95, Estimate, auc_estimate, cluster_codes, standard_error
 
 MIN_CASES = 10

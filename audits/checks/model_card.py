@@ -7,16 +7,18 @@ from pandas.api.types import is_numeric_dtype
 from audits.card_subject import Subject, facts, limits, subject_of
 from audits.evidence import Evidence
 from audits.fitting import has_both_outcomes
-from audits.report.formats import counted, number
+from audits.report.formats import number
 from audits.results import Figure, Finding, Format, Guide, Listing, Result
+from expectations.names import counted, listed
 from riskmodels.diagnostics import MIN_CASES, auc_by_segment, calibration, explained_shares, rate_estimate
-from riskmodels.parity import MIN_ROWS, as_groups
+from riskmodels.groups import MIN_ROWS, as_groups
 from riskmodels.ranking import Estimate, auc_estimate
 
 ROWS_TO_EXPLAIN = 500
 ROWS_TO_SEARCH = 20_000
 COLUMNS_TO_SEARCH = 30
 MOST_SHOWN = 8
+WORTH_SHOWING = 0.02
 CLEARLY_WEAKER = 0.05
 CLEAR_TREND = 0.5
 
@@ -33,15 +35,16 @@ def check(evidence: Evidence) -> Result:
         return Result(subject.introduction, exhibits=(opening, *closing), omitted=(f"Accuracy is unknown: {why}",))
     overall = auc_estimate(records.outcome[rows], subject.risk[rows], groups=records.entities_of(rows))
     segments = _weakest_segments(subject, list(drivers["y"][:COLUMNS_TO_SEARCH]), overall)
+    pair = "two records" if records.tested.all() else "two tested records"
     return Result(
-        f"{subject.introduction} It ranks a case above another row {overall.value:.0%} of the time "
-        f"(between {overall.low:.0%} and {overall.high:.0%}); guessing would reach 50%.",
+        f"{subject.introduction} Of {pair}, one with the outcome, this {subject.noun} picks the right one "
+        f"{overall.value:.0%} of the time ({overall.low:.0%} to {overall.high:.0%}), where guessing gets 50%.",
         tuple(_weak_segment(subject, segment, overall) for _, segment in segments[segments["flagged"]].iterrows()),
         (
             opening,
             _performance(subject, overall),
             *_by_group(subject, overall),
-            _segments_figure(subject, segments, overall),
+            _segments_exhibit(subject, segments, overall),
             _calibration(subject),
             *closing,
         ),
@@ -97,26 +100,30 @@ def _by_group(subject: Subject, overall: Estimate) -> tuple[Figure | Listing, ..
     table = auc_by_segment(
         records.outcome[rows], subject.risk[rows], records.sensitive[rows], groups=records.entities_of(rows)
     )
-    judged = table.dropna(subset="auc")
+    judged, small = table[table["auc"].notna()], table[table["auc"].isna()]
     largest = judged[judged.groupby("column")["rows"].rank(ascending=False, method="first") <= MOST_SHOWN]
-    figure = _auc_figure(
-        "Performance by group",
-        largest.assign(panel=largest["column"], y=largest["level"]),
-        f"How well the {subject.noun} ranks rows within each group, with 95% intervals."
-        + (" Smaller groups are in the table below." if len(largest) < len(table) else ""),
-        overall,
-    )
-    listing = table.assign(found=judged["cases"] / judged["rows"], score=judged["score"])
+    caption = f"How well the {subject.noun} ranks rows within each group, with 95% intervals."
+    if len(largest) < len(judged):
+        caption += " These are the largest groups; the table below has the rest."
+    if not small.empty:
+        caption += f" Too small to judge: {listed(_names(small), most=4)}."
+    if judged.empty:
+        return (_statements("Performance by group", {"Too small to judge": listed(_names(small))}),)
+    figure = _auc_figure("Performance by group", largest.assign(y=_names(largest)), caption, overall)
     headings = {"column": "Column", "level": "Group", "rows": "Rows", "auc": "AUC", "low": "From", "high": "To"}
     headings |= {"found": "Cases"} | ({"score": "Predicted"} if subject.candidate else {})
     formats: dict[str, Format] = {"Rows": "count", "Cases": "percent", "Predicted": "percent"}
     return figure, Listing(
-        "Performance of every group",
-        listing[list(headings)].rename(columns=headings),
+        "Performance by group, in numbers",
+        judged.assign(found=judged["cases"] / judged["rows"])[list(headings)].rename(columns=headings),
         f"Judging a group takes {MIN_ROWS} rows, of which {MIN_CASES} have the outcome and {MIN_CASES} lack it.",
         formats | dict.fromkeys(("AUC", "From", "To"), "auc"),
         folded=True,
     )
+
+
+def _names(segments: pd.DataFrame) -> list[str]:
+    return [f"{column}: {level}" for column, level in zip(segments["column"], segments["level"], strict=True)]
 
 
 def _weakest_segments(subject: Subject, columns: list[str], overall: Estimate) -> pd.DataFrame:
@@ -126,10 +133,11 @@ def _weakest_segments(subject: Subject, columns: list[str], overall: Estimate) -
     table = auc_by_segment(
         records.outcome[rows], subject.risk[rows], segments, groups=records.entities_of(rows), jointly=True
     )
-    weakest = table[table["auc"] < overall.value].sort_values("high", kind="stable").drop_duplicates("column")
+    weakest = (
+        table[table["auc"] < overall.value - WORTH_SHOWING].sort_values("high", kind="stable").drop_duplicates("column")
+    )
     weakest = weakest.head(MOST_SHOWN - 2)
-    names = [f"{column}: {level}" for column, level in zip(weakest["column"], weakest["level"], strict=True)]
-    return weakest.assign(y=names, flagged=weakest["high"] < overall.value - CLEARLY_WEAKER)
+    return weakest.assign(y=_names(weakest), flagged=weakest["high"] < overall.value - CLEARLY_WEAKER)
 
 
 def _weak_segment(subject: Subject, segment: pd.Series, overall: Estimate) -> Finding:
@@ -146,18 +154,22 @@ def _weak_segment(subject: Subject, segment: pd.Series, overall: Estimate) -> Fi
     )
 
 
-def _segments_figure(subject: Subject, segments: pd.DataFrame, overall: Estimate) -> Figure:
-    sampled = f", in a sample of {ROWS_TO_SEARCH:,} rows" if subject.judged.sum() > ROWS_TO_SEARCH else ""
+def _segments_exhibit(subject: Subject, segments: pd.DataFrame, overall: Estimate) -> Figure | Listing:
+    searched = f"The levels and bands of {counted(min(len(subject.features), COLUMNS_TO_SEARCH), 'column')}"
+    searched += f", in a sample of {ROWS_TO_SEARCH:,} rows." if subject.judged.sum() > ROWS_TO_SEARCH else "."
+    if segments.empty:
+        found = f"None that is large enough to judge has an AUC more than {WORTH_SHOWING} below the overall one."
+        return _statements("Weakest segments", {"Searched": searched, "Found": found})
     caption = (
-        f"The lowest among the levels and bands of {counted(min(len(subject.features), COLUMNS_TO_SEARCH), 'column')}"
-        f"{sampled}. The intervals allow for that search. Rows that agree on a strong driver are always harder to rank."
+        f"Searched: {searched.lower()} The intervals allow for that search. "
+        "Rows that agree on a strong driver are always harder to rank."
     )
     return _auc_figure("Weakest segments", segments, caption, overall)
 
 
 def _auc_figure(title: str, table: pd.DataFrame, caption: str, overall: Estimate) -> Figure:
     guide = Guide("x", overall.value, label=f"Overall, {overall.value:.3f}")
-    frame = table.rename(columns={"auc": "x"}).filter(["y", "x", "low", "high", "panel", "flagged"])
+    frame = table.rename(columns={"auc": "x"}).filter(["y", "x", "low", "high", "flagged"])
     return Figure("intervals", title, frame, caption, "AUC (0.5 is guessing)", x_format="auc", guides=(guide,))
 
 
@@ -211,5 +223,5 @@ def _drivers_figure(subject: Subject, drivers: pd.DataFrame) -> Figure:
     else:
         caption = f"What the score goes with, on up to {ROWS_TO_SEARCH:,} rows. It need not read these columns."
         x_label = "Share of the score's ranking explained alone"
-    shown = drivers[drivers["x"] > 0].head(MOST_SHOWN)
+    shown = drivers[drivers["x"] >= 0.005].head(MOST_SHOWN)
     return Figure("bars", "Main drivers", shown, f"{caption} A driver is not a cause.", x_label, x_format="percent")

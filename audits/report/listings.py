@@ -1,8 +1,7 @@
 """A `Listing` as rows of text."""
 
+import re
 from dataclasses import dataclass
-
-from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from audits.report.formats import cell, clipped
 from audits.results import Listing
@@ -10,6 +9,8 @@ from audits.results import Listing
 MOST_ROWS = 600
 LONGEST_CELL = 1000
 LONGEST_HEADING = 100
+# A number, an interval, or a number with its interval.
+FIGURES = re.compile(r"([\d.,%()<>+−–∞ -]|to){1,40}")
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,7 @@ def tabulate(listing: Listing) -> TextTable:
         title=listing.title,
         caption=listing.caption,
         headings=[clipped(str(heading), LONGEST_HEADING) for heading in frame.columns],
-        numeric=[
-            heading in listing.formats or (is_numeric_dtype(values) and not is_bool_dtype(values))
-            for heading, values in frame.items()
-        ],
+        numeric=[sum(bool(FIGURES.fullmatch(text)) for text in column) > 0.8 * len(column) for column in columns],
         rows=[list(row) for row in zip(*columns, strict=True)],
         note=f"Shows the first {MOST_ROWS} of {len(listing.frame):,} rows." if len(listing.frame) > MOST_ROWS else "",
         folded=listing.folded,

@@ -7,12 +7,12 @@ from audits.audit import Audit
 from audits.changes import changes
 from audits.records import Records
 from audits.report.figures import Drawing, draw
-from audits.report.formats import counted, day
+from audits.report.formats import day
 from audits.report.listings import TextTable, tabulate
-from audits.report.summary import Headline, Merged, headline, merge, tally
+from audits.report.summary import MODEL_CARD, Headline, Merged, headline, merge, tally
 from audits.results import Figure, Listing, Question, Section
+from expectations.names import counted
 
-MODEL_CARD = "model_card"
 QUESTIONS: dict[Question, tuple[str, str]] = {
     "data": ("The data", "Can this data be trusted?"),
     "decisions": ("Past decisions", "What did past decisions get wrong?"),
@@ -60,6 +60,8 @@ class Outline:
     card: Part | None
     changes: dict[str, list[Merged]] | None
     """By kind of change; None on a first run."""
+    unchecked: dict[tuple[str, tuple[str, ...]], list[str]]
+    """The titles of the checks that did not run in full, by their status and reasons."""
 
 
 def outline(audit: Audit) -> Outline:
@@ -78,6 +80,7 @@ def outline(audit: Audit) -> Outline:
         chapters=chapters,
         card=next((part for part in parts if part.section.check == MODEL_CARD), None),
         changes=changed and {kind: merge(findings) for kind, findings in vars(changed).items()},
+        unchecked=_unchecked(audit),
     )
 
 
@@ -119,6 +122,14 @@ def _standing(sections: list[Section]) -> Standing:
         if merged
         else Standing("clear", "No problem found")
     )
+
+
+def _unchecked(audit: Audit) -> dict[tuple[str, tuple[str, ...]], list[str]]:
+    unchecked: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for section in audit.sections:
+        if reasons := section.result.omitted if section.status == "ran" else (section.reason,):
+            unchecked.setdefault((section.status, reasons), []).append(section.title)
+    return unchecked
 
 
 def _scope(records: Records, *, stopped: bool) -> list[str]:

@@ -10,8 +10,9 @@ from markupsafe import Markup, escape
 
 from audits.audit import Audit
 from audits.report.figures import Drawing
-from audits.report.formats import clipped, counted, day, printable
+from audits.report.formats import clipped, day, printable
 from audits.report.outline import outline
+from expectations.names import counted
 
 LONGEST_TEXT = 3000
 

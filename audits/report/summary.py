@@ -8,6 +8,7 @@ from audits.audit import Audit
 from audits.report.formats import counted, listed
 from audits.results import SEVERITIES, Finding, Question, Severity
 
+MODEL_CARD = "model_card"
 MOST_HEADLINES = 4
 # Among equally severe findings, those about how people are treated come first.
 URGENCY: tuple[Question, ...] = ("decisions", "models", "data", "records")
@@ -49,7 +50,7 @@ class Merged:
 class Headline:
     verdict: str
     model: str
-    """Which model runs now and why; empty where none was fitted."""
+    """Which model or score is in use and how well it ranks; empty where there is none."""
     severity: Severity | None
     """The worst among the findings; None if there is no warning or critical finding."""
     findings: tuple[Merged, ...]
@@ -61,10 +62,10 @@ class Headline:
 def headline(audit: Audit) -> Headline:
     alerts = _ranked(audit, [merged for merged in merge(audit.findings) if merged.severity != "info"])
     shown = alerts[:MOST_HEADLINES]
-    promotion = audit.evidence.promotion
+    card = audit.section(MODEL_CARD)
     return Headline(
         verdict=_verdict(audit, alerts),
-        model=promotion.reason if promotion else "",
+        model=card.result.lead if card else "",
         severity=shown[0].severity if shown else None,
         findings=shown,
         more=len(alerts) - len(shown),
@@ -110,7 +111,9 @@ def _verdict(audit: Audit, alerts: tuple[Merged, ...]) -> str:
         return "None of the checks that ran found a problem."
     if alerts[0].severity == "critical":
         return f"Act before relying on this data or model: the audit raised {tally(alerts)}."
-    return f"Nothing critical, but {tally(alerts)} {'needs' if len(alerts) == 1 else 'need'} attention."
+    titles = {section.check: section.title.lower() for section in audit.sections}
+    topics = listed(list(dict.fromkeys(titles[group.check] for group in alerts)), most=3)
+    return f"{tally(alerts)} {'needs' if len(alerts) == 1 else 'need'} attention, on {topics}."
 
 
 def _about(finding: Finding) -> str:

@@ -31,6 +31,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class Drawing:
+    kind: str
     title: str
     caption: str
     legend: Legend
@@ -53,7 +54,7 @@ def draw(figure: Figure) -> Drawing:
         panels.append(Panel(title, [] if shared else _series_legend(figure, part), svg))
     legend = (_series_legend(figure, frame) if shared else []) + _marks_legend(figure)
     note = f"Shows {len(frame):,} of {len(complete):,} values." if len(frame) < len(complete) else ""
-    return Drawing(figure.title, figure.caption, legend, panels, side_by_side, note)
+    return Drawing(figure.kind, figure.title, figure.caption, legend, panels, side_by_side, note)
 
 
 def _completed(figure: Figure) -> pd.DataFrame:

@@ -19,8 +19,8 @@ def draw_grid(figure: Figure, panel: pd.DataFrame, styles: dict[str, Style], wid
     """Cells that are not simply on or off also show their value, where it fits."""
     columns, rows = (list(dict.fromkeys(panel[axis])) for axis in "xy")
     name_room = min(WIDEST_NAME, max(map(width_of, rows)))
-    heading_room = min(WIDEST_HEADING, max(map(width_of, columns)))
     left = name_room + 14
+    heading_room = min(max(WIDEST_HEADING, (width - left) / len(columns) - 12), max(map(width_of, columns)))
     slanted = heading_room + 8 > (width - left) / len(columns)
     overhang = heading_room * math.cos(math.radians(SLANT)) + 10 if slanted else 0
     cell_width = min(56 if slanted else max(56, heading_room + 12), (width - left - overhang) / len(columns))

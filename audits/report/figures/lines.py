@@ -13,7 +13,7 @@ from audits.report.figures.canvas import BOLD_WIDENING, FONT_SIZE, Canvas, Style
 from audits.report.formats import cell
 from audits.results import Figure
 
-MOST_MARKERS = 16
+MOST_MARKERS = 24
 WIDEST_LABEL = 170
 
 
@@ -36,7 +36,7 @@ class Box:
 def draw_lines(figure: Figure, panel: pd.DataFrame, styles: dict[str, Style], width: float) -> Markup:
     """Panels share the horizontal scale; each has its own vertical one."""
     panel = panel.sort_values("x", kind="stable")
-    height = 270 if width > 500 else 190
+    height = 250 if width > 500 else 190
     up = Scale.of_numbers([*extent(panel, "y"), *guide_values(figure, "y")], figure.y_format, most_ticks=6)
     y_title = wrap(figure.y_label, width - 4)
     top = 12 + LINE_HEIGHT * len(y_title)

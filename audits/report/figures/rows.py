@@ -62,7 +62,7 @@ def _draw_point(plot: Plot, figure: Figure, point: Any, y: float, styles: dict[s
 
 
 def _has_interval(point: Any) -> bool:
-    return not (np.isnan(point.low) or np.isnan(point.high))
+    return bool(point.low < point.high)
 
 
 def _reading(point: Any, figure: Figure) -> str:

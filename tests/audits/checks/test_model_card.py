@@ -51,7 +51,7 @@ def test_an_existing_score_is_judged_in_its_own_direction():
     )
     women = frame[frame["sex"] == "f"]
     by_group = exhibit(result, "Performance by group").set_index("y")["x"]
-    assert by_group["f"] == pytest.approx(roc_auc_score(women["default"], -women["points"]))
+    assert by_group["sex: f"] == pytest.approx(roc_auc_score(women["default"], -women["points"]))
     curve = exhibit(result, "Calibration").sort_values("x")
     assert curve["x"].between(400, 800).all()
     assert curve["y"].is_monotonic_decreasing
@@ -84,7 +84,7 @@ def test_says_which_model_it_describes(fitted):
     refused = replace(fitted, promotion=Promotion("boosted", False, ""))
     assert "No model is in use" in check(refused).lead
     incumbent = replace(fitted.candidates[0], name="champion", title="Champion, version 3")
-    assert "stays in use: champion, version 3" in check(replace(refused, incumbent=incumbent)).lead
+    assert "has not changed (champion, version 3)" in check(replace(refused, incumbent=incumbent)).lead
     with pytest.raises(Skip, match="score: COLUMN"):
         check(Evidence(fitted.records))
 
@@ -100,5 +100,5 @@ def test_a_score_without_an_outcome_gets_a_card_that_claims_no_accuracy():
 )
 def test_odd_tables_still_get_a_card(changes):
     frame = loans(600).assign(**changes)
-    assert "ranks a case" in card_of_score(frame).lead
-    assert "ranks a case" in card_of_score(frame[["points", "default", "sex"]].head(60)).lead
+    assert "picks the right one" in card_of_score(frame).lead
+    assert "picks the right one" in card_of_score(frame[["points", "default", "sex"]].head(60)).lead

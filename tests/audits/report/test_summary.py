@@ -13,7 +13,7 @@ def test_two_hundred_columns_make_one_warning_led_by_the_largest():
     (merged,) = brief.findings
     assert merged.summary == moved[-1].summary
     assert merged.also == "Also found for c198, c197, c196, c195 and 195 more."
-    assert brief.verdict == "Nothing critical, but 1 warning needs attention."
+    assert brief.verdict == "1 warning needs attention, on shift."
 
 
 def test_critical_findings_lead_and_one_check_cannot_crowd_out_the_others():
