@@ -45,6 +45,11 @@ class Review:
     exploratory: bool
     """Departures are measured against the typical feature, for want of anchors that can be used."""
 
+    @property
+    def sound(self) -> bool:
+        """Whether the estimates are worth showing, be it without verdicts."""
+        return not any(obstacle.code in ("misfit", "sampler") for obstacle in self.obstacles)
+
 
 def policy_departures(model: SelectiveRiskModel) -> pd.DataFrame:
     """How far past decisions used each feature more or less than its effect on the risk warrants.
@@ -69,7 +74,7 @@ def review(model: SelectiveRiskModel) -> Review:
     reasons = _row_reasons(model)
     if not identified:
         effects = _against_typical(effects, ~contrasts["sensitive"].to_numpy(dtype=bool) & (reasons == ""))
-    anchors = _check_anchors(model if identified else None)
+    anchors = _check_anchors(model, model.anchors_ if identified and len(model.anchors_) > 1 else ())
     obstacles = _obstacles(model, identified, anchors)
 
     table = _measure(effects, contrasts).assign(anchor=anchored)
@@ -139,17 +144,17 @@ def _against_typical(effects: Effects, usable: np.ndarray) -> Effects:
     return Effects(effects.on_risk, effects.on_decision, response)
 
 
-def _check_anchors(model: SelectiveRiskModel | None) -> pd.DataFrame:
+def _check_anchors(model: SelectiveRiskModel, names: tuple[str, ...]) -> pd.DataFrame:
     """Free each anchor in turn. The margin is narrow, since a slightly wrong anchor tilts every other verdict."""
     found = pd.DataFrame(columns=["feature", "level", "estimate", "spread"])
     parts = []
-    for name in model.anchors_ if model and len(model.anchors_) > 1 else ():
-        assert model is not None
-        effects = model.under(prevalence=model.prevalence_, anchors=[a for a in model.anchors_ if a != name]).effects()
+    for name in names:
+        refit = model.under(prevalence=model.prevalence_, anchors=[other for other in names if other != name])
+        effects = refit.effects()
         table = model.contrasts_.table.assign(
             estimate=effects.departures.mean(axis=0), spread=effects.departures.std(axis=0)
         )
-        if effects.response_known:
+        if effects.response_known and refit.draws_.laplace.converged:
             parts.append(table.loc[(table["feature"] == name) & (table["observed"] >= MIN_OBSERVED), found.columns])
     found = pd.concat(parts) if parts else found.astype({"estimate": float, "spread": float})
     reach = -ndtri(ANCHOR_FALSE_ALARMS / 2 / max(1, len(found))) * found["spread"]

@@ -78,7 +78,7 @@ def outcome_draws(records: Records, rows: np.ndarray, scores: pd.DataFrame, draw
         chances[:, unknown] = np.nanmean(records.outcome)
         return chances
     X = pd.DataFrame({f"score {i}": _log_odds(values) for i, (_, values) in enumerate(scores.items())})
-    aliases = {f"decision only {i}": name for i, name in enumerate(records.roles.decision_only)}
+    aliases = {f"decision only {i}": name for i, name in enumerate(_decision_only(records))}
     X = X.reindex(range(len(outcome))).assign(constant=0.0)
     X = X.assign(**{alias: records.frame[name][rows].to_numpy() for alias, name in aliases.items()})
     model = riskmodels.SelectiveRiskModel(
@@ -106,8 +106,13 @@ def _require_selection(records: Records, rows: np.ndarray) -> None:
         raise Skip("There are no features. List some under `columns`, as in `features: [weight, price]`.")
 
 
+def _decision_only(records: Records) -> list[str]:
+    """Less those that give the decision away, such as an inspector's name that only the inspected have."""
+    return [name for name in records.roles.decision_only if name not in records.leaks]
+
+
 def _features(records: Records) -> pd.DataFrame:
-    return records.frame[list(dict.fromkeys([*records.features, *records.roles.decision_only]))]
+    return records.frame[list(dict.fromkeys([*records.features, *_decision_only(records)]))]
 
 
 def _model(records: Records, rows: np.ndarray, prevalence: Any, **settings: Any) -> SelectiveRiskModel:
@@ -116,7 +121,7 @@ def _model(records: Records, rows: np.ndarray, prevalence: Any, **settings: Any)
     return riskmodels.SelectiveRiskModel(
         prevalence=prevalence,
         anchors=usable,
-        decision_only=constraints.decision_only,
+        decision_only=_decision_only(records),
         random_state=records.spec.seed,
         **settings,
     )

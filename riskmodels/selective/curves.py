@@ -53,33 +53,47 @@ def _spline(values: np.ndarray, knots: list[float]) -> np.ndarray:
 
 
 def needed_curves(straight: np.ndarray, codes: np.ndarray, numeric: list[int], targets: np.ndarray) -> list[Curve]:
-    """The curves that a score test asks for, in logistic regressions of each target (1, -1, or 0 for unknown).
+    """The curves that score tests ask for, in logistic regressions of each target (1, -1, or 0 for unknown).
 
-    The bar, twice the logarithm of the rows, is the Bayesian information criterion's for two terms.
+    They enter one by one, so that correlated features do not each get a curve for one bend that they share. The bar,
+    twice the logarithm of the rows, is the Bayesian information criterion's for two terms.
     """
     curves = [curve for column in numeric if (curve := Curve.fit(column, codes[:, column]))]
-    if not curves:
+    usable = [target for target in targets if min((target > 0).sum(), (target < 0).sum()) >= MIN_PER_CLASS]
+    if not curves or not usable:
         return []
-    bends = [curve.matrix(codes[:, curve.column]) for curve in curves]
-    evidence = np.zeros(len(curves))
-    for target in targets:
-        if min((target > 0).sum(), (target < 0).sum()) >= MIN_PER_CLASS:
-            known = target != 0
-            statistics = _score_tests(straight[known], [bend[known] for bend in bends], target[known] > 0)
-            evidence = np.maximum(evidence, statistics)
-    strongest = np.argsort(-evidence)[:MOST_CURVES]
-    return [curves[i] for i in sorted(strongest) if evidence[i] > 2 * np.log(len(codes))]
+    bends = np.hstack([curve.matrix(codes[:, curve.column]) for curve in curves])
+    places = np.split(np.arange(bends.shape[1]), np.cumsum([curve.width for curve in curves])[:-1])
+    tests = [_ScoreTest.fit(straight[target != 0], bends[target != 0], target[target != 0] > 0) for target in usable]
+    chosen: list[int] = []
+    while len(chosen) < MOST_CURVES:
+        evidence = [0 if i in chosen else max(test.statistic(at) for test in tests) for i, at in enumerate(places)]
+        if max(evidence) < 2 * np.log(len(codes)):
+            break
+        chosen.append(int(np.argmax(evidence)))
+        tests = [test.given(places[chosen[-1]]) for test in tests]
+    return [curves[i] for i in sorted(chosen)]
 
 
-def _score_tests(straight: np.ndarray, bends: list[np.ndarray], target: np.ndarray) -> list[float]:
-    chance = LogisticRegression(solver="newton-cholesky").fit(straight, target).predict_proba(straight)[:, 1]
-    base = np.column_stack([np.ones(len(target)), straight])
-    variance = (chance * (1 - chance))[:, None]
-    inverse = np.linalg.inv(base.T @ (variance * base) + np.eye(base.shape[1]))
-    statistics = []
-    for bend in bends:
-        shared = base.T @ (variance * bend)
-        information = bend.T @ (variance * bend) - shared.T @ inverse @ shared + np.eye(bend.shape[1])
-        score = bend.T @ (target - chance)
-        statistics.append(float(score @ np.linalg.solve(information, score)))
-    return statistics
+@dataclass(frozen=True)
+class _ScoreTest:
+    """The score and the information of terms that a regression lacks, given those that it has."""
+
+    score: np.ndarray
+    information: np.ndarray
+
+    @classmethod
+    def fit(cls, straight: np.ndarray, bends: np.ndarray, target: np.ndarray) -> "_ScoreTest":
+        chance = LogisticRegression(solver="newton-cholesky").fit(straight, target).predict_proba(straight)[:, 1]
+        terms = np.column_stack([bends, np.ones(len(target)), straight])
+        information = terms.T @ ((chance * (1 - chance))[:, None] * terms) + np.eye(terms.shape[1])
+        return cls(terms.T @ (target - chance), information).given(np.arange(bends.shape[1], terms.shape[1]))
+
+    def statistic(self, terms: np.ndarray) -> float:
+        return float(self.score[terms] @ np.linalg.solve(self.information[np.ix_(terms, terms)], self.score[terms]))
+
+    def given(self, terms: np.ndarray) -> "_ScoreTest":
+        explained = np.linalg.solve(self.information[np.ix_(terms, terms)], self.information[terms]).T
+        return _ScoreTest(
+            self.score - explained @ self.score[terms], self.information - explained @ self.information[terms]
+        )

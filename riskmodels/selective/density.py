@@ -1,7 +1,7 @@
 """The log posterior, in coordinates in which it is nearly normal.
 
 A point holds the risk's coefficients, the decision's, and two numbers that place the unobservable. Coefficients are on
-the marginal scale, as a regression that ignores the unobservable would find them, so the data pin them down whatever its
+the marginal scale, as a regression that ignores the unobservable finds them, so the data pin them down whatever its
 size. Term 0 is the intercept; under a prevalence the risk's intercept is solved for, and its coordinate picks the
 prevalence within its range instead. Every coordinate has a normal prior about zero.
 """
@@ -14,6 +14,8 @@ import numpy as np
 from riskmodels.selective.kernel import compiled, gather, indices, log_likelihood, solve_intercept
 
 LOGIT_ATTENUATION = 0.346
+MOST_UNOBSERVED = 0.95
+"""The unobservable's largest share of either equation's variance. Beyond it the quadrature would be too coarse."""
 ANCHORED, OPEN, FIXED_ALPHA = range(3)
 
 
@@ -56,13 +58,13 @@ def unobservable(first: Any, second: Any, settings: Settings) -> tuple[Any, Any,
     if settings.chart == ANCHORED:
         response = first
         both = 1 + response**2
-        share = 2 * size / (both + (both**2 - 4 * response**2 * size) ** 0.5)
+        share = MOST_UNOBSERVED * 2 * size / (both + (both**2 - 4 * response**2 * size) ** 0.5)
     elif settings.chart == OPEN:
         correlation = np.tanh(first)
-        share = correlation**2 + (1 - correlation**2) * size**2
-        response = correlation / share
+        share = MOST_UNOBSERVED * (correlation**2 + (1 - correlation**2) * size**2)
+        response = MOST_UNOBSERVED * correlation / share
     else:
-        share = size**2
+        share = MOST_UNOBSERVED * size**2
         response = settings.alpha / (1 - share + settings.alpha**2 * share) ** 0.5
     risk_stretch = (1 - share) ** -0.5
     decision_stretch = (1 - response**2 * share) ** -0.5

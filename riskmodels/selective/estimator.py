@@ -31,7 +31,6 @@ CHOICES = {
     "link": ("logit", "probit"),
     "method": ("auto", "nuts", "laplace", "quick"),
 }
-QUICK_DRAWS = 400
 
 
 class SelectiveRiskModel(TableClassifier):
@@ -58,7 +57,7 @@ class SelectiveRiskModel(TableClassifier):
         "auto" is NUTS, and from 40,000 rows Laplace with importance sampling. Both check themselves and try harder
         once. "quick" is Laplace unchecked: enough to predict, never for verdicts.
     draws : int
-        Over all chains.
+        Over all chains. Importance sampling takes half as many, since its draws are independent.
     n_jobs : int
         Chains that run at once.
     random_state : int, RandomState or None
@@ -199,9 +198,8 @@ class SelectiveRiskModel(TableClassifier):
         study = self.study_
         self.prevalence_, self.anchors_ = prevalence if study.selective else None, anchors
         laplace = find_mode(study.problem(prevalence, anchors), study.gram, start)
-        count = QUICK_DRAWS if method == "quick" else self.draws
         rng, cores = np.random.default_rng(self._seed), effective_n_jobs(self.n_jobs)
-        self.draws_: Draws = infer(laplace, method, count, study.entities, rng, cores)
+        self.draws_: Draws = infer(laplace, method, self.draws, study.entities, rng, cores)
         self.parameters_ = Parameters(self.draws_.centre, study.probit, study.uniform)
         self.misfits_ = adequacy.doubts(study, self.parameters_, self.prevalence_ is not None)
         self.doubts_ = self.misfits_ + self.draws_.doubts
@@ -224,8 +222,7 @@ class SelectiveRiskModel(TableClassifier):
     def parameter_draws(self, draws: int) -> list[Parameters]:
         """Draws spread evenly over the chains."""
         check_is_fitted(self, "draws_", msg="%(name)s has no posterior: it is unfitted, or was restored from data.")
-        values = self.draws_.parameters
-        picked = values[np.linspace(0, len(values) - 1, draws).astype(int)]
+        picked = self.draws_.parameters(np.linspace(0, len(self.draws_.points) - 1, draws).astype(int))
         return [Parameters(row, self.study_.probit, self.study_.uniform) for row in picked]
 
     def effects(self) -> Effects:

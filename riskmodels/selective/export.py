@@ -13,8 +13,9 @@ from riskmodels.selective.terms import Terms
 
 def _groups(draws: Draws, terms: Terms) -> dict[str, xarray.Dataset]:
     problem = draws.laplace.problem
-    risk, decision = np.split(draws.parameters[:, :-2], 2, axis=1)
-    sigma, loading = draws.parameters[:, -2:].T
+    parameters = draws.parameters()
+    risk, decision = np.split(parameters[:, :-2], 2, axis=1)
+    sigma, loading = parameters[:, -2:].T
     alpha = loading / sigma
     policy = np.where(problem.anchored > 0, 0, decision - alpha[:, None] * risk)
     variables = {

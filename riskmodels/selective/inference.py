@@ -1,14 +1,15 @@
 """Drawing from the posterior, judging the draws, and trying harder once if they fall short."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, softmax
 
 from riskmodels.selective.density import evaluate, unobservable
-from riskmodels.selective.laplace import Laplace, importance_draws, widening
+from riskmodels.selective.laplace import Laplace, pareto_smoothed, propose, widening
 
 LAPLACE_FROM_ROWS = 40_000
+QUICK_DRAWS = 1000
 MAX_R_HAT = 1.05
 MIN_ESS = 200
 MAX_DIVERGENT_SHARE = 0.005
@@ -23,13 +24,18 @@ class Draws:
     laplace: Laplace
     chains: int
     points: np.ndarray
-    parameters: np.ndarray
-    """For each point, what `Parameters` takes."""
     centre: np.ndarray
     """The parameters at the mean point."""
     statistics: dict[str, np.ndarray]
     diagnostics: dict[str, float]
     doubts: list[str]
+    known_parameters: np.ndarray | None
+
+    def parameters(self, picked: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """What `Parameters` takes, for these points. Each costs a pass over the rows, to solve for its intercept."""
+        if self.known_parameters is not None:
+            return self.known_parameters[picked]
+        return evaluate(self.points[picked], self.laplace.problem)[2]
 
 
 def marginal_effects(points: np.ndarray, laplace: Laplace) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -40,46 +46,78 @@ def marginal_effects(points: np.ndarray, laplace: Laplace) -> tuple[np.ndarray, 
     return on_risk, np.where(problem.anchored > 0, response[:, None] * on_risk, on_decision), response
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    method: str
+    whitened: np.ndarray
+    """Chains by draws by coordinates."""
+    statistics: dict[str, np.ndarray]
+    diagnostics: dict[str, float]
+    parameters: np.ndarray | None = None
+    """Kept where the method came by them anyway."""
+
+    @property
+    def doubts(self) -> list[str]:
+        """Each test is written so that NaN fails it."""
+        r_hat, ess = self.diagnostics.get("r_hat", 1), self.diagnostics.get("ess", MIN_ESS)
+        divergences, k_hat = self.diagnostics.get("divergences", 0), self.diagnostics.get("k_hat", 0)
+        allowed = MAX_DIVERGENT_SHARE * self.whitened[..., 0].size
+        passed = {
+            'The method "quick" does not check its approximation.': self.method != "quick",
+            f"The sampler's chains disagree (R-hat {r_hat:.2f}).": r_hat <= MAX_R_HAT,
+            f"The sampler gave too few independent draws ({ess:.0f}).": ess >= MIN_ESS,
+            f"The sampler diverged {divergences:.0f} times.": divergences <= allowed,
+            f"The normal approximation fits badly (k-hat {k_hat:.2f}).": k_hat <= MAX_K_HAT,
+        }
+        return [doubt for doubt, fine in passed.items() if not fine]
+
+
 def infer(
     laplace: Laplace, method: str, draws: int, entities: np.ndarray | None, rng: np.random.Generator, cores: int
 ) -> Draws:
+    problem = laplace.problem
     if method == "auto":
-        method = "laplace" if laplace.problem.rows.shape[1] >= LAPLACE_FROM_ROWS else "nuts"
-    whitened, statistics, diagnostics = _attempt(laplace, method, draws, rng, cores, careful=False)
-    retried = method != "quick" and bool(_doubts(diagnostics, whitened))
-    if retried:
-        careful, method = method == "nuts", "nuts"
-        whitened, statistics, second = _attempt(laplace, method, draws * (2 if careful else 1), rng, cores, careful)
-        doubts, diagnostics = _doubts(second, whitened), diagnostics | second
-    else:
-        doubts = _doubts(diagnostics, whitened)
+        method = "laplace" if problem.rows.shape[1] >= LAPLACE_FROM_ROWS else "nuts"
     if method == "quick":
-        doubts = ['The method "quick" does not check its approximation.']
-    chains, whitened = len(whitened), whitened.reshape(-1, laplace.size)
+        first = _Attempt(method, rng.standard_normal((1, QUICK_DRAWS, laplace.size)), {}, {})
+    elif method == "laplace":
+        first = _importance(laplace, draws // 2, rng)
+    else:
+        first = _nuts(laplace, draws, rng, cores, careful=False)
+    last = first
+    if method != "quick" and first.doubts:
+        last = _nuts(laplace, 2 * draws if method == "nuts" else draws // 2, rng, cores, careful=method == "nuts")
+
+    whitened, parameters = last.whitened.reshape(-1, laplace.size), last.parameters
     middle = np.zeros(laplace.size) if method == "quick" else whitened.mean(axis=0)
     if entities is not None:
-        whitened = middle + (whitened - middle) @ widening(laplace, entities)
-    points = laplace.points(np.vstack([whitened, middle]))
-    values, _, parameters = evaluate(points, laplace.problem)
-    statistics = {"lp": values[:-1].reshape(chains, -1)} | statistics
-    diagnostics = diagnostics | {"retried": float(retried), "draws": float(len(whitened))}
-    return Draws(method, laplace, chains, points[:-1], parameters[:-1], parameters[-1], statistics, diagnostics, doubts)
+        whitened, parameters = middle + (whitened - middle) @ widening(laplace, entities), None
+    points = laplace.points(whitened)
+    diagnostics = last.diagnostics | {"retried": float(last is not first), "draws": float(len(points))}
+    if problem.settings.high > problem.settings.low:
+        diagnostics["prevalence_place"] = float(ndtr(points[:, 0]).mean())
+    centre = evaluate(laplace.points(middle[None]), problem)[2][0]
+    chains = len(last.whitened)
+    return Draws(last.method, laplace, chains, points, centre, last.statistics, diagnostics, last.doubts, parameters)
 
 
-def _attempt(
-    laplace: Laplace, method: str, draws: int, rng: np.random.Generator, cores: int, careful: bool
-) -> tuple[np.ndarray, dict[str, Any], dict[str, float]]:
-    if method == "quick":
-        return rng.standard_normal((1, draws, laplace.size)), {}, {}
-    if method == "laplace":
-        whitened, diagnostics = importance_draws(laplace, draws, rng)
-        return whitened[None], {}, diagnostics
+def _importance(laplace: Laplace, draws: int, rng: np.random.Generator) -> _Attempt:
+    whitened, log_proposal = propose(laplace, draws, rng)
+    values, _, parameters = evaluate(laplace.points(whitened), laplace.problem)
+    weights, k_hat = pareto_smoothed(softmax(np.nan_to_num(values, nan=-np.inf) - log_proposal))
+    evenly = (np.arange(draws) + rng.random()) / draws
+    picked = np.searchsorted(np.cumsum(weights), evenly).clip(max=draws - 1)
+    diagnostics = {"k_hat": k_hat, "ess": float(1 / (weights**2).sum())}
+    return _Attempt("laplace", whitened[None, picked], {"lp": values[None, picked]}, diagnostics, parameters[picked])
+
+
+def _nuts(laplace: Laplace, draws: int, rng: np.random.Generator, cores: int, careful: bool) -> _Attempt:
     from riskmodels.selective import nuts
 
     seed = int(rng.integers(2**31))
     whitened, statistics = nuts.sample(laplace, -(-draws // nuts.CHAINS), seed=seed, cores=cores, careful=careful)
     mixing = _mixing(laplace.points(whitened)[..., laplace.problem.prior > 0])
-    return whitened, statistics, mixing | {"divergences": float(statistics["diverging"].sum())}
+    return _Attempt("nuts", whitened, statistics, mixing | {"divergences": float(statistics["diverging"].sum())})
 
 
 def _mixing(points: np.ndarray) -> dict[str, float]:
@@ -91,16 +129,3 @@ def _mixing(points: np.ndarray) -> dict[str, float]:
         "r_hat": float(arviz.rhat(draws)["point"].values.max()),
         "ess": float(arviz.ess(draws)["point"].values.min()),
     }
-
-
-def _doubts(diagnostics: dict[str, float], whitened: np.ndarray) -> list[str]:
-    """Each test is written so that NaN fails it."""
-    r_hat, ess = diagnostics.get("r_hat", 1), diagnostics.get("ess", MIN_ESS)
-    divergences, k_hat = diagnostics.get("divergences", 0), diagnostics.get("k_hat", 0)
-    passed = {
-        f"The sampler's chains disagree (R-hat {r_hat:.2f}).": r_hat <= MAX_R_HAT,
-        f"The sampler gave too few independent draws ({ess:.0f}).": ess >= MIN_ESS,
-        f"The sampler diverged {divergences:.0f} times.": divergences <= MAX_DIVERGENT_SHARE * whitened[..., 0].size,
-        f"The normal approximation fits badly (k-hat {k_hat:.2f}).": k_hat <= MAX_K_HAT,
-    }
-    return [doubt for doubt, fine in passed.items() if not fine]

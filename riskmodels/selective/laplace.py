@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize, stats
-from scipy.special import softmax
 
-from riskmodels.selective.density import FIXED_ALPHA, Problem, evaluate
+from riskmodels.selective.density import FIXED_ALPHA, Problem, evaluate, unobservable
 from riskmodels.selective.kernel import indices, log_likelihood
 
 STEP = 0.1
@@ -42,7 +41,7 @@ def find_mode(problem: Problem, gram: np.ndarray, start: np.ndarray | None = Non
         if np.linalg.norm(np.linalg.solve(root[problem.prior > 0], (mode - before)[problem.prior > 0])) < 0.5:
             break
     _, gradients, parameters = evaluate(mode[None], problem)
-    guess = parameters[0, 0] / np.sqrt(1 + (1 if problem.settings.probit else 0.346) * parameters[0, -2] ** 2)
+    guess = parameters[0, 0] / unobservable(mode[-2], mode[-1], problem.settings)[0]
     problem = problem._replace(settings=problem.settings._replace(guess=float(guess)))
     return Laplace(problem, mode, root, converged=bool(np.linalg.norm(gradients[0] @ root) < 1))
 
@@ -97,18 +96,14 @@ def _precision(problem: Problem, point: np.ndarray, root: np.ndarray) -> np.ndar
     return inverse.T @ (whitened + whitened.T) @ inverse / 2
 
 
-def importance_draws(laplace: Laplace, draws: int, rng: np.random.Generator) -> tuple[np.ndarray, dict[str, float]]:
-    """Whitened draws, resampled by Pareto-smoothed importance weights, with k-hat and the effective sample size.
+def propose(laplace: Laplace, draws: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Whitened draws for importance sampling, and their log density up to a constant.
 
-    The size of the unobservable is the coordinate that is furthest from normal, so its proposal has heavy tails.
+    The size of the unobservable is the coordinate that is furthest from normal, so it gets heavy tails.
     """
     whitened = rng.standard_normal((draws, laplace.size))
     whitened[:, 0] = rng.standard_t(TAIL_DEGREES, draws)
-    proposal = stats.t.logpdf(whitened[:, 0], TAIL_DEGREES) - (whitened[:, 1:] ** 2).sum(axis=1) / 2
-    target = np.nan_to_num(evaluate(laplace.points(whitened), laplace.problem)[0], nan=-np.inf)
-    weights, k_hat = pareto_smoothed(softmax(target - proposal))
-    picked = np.searchsorted(np.cumsum(weights), (np.arange(draws) + rng.random()) / draws).clip(max=draws - 1)
-    return whitened[picked], {"k_hat": k_hat, "ess": float(1 / (weights**2).sum())}
+    return whitened, stats.t.logpdf(whitened[:, 0], TAIL_DEGREES) - (whitened[:, 1:] ** 2).sum(axis=1) / 2
 
 
 def pareto_smoothed(weights: np.ndarray) -> tuple[np.ndarray, float]:
@@ -140,7 +135,7 @@ def widening(laplace: Laplace, entities: np.ndarray) -> np.ndarray:
     by_entity[-2:] = [np.bincount(entities, score, count) for score in scores[2:]]
     whitened = _around(problem, laplace.mode, laplace.root)[1].astype(np.float32) @ by_entity
     from_prior = laplace.root[problem.prior > 0] / problem.prior[problem.prior > 0, None]
-    # Few entities leave the sandwich itself uncertain; Student's quantile at the level of a simultaneous test allows for it.
+    # Few entities leave the sandwich itself uncertain. Student's quantile, at a simultaneous level, allows for that.
     few = (stats.t.ppf(0.998, max(count - 1, 1)) / stats.norm.ppf(0.998)) ** 2 * count / max(count - 1, 1)
     variances, directions = np.linalg.eigh(few * (whitened @ whitened.T) + from_prior.T @ from_prior)
     return directions * np.sqrt(np.maximum(variances, 1)) @ directions.T

@@ -1,7 +1,7 @@
 """Runs nutpie's sampler directly on the compiled density.
 
 nutpie's usual entry points either compile a PyMC graph anew in every process, or call back into Python, where each
-gradient waits for the interpreter's lock. So it gets two cached C callbacks, and a table that says where the arrays are.
+gradient waits for the interpreter's lock. So it gets two cached C callbacks and a table of the arrays' addresses.
 """
 
 from typing import Any

@@ -27,7 +27,7 @@ def extrapolated_share(model: SelectiveRiskModel) -> float:
 def gain_without_departures(model: SelectiveRiskModel, draws: int = 100) -> np.ndarray:
     """Draws of the relative change in cases among the tested, had as many been tested without the departures.
 
-    The other policy keeps what decision-makers saw, how closely they followed the risk, and the `decision_only` effects.
+    That policy keeps what decision-makers saw, how closely they followed the risk, and `decision_only` effects.
     """
     matrix, kept = _decided(model, ROWS_FOR_GAIN), model.terms_.of(model.study_.decision_only)
     return np.array([_gain(parameters, matrix, kept) for parameters in model.parameter_draws(draws)])

@@ -21,9 +21,9 @@ def possible_range(
     slack = ROUNDING if least == most else 0.0
     if high < least - slack or low > most + slack:
         raise ValueError(
-            f"A prevalence of {low:g}{f' to {high:g}' if high > low else ''} is impossible: {least:.2%} of all rows are "
-            f"known to have the outcome, and {most - least:.2%} have no known outcome. Give the share among all rows, "
-            f"tested or not, between {least:.4f} and {most:.4f}."
+            f"A prevalence of {low:g}{f' to {high:g}' if high > low else ''} is impossible: {least:.2%} of all rows "
+            f"are known to have the outcome, and {most - least:.2%} have no known outcome. Give the share among all "
+            f"rows, tested or not, between {least:.4f} and {most:.4f}."
         )
     return min(max(low, least), most), max(min(high, most), least)
 

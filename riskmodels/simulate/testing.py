@@ -45,8 +45,8 @@ def simulate_testing(
 ) -> PastTesting:
     """Standard normal features x0, x1 and so on. By default the policy is purely risk-based.
 
-    `decision_intercept` is the log-odds of a test for a row of typical risk, `sigma` the unobservable's standard deviation
-    and `correlation` that of each pair of features. `bend` adds a square and a product of features to the risk.
+    `decision_intercept` is the log-odds of a test for a row of typical risk, `sigma` the unobservable's standard
+    deviation and `correlation` that of each pair of features. `bend` adds a square and a product to the risk.
     """
     rng = check_random_state(random_state)
     shared, own = rng.standard_normal((rows, 1)), rng.standard_normal((rows, len(risk_coef)))

@@ -1,0 +1,151 @@
+"""Verdicts on past decisions, as sentences."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from audits.departures import FLAGS, Obstacle, Review, margins
+from audits.results import Finding, Severity
+
+MOST_EXPLORATORY = 6
+ADD_ANCHORS = (
+    "Under `constraints`, name two or more features that predict the outcome and that decision-makers weighed only as "
+    "signs of risk, as in `anchors: [prior_violations, weight]`."
+)
+OBSTACLES: dict[str, tuple[Severity, str]] = {
+    "no_decisions": ("info", "Add the rows that someone chose to test or not to test."),
+    "no_anchors": ("info", ADD_ANCHORS),
+    "weak_anchors": ("info", f"Add rows or stronger anchors. {ADD_ANCHORS}"),
+    "anchor_conflict": ("warning", "Ask the decision-makers how they use these features, and keep only true anchors."),
+    "misfit": ("warning", "Correct the spec or the table, and run the audit again."),
+    "sampler": ("warning", "Add a prevalence or stronger anchors, or leave out features with few cases."),
+}
+ACTIONS = {
+    "underused": "Ask whether decision-makers can see it, and whether it should weigh more.",
+    "reversed": "Find out why it counts the wrong way; a rule or a habit may be out of date.",
+    "overused": "Ask whether there is a reason for it other than risk. If not, give it less weight.",
+    "under_tested": "Find out what keeps this group from being chosen. A difference does not by itself show intent.",
+    "over_tested": "Find out why this group is chosen more. A difference does not by itself show intent.",
+}
+
+
+@dataclass(frozen=True)
+class Voice:
+    """Inspectors test the risky and lenders select the safe, which takes different words."""
+
+    outcome: str
+    avoids: bool
+    yardstick: str
+    """What departures are relative to."""
+
+    @property
+    def chosen(self) -> str:
+        return "selected" if self.avoids else "tested"
+
+
+def joined(names: Any) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def label(row: Any) -> str:
+    return row.feature if pd.isna(row.level) else f"{row.feature} = {row.level}"
+
+
+def departure_findings(review: Review, voice: Voice) -> list[Finding]:
+    flagged = review.table[review.table["verdict"].isin(FLAGS)]
+    return [
+        Finding(row.verdict, "warning", row.feature, _sentence(row, voice), ACTIONS[row.verdict], _evidence(row), size)
+        for row, size in zip(flagged.itertuples(), _sizes(flagged), strict=True)
+    ]
+
+
+def exploratory_findings(review: Review, voice: Voice) -> list[Finding]:
+    """The features that stand out most from the typical one."""
+    if not review.exploratory or np.isnan(review.response) or not review.sound:
+        return []
+    leaning = review.table[review.table["leaning"].isin(FLAGS)]
+    leaning = leaning.assign(size=_sizes(leaning)).sort_values(["sensitive", "size"], ascending=False)
+    return [
+        Finding(
+            "exploratory",
+            "info",
+            row.feature,
+            f"Exploratory, not a verdict: {_odds(row, voice)} what its risk suggests, relative to {voice.yardstick}.",
+            "Treat this as a question to put to the decision-makers. Anchors would let the audit answer it.",
+            _evidence(row) | {"leaning": row.leaning},
+            row.size,
+        )
+        for row in leaning.head(MOST_EXPLORATORY).itertuples()
+    ]
+
+
+def withheld_finding(obstacle: Obstacle, review: Review) -> Finding:
+    severity, action = OBSTACLES[obstacle.code]
+    if obstacle.code == "sampler" and review.exploratory:
+        # No verdict was lost to it, and a question that the data leave open is hard to sample.
+        severity = "info"
+    summary = f"Verdicts on past decisions are withheld. {obstacle.reason}"
+    return Finding("withheld", severity, None, summary, action, {"cause": obstacle.code})
+
+
+def _sizes(table: pd.DataFrame) -> list[float]:
+    """In multiples of the smallest departure that matters, which makes numbers and levels comparable."""
+    return (table["estimate"].abs() / margins(table)).tolist()
+
+
+def _evidence(row: Any) -> dict[str, Any]:
+    numbers = {name: float(getattr(row, name)) for name in ("estimate", "low", "high", "on_risk", "on_decision")}
+    return numbers | ({} if pd.isna(row.level) else {"level": row.level}) | {"correlated_with": list(row.partners)}
+
+
+def _sentence(row: Any, voice: Voice) -> str:
+    relative = f"relative to {voice.yardstick}"
+    link = f"It goes with a {'higher' if row.on_risk > 0 else 'lower'} risk of {voice.outcome}"
+    if row.sensitive:
+        often = "more" if row.estimate > 0 else "less"
+        sentence = (
+            f"Rows with {label(row)} are {voice.chosen} {often} often than others at equal estimated risk: their odds "
+            f"are {_times(row)} the others', {relative}."
+        )
+    elif np.isnan(row.ratio):
+        unsure = "shows no clear link with" if row.verdict == "overused" else "may be linked with"
+        sentence = (
+            f"{label(row)} is {row.verdict}. It {unsure} {voice.outcome}, and {_odds(row, voice)} what its risk "
+            f"warrants, {relative}."
+        )
+    elif row.verdict == "reversed":
+        sentence = (
+            f"{label(row)} is used in reverse. {link}, but decisions move the opposite way: {_odds(row, voice)} what "
+            f"that warrants, {relative}."
+        )
+    else:
+        sentence = f"{label(row)} is {row.verdict}. {link}, but decisions {_response(row)}, {relative}."
+    if row.partners:
+        sentence += f" It is strongly correlated with {joined(row.partners[:3])}, so read them together."
+    return sentence
+
+
+def _response(row: Any) -> str:
+    if row.verdict == "overused":
+        return (
+            f"respond to it about {row.ratio:.1f} times as much as that warrants "
+            f"(between {row.ratio_low:.1f} and {row.ratio_high:.1f})"
+        )
+    if row.ratio_low <= 0:
+        return f"hardly respond to it (at most {max(row.ratio_high, 0):.0%} as much as that warrants)"
+    return (
+        f"respond to it about {row.ratio:.0%} as much as that warrants "
+        f"(between {row.ratio_low:.0%} and {row.ratio_high:.0%})"
+    )
+
+
+def _odds(row: Any, voice: Voice) -> str:
+    step = f"with each standard deviation more of {row.feature}" if pd.isna(row.level) else f"with {label(row)}"
+    return f"{step}, the odds of being {voice.chosen} are {_times(row)}"
+
+
+def _times(row: Any) -> str:
+    return f"{np.exp(row.estimate):.2f} times (between {np.exp(row.low):.2f} and {np.exp(row.high):.2f})"
