@@ -9,7 +9,6 @@ from typing import Any
 
 import yaml
 
-from audits.plain_yaml import NULLS
 from audits.proposals import Proposal, propose
 from audits.spec import Columns
 from expectations.names import listed, shown
@@ -79,7 +78,9 @@ def _path_from(path: Path, folder: Path) -> str:
 
 
 def _scalar(text: str) -> str:
-    if re.fullmatch(r"[\w./][\w./ -]*(?<! )", text) and text not in NULLS and yaml.safe_load(text) == text:
+    """Quoted unless any YAML reader would take it for the same text."""
+    tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (True, False))
+    if re.fullmatch(r"[\w./][\w./ -]*(?<! )", text) and tag == yaml.resolver.Resolver.DEFAULT_SCALAR_TAG:
         return text
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=float("inf")).strip()
 

@@ -14,8 +14,8 @@ from expectations.parsing.flags import meaning
 from expectations.table import Table
 
 WORDS = {
-    "outcome": "outcome|target|label|y|class|result|default(ed)?|fraud|violation|bad|recid|disease|churn(ed)?|found|died",
-    "decision": "decision|tested|inspected|approved|accepted|granted|searched|frisked|audited|screened|selected|checked",
+    "outcome": "outcome|target|label|y|class|result|default(ed)?|fraud|violation|bad|recid|disease|churn(ed)?|found",
+    "decision": "decision|tested|inspected|approved|accepted|granted|searched|frisked|audited|screened|selected",
     "random": "random|randomly|spot",
     "follow_up": "follow ?up|later",
     "answer": "^check .*|^true .*|truth|answer key",

@@ -240,10 +240,10 @@ class Spec(Section):
     @field_validator("name")
     @classmethod
     def _safe_name(cls, name: str) -> str:
-        if not re.fullmatch(r"\w[\w .,()+-]{0,99}", name := name.strip()) or ".." in name:
+        if not re.fullmatch(r"\w[\w .,()+&'-]{0,99}", name := name.strip()) or ".." in name:
             raise ValueError(
                 "names a folder and a model, so it must start with a letter or digit and hold at most 100 letters, "
-                "digits, spaces and - _ . , + ( ), as in waste-inspections"
+                "digits, spaces and - _ . , + & ' ( ), as in waste-inspections"
             )
         return name
 

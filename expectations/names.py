@@ -20,9 +20,14 @@ def shown(text: object) -> str:
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
     values = list(values)
-    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(shown(value) for value in values[:most]) + rest
+    words = (
+        [*map(shown, values[:most]), f"{len(values) - most:,} more"]
+        if len(values) > most + 1
+        else [*map(shown, values)]
+    )
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def counted(count: int, noun: str) -> str:

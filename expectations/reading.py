@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from expectations.sources.rows import first_filled, not_a_record
 from expectations.sources.typed import open_frame
 from expectations.table import ColumnRule, Remark, Table
 
-Data = Path | str | pd.DataFrame | Callable[[], RawTable]
+Data: TypeAlias = Path | str | pd.DataFrame | Callable[[], RawTable]
 """A file, a pattern of files, a frame, or a function that opens some other source."""
 
 FEWEST_TERMS_OF_A_SUM = 10
@@ -81,7 +81,8 @@ def read(data: Data, roles: Roles, options: ReadOptions, known: Mapping[str, Col
         _check_first_and_last(rows, columns)
 
     frame = pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)
-    remarks = [remark for part in (*(raw for raw, _ in opened), *columns.values()) for remark in part.remarks]
+    remarks = [remark for raw, _ in opened for remark in raw.remarks]
+    remarks += [remark for column in columns.values() for remark in column.remarks]
     layout = opened[0][0].layout
     if len(files) > 1:
         frame, superseded = _latest_rows(frame, rows, roles.id)

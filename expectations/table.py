@@ -22,7 +22,7 @@ class ColumnRule:
     unit: str | None = None
     """What stood beside every number, such as kg or $."""
     yes_no: bool = False
-    """Whether a numeric column held only yes and no, in any spelling."""
+    """Whether a numeric column held nothing but yes and no, in any spelling."""
     dates: str | None = None
     """Day-first or month-first, where the spelling needed an order."""
     counts: str | None = None

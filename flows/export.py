@@ -3,11 +3,11 @@
 import csv
 import io
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from expectations.errors import InputError
 
-Frames = pd.DataFrame | Iterable[pd.DataFrame]
+Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
 """A table, whole or in parts that have the same columns."""
 
 FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
@@ -27,10 +27,14 @@ WIDEST_COLUMN = 60
 
 def write_table(frames: Frames, path: Path) -> None:
     """In the format that the file's ending names."""
-    writers = {".csv": write_csv, ".parquet": write_parquet, ".xlsx": write_workbook}
+    writers: dict[str, Callable[[Frames, Path], None]] = {
+        ".csv": write_csv,
+        ".parquet": write_parquet,
+        ".xlsx": write_workbook,
+    }
     if path.suffix.lower() not in writers:
         raise InputError(f"{path.name}: the output must end in .csv, .parquet or .xlsx.")
-    writers[path.suffix.lower()](frames, path)  # type: ignore[operator]
+    writers[path.suffix.lower()](frames, path)
 
 
 def write_csv(frames: Frames, path: Path) -> None:

@@ -16,8 +16,8 @@ from expectations.names import listed, shown
 from expectations.table import ColumnRule, Remark
 
 SPREADSHEET_ERRORS = ("#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
-GAPS = ("", "N/A", "n/a", "N/a", "n.a.", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "NaT", "\\N", "?", ".", "--")
-GAPS += SPREADSHEET_ERRORS
+NULLS = ("NaN", "nan", "NAN", "NULL", "null", "<NA>", "NaT", "\\N")
+GAPS = ("", "N/A", "n/a", "N/a", "n.a.", "?", ".", "--", *NULLS, *SPREADSHEET_ERRORS)
 """A gap in any column."""
 GAP_WORDS = ("na", "n.a", "none", "nil", "missing", "unknown", "(null)", "(blank)", "-nan", "-", "–", "—", "..", "...")
 """Also a gap among numbers, dates or answers, in any case. Among levels these can be values."""

@@ -104,7 +104,7 @@ def _empty(cells: Cells, hints: Hints) -> Parsed:
         words = cells.text[~cells.text.isin([*GAPS, "NA", "-"])]
         if len(words):
             return _levels(cells, hints)
-    return Parsed(np.full(len(cells.array), np.nan), hints.known if hints.had("numeric") else ColumnRule("numeric"))
+    return Parsed(np.full(len(cells.array), np.nan), ColumnRule("numeric"))
 
 
 def _levels_became_numbers(cells: Cells, hints: Hints) -> bool:

@@ -1,9 +1,7 @@
 """Typing a whole table, in which one column can settle another's ambiguous spelling."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-
-import numpy as np
 
 from expectations.errors import InputError
 from expectations.gathering import Gathered
@@ -11,6 +9,7 @@ from expectations.options import ReadOptions
 from expectations.parsing.cells import Ambiguous, Cells, Parsed
 from expectations.parsing.columns import Hints, parse_column
 from expectations.parsing.levels import parse_text
+from expectations.parsing.numbers import POINT_IF_NO_COMMA
 from expectations.roles import Roles
 from expectations.table import ColumnRule
 
@@ -18,7 +17,7 @@ from expectations.table import ColumnRule
 def parse_columns(
     rows: Gathered, roles: Roles, options: ReadOptions, known: Mapping[str, ColumnRule]
 ) -> dict[str, Parsed]:
-    """What a column's own values leave open is settled by the spec, else the other columns, else the `known` rules."""
+    """A column that is not in use causes no error and no remark."""
     in_use = {*roles.required, *roles.features_of(list(rows.names))}
     parsed: dict[str, Parsed] = {}
     waiting: list[tuple[Cells, Hints]] = []
@@ -31,24 +30,28 @@ def parse_columns(
             if name in in_use and not isinstance(error, Ambiguous):
                 raise
             waiting.append((cells, hints))
-    decimal = _agreed([column.rule.decimal for column in parsed.values()])
-    dates = _agreed([column.rule.dates for column in parsed.values()])
-    usual_decimal = _agreed([piece.raw.decimal or "either" for piece in rows.pieces])
+    settled = [column.rule for column in parsed.values()]
     for cells, hints in waiting:
-        before = hints.known or ColumnRule("text")
-        mark = hints.decimal or decimal or before.decimal or (usual_decimal if usual_decimal != "either" else None)
         try:
-            parsed[cells.name] = parse_column(
-                cells, replace(hints, decimal=mark, dates=hints.dates or dates or before.dates)
-            )
+            parsed[cells.name] = parse_column(cells, _with_context(hints, settled, rows))
         except InputError:
             if cells.name in in_use:
                 raise
             parsed[cells.name] = parse_text(cells)
-    quiet = {"remarks": [], "strays": np.empty(0, dtype=int)}
-    return {name: parsed[name] if name in in_use else replace(parsed[name], **quiet) for name in rows.names}  # type: ignore[arg-type]
+    return {
+        name: parsed[name] if name in in_use else Parsed(parsed[name].values, parsed[name].rule) for name in rows.names
+    }
 
 
-def _agreed(votes: list[str | None]) -> str | None:
+def _with_context(hints: Hints, others: list[ColumnRule], rows: Gathered) -> Hints:
+    """The spec comes first, then the other columns, then the reference rows, then the custom of the format."""
+    before = hints.known or ColumnRule("text")
+    customs = {piece.raw.decimal for piece in rows.pieces}
+    custom = None if None in customs else _agreed(customs) or POINT_IF_NO_COMMA
+    decimal = hints.decimal or _agreed(rule.decimal for rule in others) or before.decimal or custom
+    return replace(hints, decimal=decimal, dates=hints.dates or _agreed(rule.dates for rule in others) or before.dates)
+
+
+def _agreed(votes: Iterable[str | None]) -> str | None:
     cast = set(votes) - {None}
     return cast.pop() if len(cast) == 1 else None

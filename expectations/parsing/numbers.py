@@ -17,6 +17,8 @@ WITH_UNIT = (
     r"^(?P<sign>[+-]?)(?P<before>[$€£¥₹]|(?:EUR|USD|GBP|CHF) )? ?(?P<number>[+-]?[\d.,' ]*\d)"
     r"(?P<after> ?(?:[%$€£¥₹]|kg|km|cm|mm|mg|ml)| [\pL°][\pL\d/]{0,11})?$"
 )
+POINT_IF_NO_COMMA = "point if no comma"
+"""In place of a decimal mark: 1.234 is what any program writes, but 1,234 is still in doubt."""
 CLEAR_MAJORITY = 0.95
 GLANCE = 500
 
@@ -95,12 +97,16 @@ def _spelled(cells: Cells, decimal: str | None) -> Numbers:
     if max(points, commas) > CLEAR_MAJORITY * (points + commas):
         mark = "." if points > commas else ","
     elif doubtful.any() and cells.counts[stray].sum() <= cells.counts[cells.filled].sum() / 2:
-        mark = decimal or _refuse(cells, doubtful)
+        mark = _settle(cells, doubtful, decimal)
     values = np.where(only_comma | (doubtful & (mark == ",")), by_comma, by_point) + 0.0
     return Numbers(values[cells.index], stray if stray.any() else None, mark, unit)
 
 
-def _refuse(cells: Cells, doubtful: np.ndarray) -> str:
+def _settle(cells: Cells, doubtful: np.ndarray, decimal: str | None) -> str:
+    if decimal in (".", ","):
+        return decimal
+    if decimal == POINT_IF_NO_COMMA and not cells.text[doubtful].str.contains(",").any():
+        return "."
     raise Ambiguous(
         f"{cells.example(doubtful)}, in which the mark may separate thousands or decimals.\n"
         'Name the decimal mark in the spec, as in `read: {decimal: ","}` or `read: {decimal: "."}`.'

@@ -17,8 +17,8 @@ DAY_AND_CLOCK = (
     r"(?P<half>[AP]M)? ?(?:Z|UTC|GMT|(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 NEEDS_ORDER = r"\d\d?([-/.]) ?\d\d?\1 ?(\d\d|\d{4})"
+ORDERS = {"day-first": ["%d %m %Y", "%d %m %y"], "month-first": ["%m %d %Y", "%m %d %y"]}
 FORMATS = {
-    NEEDS_ORDER: {"day-first": ["%d %m %Y", "%d %m %y"], "month-first": ["%m %d %Y", "%m %d %y"]},
     r"\d{4}([-/.])\d\d?\1\d\d?|\d{8}": ["%Y %m %d"],
     r"\d{4}[-/m]\d\d?": ["%Y %m"],
     r"\d\d?[-/]\d{4}": ["%m %Y"],
@@ -47,7 +47,7 @@ def look_like_dates(cells: Cells) -> bool:
     if pa.types.is_timestamp(cells.array.type):
         return True
     days = _split(cells.text[cells.filled].head(GLANCE))["day"]
-    dates = sum(bool(_day(day, "day-first") or _day(day, "month-first")) for day in days)
+    dates = sum(any(_day(day, order) for order in ORDERS) for day in days)
     # Sections such as 1.2.10 and spans such as 2010-12 also parse, but rarely do all of a column's.
     return dates > 0.8 * len(days)
 
@@ -58,10 +58,7 @@ def parse_times(cells: Cells, order: str | None, *, insist: bool = False) -> Par
         return Parsed(cells.array.to_numpy().astype(NO_TIME.dtype), ColumnRule("time"))
     parts = _split(cells.text)
     which, days = pd.factorize(parts["day"])
-    readings = {
-        name: np.array([_day(day, name) for day in days], dtype=NO_TIME.dtype)[which]
-        for name in ("day-first", "month-first")
-    }
+    readings = {name: np.array([_day(day, name) for day in days], dtype=NO_TIME.dtype)[which] for name in ORDERS}
     order = _settle(cells, readings["day-first"], readings["month-first"], order, insist)
     times = np.where(cells.filled, readings[order or "day-first"] + _clock(parts), NO_TIME)
     stray = cells.filled & np.isnat(times)
@@ -128,9 +125,9 @@ def _day(text: str, order: str) -> datetime | None:
     if week := re.fullmatch(r"(\d{4})-?w(\d\d)", text):
         return _first_fit(f"{week[1]} {week[2]} 1", ["%G %V %u"])
     words = " ".join(re.findall(r"[^\W\d]+|\d+", re.sub(r"^(\d{4})(?:m|(\d\d)(?=\d\d$))", r"\1 \2 ", text)))
-    for shape, formats in FORMATS.items():
+    for shape, formats in {NEEDS_ORDER: ORDERS[order], **FORMATS}.items():
         if re.fullmatch(shape, text):
-            return _first_fit(words, formats[order] if isinstance(formats, dict) else formats)
+            return _first_fit(words, formats)
     return None
 
 

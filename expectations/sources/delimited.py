@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -16,23 +15,24 @@ from expectations.errors import InputError
 from expectations.limits import MAX_LINE_BYTES, check_shape
 from expectations.names import counted, folded, listed, shown
 from expectations.options import ReadOptions
-from expectations.sources.header import HEAD_ROWS, find_header, is_blank, title_remarks
+from expectations.parsing.numbers import POINT_IF_NO_COMMA
+from expectations.sources.header import HEAD_ROWS, find_header, is_blank, matches, title_remarks
 from expectations.sources.raw import Part, RawTable, Skippable
 from expectations.sources.rows import only_records
 from expectations.sources.text import TextFile, undecodable
 from expectations.table import Remark
 
 DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
-SAMPLE_LINES = 40
+SAMPLE_LINES = 50
 SAMPLE_CHARACTERS = 20_000
 MOST_LINES_NAMED = 20
 
 
-def open_delimited(file: TextFile, wanted: Collection[str], options: ReadOptions) -> RawTable:
-    delimiter = options.delimiter or _delimiter(file)
+def open_delimited(file: TextFile, wanted: Collection[str], options: ReadOptions, *, whole: bool) -> RawTable:
+    delimiter = options.delimiter or _delimiter(file, wanted)
     filled = ((line, cells) for line, _, cells in _walk(file, delimiter) if not all(map(is_blank, cells)))
     head = list(islice(filled, HEAD_ROWS))
-    check_shape(file.source, 0, max((len(cells) for _, cells in head), default=0))
+    check_shape(file.source, file.lines - 1 if whole else 0, max((len(cells) for _, cells in head), default=0))
     header = find_header(head, wanted, options.header, file.source)
     line, names = head[header]
     # Stray separators may end the header, the rows or both.
@@ -49,17 +49,29 @@ def open_delimited(file: TextFile, wanted: Collection[str], options: ReadOptions
         "delimiter": DELIMITERS.get(delimiter, shown(delimiter)),
         "header line": str(line),
     }
-    decimal = None if delimiter == ";" else "."
+    decimal = {",": ".", ";": None}.get(delimiter, POINT_IF_NO_COMMA)
     raw = RawTable(file.source, names[:named], body.parts(remarks), body.place, layout, remarks, decimal)
     return only_records(raw, options)
 
 
-def _delimiter(file: TextFile) -> str:
+def _delimiter(file: TextFile, wanted: Collection[str]) -> str:
+    """The one under which a line holds the spec's columns; among equals, the one that CleverCSV rates highest."""
     with file.open() as text:
-        lines = [line.rstrip("\r\n") for line in islice(text, SAMPLE_LINES) if line.strip()]
-    sample = "\n".join(line[: SAMPLE_CHARACTERS // 4] for line in lines)[:SAMPLE_CHARACTERS].replace("\0", "")
-    dialect = clevercsv.Detector().detect(sample, delimiters=list(DELIMITERS)) if sample else None
-    return (dialect and dialect.delimiter) or ","
+        lines = [line.rstrip("\r\n")[:SAMPLE_CHARACTERS] for line in islice(text, SAMPLE_LINES) if line.strip()]
+    found = {
+        mark: max((matches(next(csv.reader([line], delimiter=mark)), wanted) for line in lines), default=0)
+        for mark in DELIMITERS
+    }
+    best = [mark for mark in DELIMITERS if found[mark] == max(found.values()) and any(mark in line for line in lines)]
+    if len(best) < 2:
+        return best[0] if best else max(found, key=found.__getitem__)
+    from clevercsv.consistency import ConsistencyDetector
+    from clevercsv.dialect import SimpleDialect
+
+    sample = "\n".join(lines[: max(5, SAMPLE_CHARACTERS // max(map(len, lines)))]).replace("\0", "")
+    dialects = [SimpleDialect(mark, '"', "") for mark in best]
+    scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
+    return max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter
 
 
 def _walk(file: TextFile, delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -139,7 +151,8 @@ class _Body:
 
     def _account_for_lines(self, remarks: list[Remark]) -> None:
         """There are more lines than rows. Find out whether any of them is a record that was lost."""
-        uneven, asked = [], []
+        uneven: list[int] = []
+        asked: list[int] = []
         for line, end, cells in self.records():
             if end > line and any(self._holds_a_row(cell) for cell in cells):
                 raise InputError(
@@ -164,8 +177,8 @@ class _Body:
 
     def _holds_a_row(self, cell: str) -> bool:
         """Whether a cell of several lines has as many separators as a record, where prose would add a space."""
-        separators = cell.count(self.delimiter) - cell.count(self.delimiter + " ")
-        return "\n" in cell.replace("\r", "\n") and separators >= max(self.width - 1, 1)
+        separators, spaced = cell.count(self.delimiter), cell.count(self.delimiter + " ")
+        return "\n" in cell.replace("\r", "\n") and separators >= self.width - 1 and 2 * spaced < max(separators, 1)
 
     def _uneven(self, line: int, cells: list[str]) -> Skippable:
         cause = "A value is absent" if len(cells) < self.width else "A value may hold the separator without quotes"

@@ -78,7 +78,7 @@ def _open(path: Path, source: str, wanted: Collection[str], options: ReadOptions
         return open_json_lines(text)
     from expectations.sources.delimited import open_delimited
 
-    return open_delimited(text, wanted, options)
+    return open_delimited(text, wanted, options, whole=whole)
 
 
 @contextmanager

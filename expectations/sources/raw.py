@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from expectations.errors import InputError
 from expectations.parsing.cells import as_strings
+from expectations.parsing.numbers import POINT_IF_NO_COMMA
 from expectations.table import Remark
 
 CELLS_IN_PART = 1_000_000
@@ -41,7 +42,7 @@ class RawTable:
     layout: dict[str, str]
     remarks: list[Remark] = field(default_factory=list)
     """Complete once `parts` is used up."""
-    decimal: str | None = "."
+    decimal: str | None = POINT_IF_NO_COMMA
     """The mark that this kind of file uses when nothing shows otherwise."""
 
     def locate(self, position: int) -> str:

@@ -17,10 +17,12 @@ from expectations.sources.header import SEPARATORS, is_blank
 from expectations.sources.raw import Part, RawTable, Skippable, text_of
 from expectations.table import Remark
 
-TOTAL = r"(totals?|totaal|totale|gesamt|summe|sum|average|mean)\s*:?"
+TOTAL = r"(totals?|totaal|totale|gesamt|summe|sum|average|mean)\b"
+QUANTITY = r"[-+\d.,%$€£' ]*"
 SUBTOTAL = r"(grand |sub-? ?)totals?\s*:?"
 FOOTNOTE = r".*: .*|(\S+ +){3}.*"
 LAST_ROWS = 3
+FEW_ROWS = 5
 
 
 def only_records(raw: RawTable, options: ReadOptions) -> RawTable:
@@ -64,7 +66,7 @@ def _records(raw: RawTable, width: int, options: ReadOptions) -> Iterator[Part]:
             part, labels = Part([cells.filter(keep) for cells in part.columns], part.positions[keep]), labels[keep]
         if len(labels):
             _check_part(raw, part, labels, width)
-            totals += int(labels.str.fullmatch(TOTAL, case=False).sum())
+            totals += int(labels.str.match(TOTAL, case=False).sum())
             last = part, labels
             yield Part(part.columns[:width], part.positions)
     if last:
@@ -72,7 +74,7 @@ def _records(raw: RawTable, width: int, options: ReadOptions) -> Iterator[Part]:
     if empty:
         raw.layout["empty rows left out"] = f"{empty:,}"
     if skipped:
-        places = listed([*map(raw.place, skipped[:3]), *skipped[3:]], 3)
+        places = listed([*map(raw.place, skipped[:4]), *skipped[4:]], 3)
         text = f"{counted(len(skipped), 'row')} of {raw.source} left out, as `read.skip_rows` asks: {places}."
         raw.remarks.append(Remark("skipped_rows", "info", None, text, evidence={"count": len(skipped)}))
 
@@ -93,14 +95,19 @@ def _check_part(raw: RawTable, part: Part, labels: pd.Series, width: int) -> Non
 
 
 def _check_end(raw: RawTable, part: Part, labels: pd.Series, totals: int) -> None:
-    """A label that occurs higher up as well is a level, as in a column of partial and total losses."""
+    """A total has a label and numbers. It lacks the text that records have, or no other row bears such a label."""
+    first = _filled_cells(part, 0)
+    stands_out = _words(first) > 1 or (totals == 1 and len(labels) > FEW_ROWS)
     for row in range(max(1, len(labels) - LAST_ROWS), len(labels)):
         label, cells = labels.iloc[row], _filled_cells(part, row)
-        sparse = len(cells) < len(_filled_cells(part, 0))
-        if re.fullmatch(TOTAL, label, re.IGNORECASE) and (totals == 1 or (totals <= LAST_ROWS and sparse)):
+        if re.match(TOTAL, label, re.IGNORECASE) and _words(cells) == 1 and stands_out:
             raise not_a_record(raw.locate(part.positions[row]), "a row of totals", label)
-        if len(cells) == 1 and len(_filled_cells(part, 0)) > 2 and re.fullmatch(FOOTNOTE, label):
+        if len(cells) == 1 and len(first) > 2 and re.fullmatch(FOOTNOTE, label[:200]) and " " not in first[0]:
             raise not_a_record(raw.locate(part.positions[row]), "a footnote", label)
+
+
+def _words(cells: list[str]) -> int:
+    return sum(not re.fullmatch(QUANTITY, cell) for cell in cells)
 
 
 def _filled_cells(part: Part, row: int) -> list[str]:

@@ -1,6 +1,7 @@
 """A text file, packed or not: its size, checked before anything is held, and its encoding."""
 
 import gzip
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -13,6 +14,7 @@ from expectations.limits import MAX_LINE_BYTES, check_bytes, check_shape
 GZIP = b"\x1f\x8b"
 ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 """Open-ended detection misreads ordinary Windows-1252, so any other encoding must be named."""
+SANE = 0.2
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class TextFile:
     packed: bool
     encoding: str
     lines: int
+    """Up to the last that holds anything."""
     has_quotes: bool
 
     def open(self) -> IO[str]:
@@ -46,7 +49,7 @@ def scan(path: Path, source: str, encoding: str | None, *, whole: bool) -> TextF
             if whole:
                 check_bytes(source, size)
                 check_shape(source, lines - 1, 1)
-    lines += not block.endswith((b"\n", b"\r", b"\0"))
+    lines += 1 - block[len(block.rstrip(b"\r\n\0")) :].count(b"\n")
     return TextFile(path, source, packed, encoding or _encoding(sample, source), lines, has_quotes)
 
 
@@ -58,8 +61,10 @@ def undecodable(source: str) -> InputError:
 
 
 def _encoding(sample: bytes, source: str) -> str:
-    # A block ends after a line feed, which in UTF-16 is half a character.
-    match = charset_normalizer.from_bytes(sample + b" " * (len(sample) % 2), cp_isolation=list(ENCODINGS)).best()
-    if match is None:
+    """Valid Unicode is taken however odd it looks. Nearly any bytes are valid Windows-1252, so that must look sane."""
+    sample += b" " * (len(sample) % 2)  # A block ends after a line feed, which in UTF-16 is half a character.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=list(ENCODINGS), threshold=math.inf)
+    fits = {name for match in matches for name in match.could_be_from_charset if name != "cp1252" or match.chaos < SANE}
+    if not fits:
         raise undecodable(source)
-    return ENCODINGS[match.encoding]
+    return next(label for name, label in ENCODINGS.items() if name in fits)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from expectations.errors import InputError
-from expectations.limits import check_bytes, check_shape
+from expectations.limits import MAX_PART_BYTES, check_bytes, check_shape
 from expectations.sources.raw import CELLS_IN_PART, Part, RawTable, column_of, parts_of_rows, simplified
 from expectations.sources.text import TextFile
 
@@ -30,11 +31,13 @@ def open_frame(frame: pd.DataFrame, wanted: Collection[str]) -> RawTable:
 
 
 def open_parquet(path: Path, source: str, *, whole: bool) -> RawTable:
-    from pyarrow.parquet import ParquetFile
+    from pyarrow.parquet import ParquetFile, read_schema
 
     damaged = InputError(f"{source} is a damaged Parquet file. Export it again.")
     try:
-        file = ParquetFile(path, pre_buffer=False)
+        # Text stays packed until its size is known: one long value, repeated, would fill any memory.
+        texts = [field.name for field in read_schema(path) if field.type in (pa.string(), pa.large_string())]
+        file = ParquetFile(path, pre_buffer=False, read_dictionary=texts)
     except pa.ArrowException:
         raise damaged from None
     names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
@@ -46,6 +49,7 @@ def open_parquet(path: Path, source: str, *, whole: bool) -> RawTable:
         rows = 0
         try:
             for batch in file.iter_batches(CELLS_IN_PART // max(len(names), 16), use_threads=False):
+                check_bytes(source, sum(map(_text_bytes, batch.columns)), MAX_PART_BYTES)
                 columns = zip(batch.schema.names, batch.columns, strict=True)
                 yield Part(
                     [simplified(cells) for name, cells in columns if name in names], rows + np.arange(len(batch))
@@ -68,6 +72,12 @@ def open_json_lines(file: TextFile) -> RawTable:
     rows = ((line, [record.get(name) for name in names]) for line, record in _json_records(file))
     layout = {"format": "JSON Lines", "encoding": file.encoding}
     return RawTable(file.source, list(names), parts_of_rows(rows, len(names)), "line {}".format, layout)
+
+
+def _text_bytes(cells: pa.Array) -> int:
+    if not (pa.types.is_dictionary(cells.type) and cells.type.value_type in (pa.string(), pa.large_string())):
+        return 0
+    return pc.sum(pc.binary_length(cells.dictionary).take(cells.indices), min_count=0).as_py()
 
 
 def _json_records(file: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -1,0 +1,91 @@
+"""Scoring a million rows, against reading the file and calling LightGBM directly. Each side is a process of its own."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from audits.loading import load_table
+from audits.spec import load_spec
+from benchmarks.harness import report, timed
+from flows.export import write_csv
+from flows.model_package import save_model
+from riskmodels import BoostedClassifier
+
+ROWS, TRAINING_ROWS, NUMBERS, CATEGORIES = 1_000_000, 20_000, 24, 6
+
+MEASURE = """
+import json, time
+{imports}
+wall, cpu = time.perf_counter(), time.process_time()
+{work}
+peak = next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
+print(json.dumps([time.perf_counter() - wall, time.process_time() - cpu, time.process_time(), peak / 1024**2]))
+"""
+DIRECT = {
+    "imports": "import lightgbm, pandas as pd",
+    "work": """
+stored = json.load(open("model/model.json"))["model"]
+levels = {column["name"]: pd.CategoricalDtype(column["levels"]) for column in stored["columns"] if column["levels"]}
+rows = pd.read_csv("rows.csv", dtype=levels)
+for name in levels:
+    rows[name] = rows[name].cat.codes
+features = rows[[column["name"] for column in stored["columns"]]].to_numpy(float)
+lightgbm.Booster(model_str=stored["state"]["trees"]).predict(features).tofile("direct.bin")
+""",
+}
+OURS = {
+    "imports": "from audits.spec import load_spec; from flows.scoring import score_file",
+    "work": 'score_file("model", 1, load_spec("spec.yaml"), "rows.csv", "scores.csv")',
+}
+
+
+def simulate(rows, start, rng):
+    numbers = rng.normal(size=(rows, NUMBERS)).round(4)
+    margin = numbers[:, :8].sum(axis=1) / 2 + numbers[:, 8] * numbers[:, 9] - 2
+    numbers[:, ::3][rng.random((rows, NUMBERS // 3)) < 0.1] = np.nan
+    frame = pd.DataFrame(numbers).add_prefix("x")
+    for i in range(CATEGORIES):
+        codes = rng.integers(0, 5 + 10 * i, rows)
+        frame[f"kind{i}"] = pd.Categorical.from_codes(codes, [f"level {code}" for code in range(5 + 10 * i)])
+        margin += 0.3 * (codes % 3 == 0)
+    return frame.assign(id=np.arange(start, start + rows), violation=rng.logistic(size=rows) < margin)
+
+
+def prepare(folder):
+    rng = np.random.default_rng(0)
+    (folder / "spec.yaml").write_text("name: speed\ndata: training.csv\ncolumns: {id: id, outcome: violation}\n")
+    spec = load_spec(folder / "spec.yaml")
+    table = load_table(spec, simulate(TRAINING_ROWS, 0, rng))
+    features = table.frame.drop(columns=["id", "violation"])
+    model = BoostedClassifier(random_state=0).fit(features, table.frame["violation"])
+    save_model(folder / "model", model, spec, table.rules)
+    write_csv((simulate(100_000, start, rng) for start in range(0, ROWS, 100_000)), folder / "rows.csv")
+    print(f"{ROWS:,} rows, {features.shape[1]} features, {model.booster_.num_trees()} trees")
+
+
+def measure(name, side, folder):
+    command = [sys.executable, "-c", MEASURE.format(**side)]
+    run = timed(subprocess.run, command, cwd=folder, check=True, stdout=subprocess.PIPE)
+    wall, cpu, whole_cpu, gigabytes = json.loads(run.value.stdout)
+    print(f"{name}: {run.wall:.1f} s, {whole_cpu:.1f} CPU s, {gigabytes:.2f} GB")
+    return np.array([run.wall, wall, whole_cpu, cpu])
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        prepare(folder := Path(name))
+        ratios = measure("riskscope", OURS, folder) / measure("pandas and LightGBM", DIRECT, folder)
+        ours, direct = pd.read_csv(folder / "scores.csv")["risk"], np.fromfile(folder / "direct.bin")
+    report("largest difference in risk", np.abs(ours - direct).max(), at_most=1e-9)
+    labels = ("time with imports", "time without imports", "CPU time with imports", "CPU time without imports")
+    for label, ratio in zip(labels, ratios, strict=True):
+        report(f"ratio of {label}", ratio, at_most=2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+from tests.support.tables import read_column, read_text  # noqa: F401

@@ -1,0 +1,150 @@
+import gzip
+
+import pandas as pd
+import pytest
+
+from expectations import read_table
+from expectations.errors import InputError
+from tests.support.tables import values, warnings_of
+
+HEADER = ["id", "company", "weight", "price", "violation"]
+ROWS = [
+    [f"{i:03}", ["Muñoz", "Björk, Ltd", "Acme"][i % 3], f"{i}.5", str(i * 31), "yes" if i % 2 else "no"]
+    for i in range(1, 15)
+]
+ROLES = {"id": "id", "outcome": "violation", "features": ("company", "weight", "price")}
+
+
+def table(rows=(HEADER, *ROWS), delimiter=",", end="\n"):
+    return "".join(delimiter.join(f'"{cell}"' if delimiter in cell else cell for cell in row) + end for row in rows)
+
+
+CLEAN = table()
+SAME = {
+    "semicolons and decimal commas": table(delimiter=";").replace(".5", ",5"),
+    "tabs": table(delimiter="\t"),
+    "bars": table(delimiter="|"),
+    "Windows line ends": table(end="\r\n"),
+    "old Mac line ends": table(end="\r"),
+    "no last line end": CLEAN.rstrip(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": table(delimiter="\t", end="\r\n").encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "title rows": "Inspections, 2024\n\nExported by: Kim\n" + CLEAN,
+    "title of two lines": '"Inspections\n2024",,,,\n' + CLEAN,
+    "separator line": "sep=;\n" + table(delimiter=";"),
+    "group names": table([["Who", "", "Load", "", "Result"], HEADER, *ROWS]),
+    "empty rows": table([HEADER, *ROWS[:3], [""], ["  "], [""] * 5, [""] * 3, *ROWS[3:], [""], [""] * 5]),
+    "trailing separators": table(end=",,\n"),
+    "trailing separators below the header only": table([HEADER]) + table(ROWS, end=",\n"),
+    "trailing separator in the header only": table([HEADER], end=",\n") + table(ROWS),
+    "spacer column": table([[row[0], "", *row[1:]] for row in (HEADER, *ROWS)]),
+    "other case and spaces": table([[f" {name.upper()} " for name in HEADER], *ROWS]),
+    "accents stored apart": CLEAN.replace("ñ", "n\u0303"),
+}
+
+
+@pytest.mark.parametrize("variant", SAME)
+def test_reads_like_the_clean_file(read_text, variant):
+    expected, found = read_text(CLEAN, **ROLES), read_text(SAME[variant], **ROLES)
+    assert values(expected, "id")[:2] == ["001", "002"] and values(expected, "weight")[:2] == [1.5, 2.5]
+    pd.testing.assert_frame_equal(found.frame, expected.frame)
+    assert not warnings_of(found)
+
+
+@pytest.mark.parametrize("variant", [name for name in SAME if name != "other case and spaces"])
+def test_needs_no_spec(read_text, variant):
+    pd.testing.assert_frame_equal(read_text(SAME[variant]).frame, read_text(CLEAN).frame)
+
+
+def with_line(number, line):
+    lines = CLEAN.splitlines()
+    return "\n".join([*lines[: number - 1], line, *lines[number - 1 :]]) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (with_line(4, "099,Acme,7,no"), "line 4: this row has 4 fields"),
+        (with_line(2, "099,Acme,7,no"), "line 2: this row has 4 fields"),
+        (
+            "Title\n\n" + with_line(4, '098,"two\nlines",1,1,no\n\n099,Acme, Inc,1,7,no'),
+            "line 9: this row has 6 fields",
+        ),
+        (with_line(16, "Total,,112,3255,"), "line 16: this looks like a row of totals"),
+        (with_line(16, ",,112,3255,"), "line 16: this looks like a row of totals"),
+        (with_line(16, "Σύνολο,,112,3255,"), "line 16: this looks like a row of totals"),
+        (with_line(6, "Subtotal,,12,310,"), "line 6: this looks like a row of totals"),
+        (with_line(16, "Source: the port,,,,"), "line 16: this looks like a footnote"),
+        (with_line(2, ",,kg,-,"), "line 2: this looks like units"),
+        (with_line(9, ",".join(HEADER)), "line 9: this looks like the header again"),
+        (with_line(12, '099,Acme,1,7,"no'), "line 12: a quote opens here"),
+        (
+            CLEAN.replace("Björk, ", "").replace('"', "").replace("003,", '003,"').replace("Acme,8", 'Acme",8'),
+            "line 4: a quote",
+        ),
+        (table(end=",\n").replace("3.5,93,yes,", "3,5,93,yes"), "line 4: there is a value past the last named"),
+        (table([HEADER]), "no rows"),
+        (table([HEADER]).rstrip(), "no rows"),
+        ("", "is empty"),
+        ("\n , \n", "is empty"),
+        (table(ROWS), "line 1: this looks like data"),
+        (CLEAN.replace("price", "weight"), '2 columns called "weight"'),
+        (gzip.compress(CLEAN.encode())[:-20], "damaged or cut short"),
+        (bytes(range(256)) * 20, "encoding"),
+        (b"\xd0\xcf\x11\xe0old", r"\.xlsx"),
+        (b"PK\x03\x04junk", "damaged"),
+        (b"PAR1junk", "damaged"),
+    ],
+)
+def test_names_what_is_wrong_and_where(read_text, text, message):
+    with pytest.raises(InputError, match=message):
+        read_text(text, **ROLES)
+
+
+def test_rows_are_left_out_only_on_request_and_with_a_remark(read_text):
+    text = with_line(4, "099,Acme,7,no") + "Total,,112,3255,\nTotal,3\n"
+    found = read_text(text, options={"ragged_rows": "skip", "skip_rows": ["total"]}, **ROLES)
+    pd.testing.assert_frame_equal(found.frame, read_text(CLEAN, **ROLES).frame)
+    said = " ".join(remark.text for remark in found.remarks)
+    assert warnings_of(found) == {("ragged_rows", None)} and all(f"line {n}" in said for n in (4, 17, 18))
+
+
+def test_a_level_called_total_is_a_record(read_text):
+    assert len(read_text("loss,cause,sum\npartial,fire,1\npartial,flood,2\ntotal,fire,9\n").frame) == 3
+
+
+def test_a_cell_may_hold_lines_of_prose(read_text):
+    assert values(read_text('n,x\n1,"Wet, torn,\nand late"\n2,b\n'))[0] == "Wet, torn,\nand late"
+
+
+def test_one_column(read_text):
+    assert values(read_text("x\n1.5\n2.5\n")) == [1.5, 2.5]
+
+
+def test_an_accent_far_into_the_file_decides_the_encoding(read_text):
+    table = read_text("n,x\n" + "1,plain text\n" * 200_000 + "2,Muñoz\n", encoding="cp1252")
+    assert values(table)[-1] == "Muñoz" and table.layout["encoding"] == "Windows-1252"
+
+
+def test_other_encodings_are_refused_until_named(read_text):
+    text = "n,x\n" + "1,Отходы металла\n2,Бумага\n" * 20
+    with pytest.raises(InputError, match="read: {encoding"):
+        read_text(text, encoding="cp1251")
+    assert values(read_text(text, encoding="cp1251", options={"encoding": "cp1251"}))[1] == "Бумага"
+
+
+def test_files_as_people_saved_them(reference):
+    folder = reference / "data" / "as-saved"
+    with pytest.warns(UserWarning, match="holds -200"):
+        air = read_table(folder / "AirQualityUCI.csv")
+    assert air.shape == (9357, 15) and air.loc[0, ["Date", "AH"]].tolist() == [pd.Timestamp("2004-03-10"), 0.7578]
+    heart = read_table(folder / "processed.hungarian.data")
+    assert len(heart) == 294 and heart["chol"].isna().sum() == 23
+    with pytest.raises(InputError, match="line 782"):
+        read_table(folder / "bank-additional.csv")
+    with pytest.raises(InputError, match="read: {sheet"):
+        read_table(folder / "abs_6202021.xlsx")
+    with pytest.raises(InputError, match="row 2: this looks like units"):
+        read_table(folder / "abs_6202021.xlsx", sheet="Data1")
