@@ -1,6 +1,6 @@
 """Which rows are the reference, and which the current batch that is compared with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,8 @@ from audits.history import History
 from audits.records import Records
 from audits.results import Skip
 from audits.split import HELD_OUT_SHARE, latest
-from expectations.leakage_rows import is_identifier
+from expectations.leakage_rows import identifiers
+from expectations.parsing.times import PERIOD_NUMBERS
 from expectations.shift_columns import Stacked
 from riskmodels.ranking import cluster_codes
 
@@ -41,14 +42,15 @@ class Comparison:
 
     @cached_property
     def columns(self) -> list[str]:
-        """What describes a row on both sides. Identifiers differ between any two batches, so they are left out."""
+        """What describes a row on both sides. Identifiers and dates always differ, so they are left out."""
         before, after = self.reference.records.table, self.current.records.table
+        naming = {name for table in (before, after) for name in identifiers(table.frame, self.current.records.roles)}
         return [
             name
             for name in describing_columns(self.current.records)
             if name in before.frame
             and before.rules[name].type == after.rules[name].type != "time"
-            and not is_identifier(after.frame[name])
+            and name not in naming
         ]
 
     @cached_property
@@ -121,5 +123,9 @@ def _by_time(records: Records) -> Comparison:
     current = latest(time, dated, HELD_OUT_SHARE)
     if not current.any():
         raise Skip("All rows are from one period. Name an earlier table under `shift.reference` to compare them with.")
-    earlier = Batch("the earlier rows", records, dated & ~current)
-    return Comparison(earlier, replace(earlier, name=f"the rows from {time[current].min():%Y-%m-%d} on", rows=current))
+    start, counts = time[current].min(), records.table.rules[str(time.name)].counts
+    since = f"the rows from {start.year if counts == 'years' else start.date()} on"
+    return Comparison(
+        Batch("the earlier rows", records, dated & ~current),
+        Batch("the latest rows" if counts == PERIOD_NUMBERS else since, records, current),
+    )

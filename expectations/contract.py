@@ -16,16 +16,19 @@ from expectations.shares import MIN_SIZE
 from expectations.table import Table
 
 ROWS_SHOWN = 5
+CLAUSES_PER_SUITE = 12
 BY_CHANCE = 1e-4
 TAIL_ROWS = 20
 LEAST_REACH = 2.0
+
+Kind = Literal["absent", "empty", "type", "repeated_id", "untested_outcome", "gaps", "new_levels", "range"]
 
 
 @dataclass(frozen=True)
 class Violation:
     """An expectation that failed, for `count` rows where it is about rows. `rows` are the first of them, from 1."""
 
-    kind: Literal["absent", "empty", "type", "repeated_id", "untested_outcome", "gaps", "new_levels", "range"]
+    kind: Kind
     column: str
     count: int = 0
     rows: tuple[int, ...] = ()
@@ -33,25 +36,23 @@ class Violation:
 
 @dataclass(frozen=True)
 class _Clause:
-    kind: Any
+    kind: Kind
     expectation: str
     arguments: dict[str, Any]
 
 
 def structure_violations(table: Table, roles: Roles, in_use: list[str], reference: Table | None) -> list[Violation]:
-    """What stops a run: a column in use that is absent, newly empty or of another type; a repeated id; an outcome
-    on an untested row."""
+    """What stops a run: an absent, emptied or retyped column, a repeated id, or an outcome on an untested row."""
     frame = table.frame
-    present = [name for name in in_use if name in frame]
-    clauses = [_Clause("absent", "ExpectTableColumnsToMatchSet", {"column_set": in_use, "exact_match": False})]
+    columns = _Clause("absent", "ExpectTableColumnsToMatchSet", {"column_set": in_use, "exact_match": False})
+    violations, clauses = _validate(frame, [columns]), []
     if roles.id in frame:
         clauses.append(_Clause("repeated_id", "ExpectColumnValuesToBeUnique", {"column": roles.id}))
-    violations = []
     if reference is not None:
-        known = [name for name in present if name in reference.frame]
+        known = [name for name in in_use if name in frame and name in reference.frame]
         clauses += [_filled(name) for name in known if _must_have_values(name, frame, roles, reference.frame)]
         violations += [Violation("type", name) for name in known if _changed_type(name, table, roles, reference)]
-    violations += _validate(frame[present], clauses)
+    violations += _validate(frame, clauses)
     if roles.decision and roles.outcome and all(name in frame for name in roles.flags):
         untested = (frame[roles.decision] == 0) & (frame[roles.random] != 1 if roles.random else True)
         clause = _Clause("untested_outcome", "ExpectColumnValuesToBeNull", {"column": roles.outcome})
@@ -118,37 +119,36 @@ def _must_have_values(name: str, frame: pd.DataFrame, roles: Roles, reference: p
 def _changed_type(name: str, table: Table, roles: Roles, reference: Table) -> bool:
     """A type that follows from the spec is no change in the data, and an empty column has none."""
     before, after = reference.rules[name].type, table.rules[name].type
-    if before == after or name in (
-        *roles.categorical,
-        roles.category,
-        roles.id,
-        roles.entity,
-        roles.time,
-        *roles.flags,
-    ):
+    was_or_is_a_role = "flag" in (before, after) or name in (roles.id, roles.entity)
+    declared = name in (*roles.categorical, roles.category) or (name == roles.time and after == "time")
+    if before == after or was_or_is_a_role or declared:
         return False
     earlier = reference.frame[name].dropna()
-    if earlier.empty or table.frame[name].isna().all() or before == "flag":
+    if earlier.empty or table.frame[name].isna().all():
         return False
-    return not (after == "numeric" and before != "time" and pd.to_numeric(earlier.astype(str), "coerce").notna().all())
+    were_codes = before != "time" and pd.to_numeric(earlier.astype(str), errors="coerce").notna().mean() > 0.5
+    return not (after == "numeric" and were_codes)
 
 
 def _validate(frame: pd.DataFrame, clauses: list[_Clause]) -> list[Violation]:
+    """A batch is hashed, and copied for each expectation, so each small suite gets only its own columns."""
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
-    if not (clauses and len(frame)):
+    if len(frame) == 0:
         return []
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("riskscope").add_dataframe_asset("rows")
-    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
-    expectations = [
-        getattr(gx.expectations, clause.expectation)(**clause.arguments, meta={"kind": clause.kind})
-        for clause in clauses
-    ]
+    batches = asset.add_batch_definition_whole_dataframe("all")
     detail = {"result_format": "SUMMARY", "partial_unexpected_count": ROWS_SHOWN}
-    results = batch.validate(gx.ExpectationSuite("contract", expectations), result_format=detail).results
+    results = []
+    for start in range(0, len(clauses), CLAUSES_PER_SUITE):
+        chunk = clauses[start : start + CLAUSES_PER_SUITE]
+        expectations = [getattr(gx.expectations, c.expectation)(**c.arguments, meta={"kind": c.kind}) for c in chunk]
+        columns = list(dict.fromkeys(clause.arguments["column"] for clause in chunk if "column" in clause.arguments))
+        batch = batches.get_batch({"dataframe": frame[columns] if columns else frame.head(1)})
+        results += batch.validate(gx.ExpectationSuite("contract", expectations), result_format=detail).results
     return [violation for result in results if not result.success for violation in _violations(result)]
 
 

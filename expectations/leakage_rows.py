@@ -4,20 +4,30 @@ import re
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+
+from expectations.roles import Roles
 
 FEWEST_VALUES = 30
 NAMES_AN_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|ssn)$|^id[\W_])|[a-z](Id|ID)$")
-BY_CHANCE = 1e-4
+BY_CHANCE = 2e-3
 
 
-def is_identifier(values: pd.Series) -> bool:
+def identifiers(frame: pd.DataFrame, roles: Roles) -> list[str]:
+    """The features that name a row or a subject. One that the spec calls a code is not judged by its name."""
+    codes = (*roles.categorical, roles.category)
+    features = [name for name in roles.features_of(list(frame.columns)) if name in frame]
+    return [name for name in features if _is_identifier(frame[name], "" if name in codes else name)]
+
+
+def _is_identifier(values: pd.Series, name: str) -> bool:
     """Text that differs in nearly every row, or whole numbers that were handed out rather than measured."""
     seen = values.dropna()
-    distinct = seen.nunique()
-    if distinct < FEWEST_VALUES or (is_numeric_dtype(seen) and (seen % 1 != 0).any()):
+    if is_datetime64_any_dtype(seen) or (is_numeric_dtype(seen) and (seen != seen.round()).any()):
         return False
-    if NAMES_AN_IDENTIFIER.search(str(values.name)) and distinct >= max(0.1 * len(seen), min(100, len(seen))):
+    if (distinct := seen.nunique()) < FEWEST_VALUES:
+        return False
+    if NAMES_AN_IDENTIFIER.search(name) and distinct >= max(0.1 * len(seen), min(100, len(seen))):
         return True
     if not is_numeric_dtype(seen):
         return distinct >= 0.9 * len(seen)
@@ -41,14 +51,25 @@ def copies(frame: pd.DataFrame) -> np.ndarray:
     log_chance, variety = np.zeros(len(frame)), []
     for _, values in frame.items():
         codes = pd.factorize(values)[0] + 1
-        log_share = np.log(np.bincount(codes)[codes] / len(frame))
+        log_share = np.log(np.maximum(np.bincount(codes) - 1, 1) / len(frame))[codes]
         log_chance += log_share
         variety.append(-log_share.mean())
     distinctive = log_chance + np.log(len(frame)) < np.log(BY_CHANCE)
-    whole = pd.util.hash_pandas_object(frame, index=False)
-    copied = distinctive & whole.duplicated(keep=False).to_numpy()
+    whole = _equal_rows(frame)
+    equals = np.bincount(whole)[whole]
+    copied = distinctive & (equals > 1)
     if not copied.any():
         return none
-    nearly = pd.util.hash_pandas_object(frame.drop(columns=frame.columns[np.argmax(variety)]), index=False)
-    resembling = distinctive & nearly.duplicated(keep=False).to_numpy()
-    return np.where(copied, pd.factorize(whole)[0], -1) if 2 * copied.sum() > resembling.sum() else none
+    nearly = _equal_rows(frame.drop(columns=frame.columns[np.argmax(variety)]))
+    near_miss = np.bincount(nearly)[nearly] > equals
+    # From the rarest rows on, for as long as copies outnumber near misses.
+    order = np.argsort(log_chance, kind="stable")
+    surplus = np.cumsum(np.where(near_miss, -1, copied)[order])
+    if surplus.max() <= 0:
+        return none
+    return np.where(copied & (log_chance <= log_chance[order[surplus.argmax()]]), whole, -1)
+
+
+def _equal_rows(frame: pd.DataFrame) -> np.ndarray:
+    """A number for each row, which equal rows share."""
+    return pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]

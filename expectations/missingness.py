@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import ndtri
 from scipy.stats import rankdata
 from sklearn.utils import check_random_state
 
@@ -15,6 +16,10 @@ from riskmodels.ranking import cluster_codes
 BLOCKS = 32
 MOST_LEVELS = 20
 FEWEST_ROWS_IN_LEVEL = 5
+TIE = 1e-4
+"""Scores this close differ only by the order in which they were summed."""
+WEIGHTS = np.array([0.45, 0.05, 0.45, 0.05])
+"""How the chance of a false alarm is shared between the statistics of `_summarise`."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,7 @@ def mcar_test(frame: Any, *, permutations: int = 999, groups: Any = None, random
         z[:, terms.source == column] = 0
         tempered = _tempered(z, gaps[:, column], terms)
         summaries.append(_summarise(z, tempered, terms))
-        observed.append((tempered[0], sizes))
+        observed.append((tempered[0].copy(), sizes))
     by_centre, by_spread, jointly, in_all = np.moveaxis(np.array(summaries), 1, 0)
     statistics = [by_centre.max(axis=0), by_spread.max(axis=0), jointly.max(axis=0), in_all.sum(axis=0)]
     largest = np.maximum(statistics[0], statistics[1])
@@ -124,9 +129,9 @@ def _views(column: Column, seen: np.ndarray) -> list[tuple[str, str | None, np.n
         counts = np.bincount(seen.astype(int))[:MOST_LEVELS]
         common = np.flatnonzero(counts >= FEWEST_ROWS_IN_LEVEL)[: len(column.levels) - (len(column.levels) == 2)]
         return [("level", column.levels[level], seen == level) for level in common]
-    ranks = rankdata(seen)
-    spread = [("spread", None, (ranks - (len(seen) + 1) / 2) ** 2)] if len(pd.unique(seen)) > 2 else []
-    return [("rank", None, ranks), *spread]
+    normal_scores = ndtri(rankdata(seen) / (len(seen) + 1))
+    spread = [("spread", None, np.abs(normal_scores))] if len(pd.unique(seen)) > 2 else []
+    return [("rank", None, normal_scores), *spread]
 
 
 def _whitening(values: np.ndarray, used: np.ndarray) -> np.ndarray:
@@ -202,18 +207,21 @@ def _summarise(z: np.ndarray, tempered: np.ndarray, terms: _Terms) -> list[np.nd
 
 
 def _combined_p_value(statistics: np.ndarray) -> float:
-    """The share of permutations whose best rank in any statistic is as good as the observed; ties go by the others."""
-    # Rounding keeps the order of a sum from breaking what is really a tie.
-    ranks = rankdata(-statistics.round(4), method="max", axis=1)
-    extremity = rankdata(ranks.min(axis=0) + ranks.mean(axis=0) / (ranks.shape[1] + 1), method="max")
-    return float(extremity[0] / len(extremity))
+    """The share of permutations whose most extreme statistic is as extreme as the observed one.
+
+    Each statistic is put on a scale where a step of 1 makes its tail about ten times as thin.
+    """
+    tenth, hundredth = np.quantile(statistics, [0.9, 0.99], axis=1, keepdims=True)
+    rarity = (statistics - tenth) / np.maximum(hundredth - tenth, 100 * TIE) + np.log10(WEIGHTS)[:, None]
+    extremity = rarity[np.ptp(statistics, axis=1) > TIE].max(axis=0, initial=-np.inf)
+    return float(np.mean(extremity >= extremity[0] - 10 * TIE))
 
 
 def _dependences(
     names: list[str], gappy: np.ndarray, observed: list[Any], terms: _Terms, largest: np.ndarray
 ) -> tuple[Dependence, ...]:
     scores, sizes = np.moveaxis(np.array(observed), 1, 0)
-    p_values = 1 - np.sort(largest).searchsorted(scores - 1e-4) / len(largest)
+    p_values = (len(largest) - np.sort(largest).searchsorted(scores - TIE)) / len(largest)
     clearest: dict[tuple[str, str], Dependence] = {}
     # In a column with a floor, a rise also shows as spread. The plainer account wins unless it is much the weaker.
     clarity = scores * np.where(terms.through == "spread", 0.7, 1)

@@ -1,25 +1,32 @@
 """Shift that no single column shows: a changed relation between two columns, or anything a classifier can find."""
 
+from dataclasses import replace
+
 import lightgbm
 import numpy as np
 import pandas as pd
 
 from expectations.shares import share_z
-from expectations.shift_columns import Movement, Stacked
+from expectations.shift_columns import FEWEST_ROWS_TO_NAME, Movement, Stacked
 from riskmodels.folds import assign_folds
+from riskmodels.ranking import auc
 
 MIN_JOINT_SIZE = 0.2
 """Twice a single column's, since two columns that each moved too little to matter add up here."""
 PAIRS_TRIED = 20
+COLUMNS_TRIED = 6
 CLASSIFIER_ROWS = 4000
 FEWEST_CLASSIFIER_ROWS = 40
 
 
 def changed_relations(columns: list[Stacked], *, alpha: float, tests: float) -> list[Movement]:
     """Pairs of columns that are both high or both low in a different share of rows than before."""
-    if len(columns) < 2:
+    halves = [(stacked, _upper_half(stacked)) for stacked in columns]
+    # A half that itself grew would pass for a changed relation with every other column.
+    steady = [(stacked, half) for stacked, half in halves if not stacked.compare(half).stands_out(alpha)]
+    if len(steady) < 2:
         return []
-    high = np.array([_upper_half(stacked) for stacked in columns])
+    columns, high = [stacked for stacked, _ in steady], np.array([half for _, half in steady])
     first, second = np.triu_indices(len(columns), 1)
     counts = []
     for side in (~columns[0].is_current, columns[0].is_current):
@@ -49,12 +56,11 @@ def changed_combination(columns: list[Stacked], *, alpha: float, tests: float, s
     judged = rows_of_each_side(is_current, 2 * CLASSIFIER_ROWS, seed, among=held_out)
     score = booster.predict(codes[judged], num_threads=1)
     contrast = columns[0].where(judged).compare(score > np.median(score))
-    gain = booster.feature_importance("gain")
-    names = [columns[i].column.name for i in np.argsort(-gain, kind="stable") if gain[i] >= gain.max() / 2]
-    movement = Movement(names[0], "combination", "changed", contrast, other=next(iter(names[1:]), None)).among(tests)
-    return (
-        [movement] if contrast.second > contrast.first and movement.contrast.stands_out(alpha, MIN_JOINT_SIZE) else []
-    )
+    movement = Movement("", "combination", "changed", contrast).among(tests)
+    if contrast.second < contrast.first or not movement.contrast.stands_out(alpha, MIN_JOINT_SIZE):
+        return []
+    first, *others = (columns[i].column.name for i in _relied_on(booster, codes[judged], is_current[judged], seed))
+    return [replace(movement, column=first, other=others[0] if others else None)]
 
 
 def rows_of_each_side(is_current: np.ndarray, most: int, seed: int, among: np.ndarray | bool = True) -> np.ndarray:
@@ -67,7 +73,9 @@ def rows_of_each_side(is_current: np.ndarray, most: int, seed: int, among: np.nd
 def _upper_half(stacked: Stacked) -> np.ndarray:
     """A split of the rows by this column alone, as even as its values allow."""
     codes = stacked.codes
-    # Levels are numbered by frequency, so a cut at the median sets the commonest against the rest.
+    if stacked.column.counts is not None:
+        # Levels are numbered by frequency, so a cut sets the commonest against the rest. Rare ones stay together.
+        codes = np.minimum(codes, sum(count >= FEWEST_ROWS_TO_NAME for count in stacked.column.counts))
     median = pd.Series(codes).median()
     return min(codes > median, codes >= median, np.isnan(codes), key=lambda half: abs(half.mean() - 0.5))
 
@@ -90,3 +98,15 @@ def _domain_classifier(
     }
     dataset = lightgbm.Dataset(codes, is_current.astype(int), categorical_feature=categorical, params=parameters)
     return lightgbm.train(parameters, dataset, num_boost_round=30)
+
+
+def _relied_on(booster: lightgbm.Booster, codes: np.ndarray, is_current: np.ndarray, seed: int) -> np.ndarray:
+    """The columns without which the classifier loses most. Its gains would credit only one of a pair."""
+    rng = np.random.default_rng(seed)
+    suspects = np.argsort(-booster.feature_importance("gain"), kind="stable")[:COLUMNS_TRIED]
+    losses = np.full(len(suspects), auc(is_current, booster.predict(codes, num_threads=1)))
+    for i, column in enumerate(suspects):
+        shuffled = codes.copy()
+        rng.shuffle(shuffled[:, column])
+        losses[i] -= auc(is_current, booster.predict(shuffled, num_threads=1))
+    return suspects[np.argsort(-losses, kind="stable")[: max(1, np.sum(losses >= losses.max() / 2))]]

@@ -8,10 +8,10 @@ from audits.evidence import Evidence
 from audits.merging import at_most
 from audits.records import Records
 from audits.reference import Comparison, comparison_of, describing_columns
-from audits.results import Finding, Listing, Result, Skip
+from audits.results import Finding, Listing, Result, Severity, Skip
 from expectations.contract import Violation, content_violations, plausible_range, structure_violations
 from expectations.names import counted, listed
-from expectations.shift_columns import Movement, column_movements
+from expectations.shift_columns import FEWEST_ROWS_TO_NAME, Movement, column_movements
 
 ALPHA = 0.008
 """As the shift check's share for single columns, so that what it leaves to this check is always reported here."""
@@ -123,22 +123,28 @@ def _changes(comparison: Comparison) -> list[Finding]:
 
 
 def _change(violation: Violation, movements: list[Movement], comparison: Comparison) -> Finding | None:
-    name, by_kind = violation.column, {movement.kind: movement for movement in movements}
+    name = violation.column
+    by_kind: dict[str, Movement] = {movement.kind: movement for movement in movements}
     if violation.kind == "range":
         # Where the column as a whole has moved, the shift check says so.
         return None if "values" in by_kind else _out_of_range(violation, comparison)
     code, action = {"gaps": "gap_share"}.get(violation.kind, violation.kind), ACTIONS[violation.kind]
-    if movement := by_kind.get(violation.kind):  # type: ignore[arg-type]
+    if movement := by_kind.get(violation.kind):
         summary = movement_sentence(movement, comparison)
         return Finding(code, "warning", name, summary, action, movement_evidence(movement), movement.size)
-    counts = comparison.reference.frame[name].value_counts()
-    if violation.kind == "new_levels" and counts[counts > 0].min() >= 10:
+    # Where the reference has rare levels of its own, a few more are to be expected.
+    if violation.kind == "new_levels" and _rarest(comparison.reference.frame[name]) >= FEWEST_ROWS_TO_NAME:
         summary = (
             f'Column "{name}" has a level that {comparison.reference.name} never had in '
             f"{counted(violation.count, 'row')} (first: {listed(violation.rows)}), too few to call a shift."
         )
         return Finding(code, "info", name, summary, action, {"rows": violation.count}, violation.count)
     return None
+
+
+def _rarest(levels: pd.Series) -> int:
+    counts = levels.value_counts()
+    return counts[counts > 0].min()
 
 
 def _out_of_range(violation: Violation, comparison: Comparison) -> Finding:
@@ -153,8 +159,8 @@ def _out_of_range(violation: Violation, comparison: Comparison) -> Finding:
         + (", more than chance explains." if credible else ", too few to call a shift.")
     )
     evidence = {"rows": violation.count, "share": contrast.second, "p_value": contrast.p_value}
-    severity = "warning" if credible else "info"
-    return Finding("out_of_range", severity, violation.column, summary, ACTIONS["range"], evidence, contrast.size)  # type: ignore[arg-type]
+    severity: Severity = "warning" if credible else "info"
+    return Finding("out_of_range", severity, violation.column, summary, ACTIONS["range"], evidence, contrast.size)
 
 
 def _listing(title: str, findings: list[Finding]) -> Listing:

@@ -9,7 +9,7 @@ from audits.merging import at_most
 from audits.records import Records
 from audits.results import Figure, Finding, Guide, Result
 from expectations.leakage import FEWEST_OF_A_CLASS, Leak, after_test, can_judge, outcome_leaks, single_column_aucs
-from expectations.leakage_rows import copies, is_identifier
+from expectations.leakage_rows import copies, identifiers
 from expectations.names import counted, listed
 from riskmodels.ranking import Estimate, cluster_codes
 
@@ -26,7 +26,7 @@ def check(evidence: Evidence) -> Result:
     records = evidence.records
     roles, frame = records.roles, records.frame
     features = roles.features_of(list(frame.columns))
-    identifiers = [name for name in features if is_identifier(frame[name])]
+    naming = identifiers(frame, roles)
 
     leaks = _after_test(records, [*features, *roles.decision_only])
     # Setting a column aside shapes the candidates, so held-out outcomes have no say in it.
@@ -40,11 +40,11 @@ def check(evidence: Evidence) -> Result:
 
     findings = [
         *at_most([_leak(leak, aucs.get(name), records) for name, leak in leaks.items()]),
-        *at_most([_identifier(name, records) for name in identifiers if name not in leaks]),
-        *_copies(records, [name for name in dict.fromkeys([*features, *roles.sensitive]) if name not in identifiers]),
+        *at_most([_identifier(name, records) for name in naming if name not in leaks]),
+        *_copies(records, [name for name in dict.fromkeys([*features, *roles.sensitive]) if name not in naming]),
     ]
     lead = f"Leaks: {listed(leaks)}." if leaks else f"No leak was found among {counted(len(features), 'feature')}."
-    lead += f" Identifiers: {listed(identifiers)}." if identifiers else ""
+    lead += f" Identifiers: {listed(naming)}." if naming else ""
     lead += f" Prediction was tested on a sample of {len(rows):,} rows." if len(rows) < len(known) else ""
     omitted = (
         f"Whether a column predicts the outcome too well needs `columns.outcome`, and at least {FEWEST_OF_A_CLASS} "
@@ -56,7 +56,7 @@ def check(evidence: Evidence) -> Result:
         (_figure(aucs, leaks),) if aucs else (),
         ("A leak that is weak, or spread over several columns, can only be found by knowing when each is recorded.",),
         () if can_judge(outcome) else (omitted,),
-        product=tuple(dict.fromkeys([*leaks, *identifiers])),
+        product=tuple(dict.fromkeys([*leaks, *naming])),
     )
 
 

@@ -47,7 +47,7 @@ def check(evidence: Evidence) -> Result:
 
 
 def _finding(movement: Movement, comparison: Comparison) -> Finding:
-    code = "relation_changed" if movement.kind in ("relation", "combination") else "column_moved"
+    code = "relation_changed" if movement.other else "column_moved"
     summary, evidence = movement_sentence(movement, comparison), movement_evidence(movement)
     return Finding(code, "warning", movement.column, summary, ACTION, evidence, movement.size)
 

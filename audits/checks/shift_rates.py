@@ -43,7 +43,7 @@ def champion_findings(evidence: Evidence, comparison: Comparison, shift: Shift) 
     if champion is None:
         return [], []
     if champion.risk is None:
-        return [], ["The champion's scores and expected AUC need the model itself: use `riskscope run`."]
+        return [], ["The champion's scores and expected AUC need its scores, which `riskscope run` gives."]
     risk, before = champion.risk[comparison.current.rows], champion.reference_risk
     findings = _expected_auc(risk, before, shift, evidence.records.spec.seed)
     if before is None or len(before) != len(comparison.reference):

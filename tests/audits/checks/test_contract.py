@@ -1,0 +1,120 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from audits.checks import contract, shift
+from audits.history import Champion
+from tests.support.batches import ROLES, alerts, batch, evidence_of
+from tests.support.records import reference_records
+
+
+def champion_of(*features, rows=2000):
+    return Champion("1", "boosted", list(features), np.zeros(rows, dtype=bool))
+
+
+@pytest.mark.parametrize("rows", [10, 200, 5000])
+def test_a_batch_of_the_same_population_keeps_the_contract_quietly(rows):
+    for seed in range(1, 5):
+        result = contract.check(evidence_of(batch(seed, rows), batch(0)))
+        assert result.product is False
+        assert result.findings == ()
+
+
+@pytest.mark.parametrize("column", ["id", "weight", "inspected", "violation"])
+def test_an_absent_column_breaks_it(column):
+    result = contract.check(evidence_of(batch(1).drop(columns=column), batch(0)))
+    assert result.product is True
+    assert alerts(result) == {("column_absent", column)}
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"price": np.nan}, ("column_emptied", "price")),
+        ({"port": None}, ("column_emptied", "port")),
+        ({"weight": "heavy"}, ("type_changed", "weight")),
+        ({"port": np.linspace(0, 1, 2000)}, ("type_changed", "port")),
+    ],
+)
+def test_a_column_that_is_emptied_or_changes_type_breaks_it(change, expected):
+    result = contract.check(evidence_of(batch(1).assign(**change), batch(0)))
+    assert result.product is True
+    assert alerts(result) == {expected}
+
+
+def test_a_repeated_id_breaks_it_and_is_named_by_its_rows_alone():
+    current = batch(1)
+    current.loc[[4, 9], "id"] = "SECRET"
+    (finding,) = contract.check(evidence_of(current)).findings
+    assert (finding.code, finding.severity) == ("repeated_id", "critical")
+    assert finding.evidence == {"rows": 2, "first_rows": [5, 10]}
+    assert "SECRET" not in repr(finding)
+
+
+def test_an_outcome_on_an_untested_row_breaks_it_unless_the_row_was_drawn_at_random():
+    current = batch(1).assign(spot=0)
+    current.loc[6, ["inspected", "violation", "spot"]] = [0, 1, 1]
+    (finding,) = contract.check(evidence_of(current)).findings
+    assert (finding.code, finding.evidence["first_rows"]) == ("untested_outcome", [7])
+    assert contract.check(evidence_of(current, columns={**ROLES, "random": "spot"})).product is False
+
+
+def test_what_is_merely_awaited_or_sparse_does_not_break_it():
+    sparse = batch(0).assign(price=lambda frame: frame["price"].where(frame.index < 60))
+    assert not contract.check(evidence_of(batch(1, 10).assign(price=np.nan), sparse)).product
+    assert not contract.check(evidence_of(batch(1).assign(violation=np.nan), batch(0))).product
+    assert not contract.check(evidence_of(batch(1).assign(violation=np.nan, inspected=np.nan), batch(0))).product
+    assert not contract.check(evidence_of(batch(1).assign(price=np.nan))).product
+
+
+def test_only_the_columns_that_the_champion_reads_must_stay():
+    current = batch(1).drop(columns="price")
+    assert not contract.check(evidence_of(current, batch(0), champion_of("weight", "port"))).product
+    assert contract.check(evidence_of(current, batch(0), champion_of("weight", "price"))).product
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "code"),
+    [("port", "east", "new_levels"), ("price", np.nan, "gap_share"), ("weight", 500.5, "out_of_range")],
+)
+def test_new_levels_gaps_and_ranges_are_warnings_that_shift_does_not_repeat(column, value, code):
+    current = batch(1)
+    current.loc[: 15 if code == "out_of_range" else 300, column] = value
+    evidence = evidence_of(current, batch(0))
+    result = contract.check(evidence)
+    assert result.product is False
+    assert alerts(result) == {(code, column)}
+    assert alerts(shift.check(evidence)) == set()
+    assert "500.5" not in repr(result)
+
+
+def test_a_change_of_unit_is_left_to_shift():
+    evidence = evidence_of(batch(1).assign(price=lambda frame: frame["price"] * 1000), batch(0))
+    assert alerts(contract.check(evidence)) == set()
+    assert alerts(shift.check(evidence)) == {("column_moved", "price")}
+
+
+def test_a_lone_new_level_is_noted_without_its_name():
+    current = batch(1)
+    current.loc[3, "port"] = "SECRET"
+    result = contract.check(evidence_of(current, batch(0)))
+    assert [(finding.code, finding.severity) for finding in result.findings] == [("new_levels", "info")]
+    assert "SECRET" not in repr(result)
+
+
+def test_the_readers_remarks_become_findings():
+    current = batch(1).astype({"weight": object})
+    current.loc[3, "weight"] = "see notes"
+    assert {subject for _, subject in alerts(contract.check(evidence_of(current)))} == {"weight"}
+
+
+def test_many_absent_columns_give_few_findings_that_name_them_all():
+    extra = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 40))).add_prefix("x")
+    findings = contract.check(evidence_of(batch(1), batch(0).join(extra))).findings
+    assert len(findings) == 12
+    assert {f.subject for f in findings} | set(findings[-1].evidence["columns"]) == set(extra.columns)
+
+
+@pytest.mark.parametrize("name", ["compas", "hmeq", "nhanes", "nypd"])
+def test_the_reference_tables_keep_their_contracts(reference, name):
+    assert contract.check(contract.Evidence(reference_records(reference, name))).product is False

@@ -1,0 +1,122 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.datasets import load_breast_cancer
+
+from audits.checks.leakage import check
+from audits.evidence import Evidence
+from tests.support.batches import ROLES, alerts, batch, evidence_of
+from tests.support.records import reference_records
+
+OUTCOME = {"outcome": "violation"}
+
+
+def everyone_tested(rows=2000):
+    frame = batch(0, rows).drop(columns=["id", "inspected"])
+    return frame.assign(violation=(np.random.default_rng(1).random(rows) < expit(frame["weight"] - 1)).astype(float))
+
+
+@pytest.mark.parametrize(
+    ("table", "columns", "leak"),
+    [
+        ("nhanes_cholesterol", {"decision": "tested", "outcome": "high_cholesterol"}, "told_high_cholesterol"),
+        ("compas", {"outcome": "two_year_recid"}, "is_recid"),
+        ("acs_connecticut", {"outcome": "income_over_50k"}, "Income"),
+        ("heart_four_hospitals", {"outcome": "disease"}, "num"),
+    ],
+)
+def test_the_real_leaks_are_found_and_nothing_else(reference, table, columns, leak):
+    frame = pd.read_csv(reference / "data" / f"{table}.csv.gz").filter(regex="^(?!check_)")
+    result = check(evidence_of(frame, columns=columns))
+    assert result.product == (leak,)
+    assert [(f.severity, f.subject) for f in result.findings if f.severity != "info"] == [("critical", leak)]
+
+
+@pytest.mark.parametrize("name", ["acs", "compas", "customs", "hmeq", "nhanes", "nypd"])
+def test_the_reference_specs_raise_no_false_leak(reference, name):
+    result = check(Evidence(reference_records(reference, name)))
+    assert result.product == ()
+    # Thousands of customs declarations recur months apart with the same mass and price, to the cent.
+    assert alerts(result) == ({("repeated_across_split", None)} if name == "customs" else set())
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda y, rng: y + rng.normal(0, 0.3, len(y)),
+        lambda y, rng: np.where(rng.random(len(y)) < 0.02, 1 - y, y),
+        lambda y, rng: np.where(y == 1, rng.choice(["fine", "court"], len(y)), "closed"),
+        lambda y, rng: np.where(y == 1, rng.random(len(y)), np.nan),
+        lambda y, rng: np.where((y == 1) & (rng.random(len(y)) < 0.5), rng.lognormal(size=len(y)), 0),
+        lambda y, rng: np.where(y == 1, rng.normal(size=len(y)), rng.choice([-9, 9], len(y)) + rng.random(len(y))),
+    ],
+)
+def test_columns_derived_from_the_outcome_are_leaks_also_two_at_once(derive):
+    frame, rng = everyone_tested(), np.random.default_rng(2)
+    frame = frame.assign(first=derive(frame["violation"], rng), second=derive(frame["violation"], rng))
+    assert set(check(evidence_of(frame, columns=OUTCOME)).product) == {"first", "second"}
+
+
+def test_strong_features_are_no_leaks():
+    frame = everyone_tested()
+    frame["violation"] = np.random.default_rng(2).random(2000) < expit(3.5 * frame["weight"])
+    assert check(evidence_of(frame, columns=OUTCOME)).findings == ()
+    assert check(evidence_of(load_breast_cancer(as_frame=True).frame, columns={"outcome": "target"})).findings == ()
+
+
+@pytest.mark.parametrize(("rows", "cases"), [(20, 3), (100, 20), (3000, 20)])
+def test_luck_with_few_cases_or_many_levels_is_no_leak(rows, cases):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, 50))).add_prefix("x").assign(violation=np.arange(rows) < cases)
+    frame["street"] = [f"s{level}" for level in rng.integers(rows // 2, size=rows)]
+    assert check(evidence_of(frame, columns=OUTCOME)).product == ()
+    assert check(evidence_of(frame.assign(fine=frame["violation"]), columns=OUTCOME)).product == ("fine",) * (cases > 3)
+
+
+@pytest.mark.parametrize("untested", [np.nan, 0.0])
+def test_a_column_recorded_only_at_a_test_is_a_leak(untested):
+    frame = batch(0)
+    frame["minutes"] = np.where(frame["inspected"] == 1, 5 + np.arange(2000) % 40, untested)
+    assert alerts(check(evidence_of(frame))) == {("recorded_after_test", "minutes")}
+
+
+def test_a_rule_that_always_tests_some_rows_is_no_leak():
+    frame = batch(0).assign(record=lambda frame: frame["inspected"] * (frame.index % 3 == 0))
+    assert check(evidence_of(frame)).findings == ()
+
+
+def test_a_leak_listed_as_a_feature_is_still_critical_and_is_read():
+    evidence = evidence_of(
+        everyone_tested().assign(fine=lambda frame: frame["violation"]),
+        columns={**OUTCOME, "features": ["fine", "port"]},
+    )
+    result = check(evidence)
+    assert result.findings[0].severity == "critical" and "all the same" in result.findings[0].summary
+    assert "fine" in evidence.records.without(result.product).features
+
+
+def test_identifiers_are_set_aside_but_whole_measurements_are_not():
+    rng = np.random.default_rng(0)
+    frame = everyone_tested().assign(
+        code=[f"T{i}" for i in range(2000)],
+        serial=rng.permutation(2000) * 3 + 10_000,
+        customer_id=rng.integers(10**6, 10**6 + 500, 2000),
+        income=rng.lognormal(13, size=2000).round(),
+        paid=rng.integers(3000, size=2000),
+        born=pd.Timestamp("1950-01-01") + pd.to_timedelta(rng.integers(20_000, size=2000), unit="D"),
+    )
+    assert check(evidence_of(frame, columns=OUTCOME)).product == ("code", "serial", "customer_id")
+
+
+def test_copies_under_another_id_are_found_across_the_split():
+    frame = pd.concat([batch(0), batch(0).head(300).assign(id=lambda copy: copy["id"] + "b")], ignore_index=True)
+    assert alerts(check(evidence_of(frame))) == {("repeated_across_split", None)}
+    kept_together = check(evidence_of(frame.drop(columns="id"), columns={**OUTCOME, "decision": "inspected"}))
+    assert [(finding.code, finding.severity) for finding in kept_together.findings] == [("repeated_rows", "info")]
+
+
+def test_equal_rows_in_a_coarse_table_are_no_copies():
+    frame = batch(0).round()
+    assert frame.drop(columns="id").duplicated().mean() > 0.5
+    assert check(evidence_of(frame, columns=ROLES)).findings == ()

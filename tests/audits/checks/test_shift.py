@@ -1,0 +1,125 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from audits.checks.shift import check
+from audits.history import Champion
+from audits.results import Skip
+from riskmodels import BoostedClassifier
+from riskmodels.ranking import auc
+from tests.support.batches import ROLES, alerts, batch, evidence_of
+
+FEATURES = ["weight", "price", "port"]
+DATED = {**ROLES, "time": "month"}
+
+
+def champion_of(current, reference, seen=None, risk=lambda frame: expit(frame["weight"].to_numpy() - 1)):
+    seen = np.zeros(len(current), dtype=bool) if seen is None else seen
+    return Champion("1", "boosted", FEATURES, seen, risk(current), risk(reference))
+
+
+def checked(current, reference, **keywords):
+    return check(evidence_of(current, reference, champion_of(current, reference, **keywords)))
+
+
+def finding_of(result, code):
+    (finding,) = (finding for finding in result.findings if finding.code == code)
+    return finding
+
+
+def ten_months():
+    return batch(0, 5000).assign(month=np.repeat([f"2024-{month:02}" for month in range(1, 11)], 500))
+
+
+def test_without_a_reference_the_latest_months_are_compared_and_drawn():
+    frame = ten_months()
+    assert alerts(check(evidence_of(frame, columns=DATED))) == set()
+    frame.loc[4000:, "weight"] += 0.5
+    result = check(evidence_of(frame, columns=DATED))
+    assert alerts(result) == {("column_moved", "weight")}
+    assert "moved up" in result.findings[0].summary and "2024-09-01" in result.lead
+    points = result.exhibits[-1].frame.groupby("panel", sort=False)["y"].agg(list)
+    assert points["Testing rate"] == pytest.approx(frame.groupby("month")["inspected"].mean().tolist())
+    assert min(points.iloc[-1][8:]) > max(points.iloc[-1][:8])
+
+
+def test_with_nothing_to_compare_it_says_what_to_add():
+    with pytest.raises(Skip, match="shift.reference"):
+        check(evidence_of(batch(0)))
+    with pytest.raises(Skip, match="one period"):
+        check(evidence_of(batch(0).assign(month="2024-01"), columns=DATED))
+    with pytest.raises(Skip, match="no new rows"):
+        checked(batch(0), batch(0), seen=np.ones(2000, dtype=bool))
+
+
+def test_rows_that_the_champion_has_seen_do_not_dilute_a_shift():
+    new = batch(1, 300).assign(price=lambda frame: frame["price"] * 2)
+    both = pd.concat([batch(0, 10_000), new], ignore_index=True)
+    assert alerts(checked(both, batch(0, 10_000), seen=both.index < 10_000)) == {("column_moved", "price")}
+
+
+def test_rows_that_only_equal_a_training_row_still_count():
+    reference, current = (batch(seed)[["weight", "port", "violation"]].round() for seed in (0, 1))
+    champion = Champion("1", "boosted", ["weight", "port"], (current["weight"].abs() < 2).to_numpy())
+    assert alerts(check(evidence_of(current, reference, champion, columns={"outcome": "violation"}))) == set()
+
+
+def test_changed_rates_are_found():
+    fewer_tests, more_cases = batch(1), batch(2)
+    fewer_tests.loc[:600, ["inspected", "violation"]] = [0, np.nan]
+    more_cases.loc[:400, "violation"] = more_cases["violation"] * 0 + 1
+    assert alerts(checked(fewer_tests, batch(0))) == {("testing_rate", "inspected")}
+    assert alerts(checked(more_cases, batch(0))) == {("outcome_rate", "violation")}
+
+
+def test_tests_that_await_their_outcome_do_not_pass_for_a_change():
+    frame = batch(0, 10_000)
+    frame.loc[frame.index % 7 == 0, "violation"] = np.nan
+    trained = (frame["violation"].notna() | (frame["inspected"] == 0)).to_numpy() & (frame.index % 5 > 0)
+    assert alerts(checked(frame, frame[trained], seen=trained)) == set()
+
+
+def test_a_batch_without_outcomes_gets_an_expected_auc_that_comes_true():
+    current = batch(1, 4000)
+    result = checked(current.assign(violation=np.nan), batch(0))
+    assert alerts(result) == set()
+    assert "no outcomes yet" in result.omitted[0]
+    expected = finding_of(result, "expected_auc").evidence["expected_auc"]
+    assert expected == pytest.approx(auc(current["violation"], current["weight"]), abs=0.02)
+
+
+def test_the_champions_scores_and_expected_auc_follow_the_features():
+    def changed(weight):
+        return checked(batch(1).assign(weight=weight, violation=np.nan), batch(0))
+
+    assert "risen" in finding_of(changed(lambda frame: frame["weight"] + 0.5), "champion_scores").summary
+    assert finding_of(changed(lambda frame: frame["weight"] / 2), "expected_auc").severity == "warning"
+
+
+def test_a_champion_that_is_surer_of_its_training_rows_raises_no_alarm():
+    reference = batch(0)
+    tested = reference.dropna(subset="violation")
+    model = BoostedClassifier(num_leaves=31, learning_rate=0.3, random_state=0).fit(
+        tested[FEATURES], tested["violation"]
+    )
+    assert alerts(checked(batch(1), reference, risk=lambda frame: model.predict_proba(frame)[:, 1])) == set()
+
+
+def test_many_moved_columns_give_few_warnings_that_name_them_all():
+    rng = np.random.default_rng(0)
+    wide = [batch(i, 500).join(pd.DataFrame(rng.normal(i, size=(500, 60))).add_prefix("x")) for i in (1, 0)]
+    result = check(evidence_of(*wide))
+    assert len(result.findings) == 8
+    assert len({f.subject for f in result.findings} | set(result.findings[-1].evidence["columns"])) == 60
+
+
+def test_a_running_number_or_a_date_among_the_features_is_no_shift():
+    frame = ten_months().assign(serial=np.arange(5000), filed=lambda frame: frame["month"] + "-15")
+    assert alerts(check(evidence_of(frame, columns=DATED))) == set()
+
+
+def test_ten_rows_without_a_case_give_an_honest_answer():
+    result = checked(batch(1, 10).assign(violation=lambda frame: frame["violation"] * 0), batch(0))
+    assert alerts(result) == set()
+    assert "only a large shift would show" in result.lead
