@@ -1,7 +1,8 @@
 """Every check and candidate, in report order. Each is a file of that name, imported only when it runs."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, Literal, TypeVar
@@ -22,6 +23,11 @@ class Check:
     title: str
     question: Question
     needs: Literal["data", "features", "selection", "candidates"]
+
+    @property
+    def module(self) -> str:
+        kind, _, name = self.name.rpartition(":")
+        return f"audits.{'candidates' if kind else 'checks'}.{name}"
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,14 @@ RECIPES = {
 }
 
 
+def import_ahead(checks: Iterable[Check], libraries: Iterable[str] = ()) -> None:
+    """Two threads that import one library at once can each see half of it, so stages' code is imported before them."""
+    for module in (*(check.module for check in checks), *libraries):
+        # What cannot be imported fails again in its stage, and is reported there.
+        with suppress(Exception):
+            import_module(module)
+
+
 def attempt(check: Check, work: Callable[..., T], *inputs: Any) -> T | Section:
     """What `work` returns, or a section that says why it was skipped or that it crashed. The audit goes on."""
     try:
@@ -88,7 +102,7 @@ def run_check(check: Check, evidence: Evidence | Section) -> Section:
     if isinstance(evidence, Section):
         inherited = evidence.result if evidence.check == check.name else Result()
         return Section(check.name, check.title, check.question, evidence.status, inherited, evidence.reason)
-    result = attempt(check, lambda: import_module(f"audits.checks.{check.name}").check(evidence))
+    result = attempt(check, lambda: import_module(check.module).check(evidence))
     if isinstance(result, Section):
         return result
     findings = tuple(replace(finding, check=finding.check or check.name) for finding in result.findings)

@@ -30,6 +30,7 @@ class Candidate:
     metrics: dict[str, float]
     """On held-out rows: auc, auc_low, auc_high, brier, log_loss, sensitive_auc and group_ks; NaN where undefined."""
     frontier: tuple[Candidate, ...] = ()
+    met_limit: bool = False
 
 
 @dataclass(frozen=True)

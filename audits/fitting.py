@@ -63,7 +63,7 @@ def fit_candidate(recipe: Recipe, evidence: Evidence, selection: SelectiveRiskMo
         require_training(evidence.records)
         records = corrected(evidence.records, evidence.history.verdicts)
         training = Training(records, None if isinstance(selection, Section) else selection)
-        return _judge(recipe, import_module(f"audits.candidates.{recipe.name}").fit(training), evidence.records)
+        return _judge(recipe, import_module(recipe.check.module).fit(training), evidence.records)
 
     return attempt(recipe.check, fit)
 
@@ -73,7 +73,9 @@ def _judge(recipe: Recipe, fit: Fit, records: Records) -> Candidate:
     risk[~records.fitting] = fit.model.predict_proba(records.frame.loc[~records.fitting, records.features])[:, 1]
     frontier = tuple(_judge(recipe, point, records) for point in fit.frontier)
     metrics = held_out_metrics(records, risk)
-    return Candidate(recipe.name, recipe.title, recipe.method, fit.model, fit.settings, risk, metrics, frontier)
+    return Candidate(
+        recipe.name, recipe.title, recipe.method, fit.model, fit.settings, risk, metrics, frontier, fit.met_limit
+    )
 
 
 def held_out_metrics(records: Records, risk: np.ndarray) -> dict[str, float]:

@@ -76,3 +76,5 @@ class Fit:
     model: TableClassifier
     settings: dict[str, Any] = field(default_factory=dict)
     frontier: tuple[Fit, ...] = ()
+    met_limit: bool = False
+    """It was tuned to the fairness limit, and kept it with a margin on fitting rows that it did not train on."""

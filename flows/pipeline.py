@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 import pandas as pd
 
 from audits.audit import Audit
-from audits.catalogue import CHECKS, RECIPES, run_check
+from audits.catalogue import CHECKS, RECIPES, import_ahead, run_check
 from audits.evidence import Evidence
 from audits.results import Section
+from audits.spec import Spec
 from flows.stages import Pending, Stages
 
 
@@ -21,6 +22,7 @@ def begin(evidence: Evidence) -> Audit:
 
 def check_data(stages: Stages, audit: Audit) -> Audit:
     """The contract, then leakage, missingness and shift."""
+    import_ahead(CHECKS[name] for name in _needing("data"))
     contract = _start_check(stages, "contract", audit.evidence).result()
     if contract.result.product or contract.status == "failed":
         return replace(audit, sections=(contract,), stopped=True)
@@ -33,6 +35,7 @@ def audit_models(stages: Stages, audit: Audit) -> Audit:
     from audits.contest import hold_contest
     from audits.fitting import fit_candidate, fit_selection, fit_training_selection
 
+    import_stages(audit.evidence.records.spec)
     evidence = stages.start("Split", _without_leaks, audit.evidence, audit.section("leakage"))
     training_fit = stages.start("Selection model: training fit", fit_training_selection, evidence)
     audit_fit = stages.start("Selection model: audit fit", fit_selection, evidence)
@@ -49,6 +52,11 @@ def audit_models(stages: Stages, audit: Audit) -> Audit:
     return replace(
         audit, evidence=replace(judged, selection=selection), sections=(*audit.sections, *sections, *unfitted)
     )
+
+
+def import_stages(spec: Spec, *libraries: str) -> None:
+    sampler = ("riskmodels.selective.nuts", "riskmodels.selective.study") if spec.columns.decision else ()
+    import_ahead([*CHECKS.values(), *(recipe.check for recipe in RECIPES.values())], [*sampler, *libraries])
 
 
 def crossliers_of(audit: Audit) -> pd.DataFrame | None:

@@ -48,4 +48,4 @@ def put_forward(
         for step in sorted({chosen, *spread})
     }
     best = fits.pop(chosen)
-    return Fit(best.model, best.settings, frontier=tuple(fits.values()))
+    return Fit(best.model, best.settings, frontier=tuple(fits.values()), met_limit=len(meeting) > 0)
