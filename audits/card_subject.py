@@ -6,8 +6,8 @@ import numpy as np
 
 from audits.evidence import Candidate, Evidence
 from audits.records import Records
-from audits.report.formats import listed
 from audits.results import Skip
+from expectations.names import listed
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def facts(subject: Subject) -> dict[str, str]:
     return stated | {
         "Method": subject.candidate.method or "Not known to this release.",
         "Data": _data(subject),
-        "Reads": f"{listed(subject.features)}.",
+        "Reads": f"{listed(subject.features, most=30)}.",
         **({"Does not read": f"{listed(unread)}."} if unread else {}),
     }
 

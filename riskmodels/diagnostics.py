@@ -35,6 +35,10 @@ def calibration(y: np.ndarray, score: np.ndarray, *, groups: np.ndarray | None =
     scores = pd.Series(score)
     bins = np.clip(len(y) // ROWS_PER_BIN, 2, MOST_BINS)
     place = scores if scores.nunique() <= bins else np.ceil(scores.rank(pct=True) * bins)
+    # Ties can leave a sliver of a bin between two large ones. It joins the bin below.
+    sizes = place.value_counts().sort_index()
+    kept = sizes.index.to_series().where(sizes >= min(ROWS_PER_BIN / 2, sizes.max()))
+    place = place.map(kept.ffill().bfill())
     table = []
     for _, rows in sorted(scores.groupby(place).indices.items()):
         rate = rate_estimate(y[rows], groups=None if groups is None else groups[rows])

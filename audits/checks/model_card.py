@@ -35,21 +35,24 @@ def check(evidence: Evidence) -> Result:
         return Result(subject.introduction, exhibits=(opening, *closing), omitted=(f"Accuracy is unknown: {why}",))
     overall = auc_estimate(records.outcome[rows], subject.risk[rows], groups=records.entities_of(rows))
     segments = _weakest_segments(subject, list(drivers["y"][:COLUMNS_TO_SEARCH]), overall)
-    pair = "two records" if records.tested.all() else "two tested records"
     return Result(
-        f"{subject.introduction} Of {pair}, one with the outcome, this {subject.noun} picks the right one "
-        f"{overall.value:.0%} of the time ({overall.low:.0%} to {overall.high:.0%}), where guessing gets 50%.",
+        f"{subject.introduction} Given a {_kind_of_row(subject)} with the outcome and one without, it ranks them "
+        f"correctly {overall.value:.0%} of the time ({overall.low:.0%} to {overall.high:.0%}); guessing gets 50%.",
         tuple(_weak_segment(subject, segment, overall) for _, segment in segments[segments["flagged"]].iterrows()),
         (
             opening,
             _performance(subject, overall),
             *_by_group(subject, overall),
             _segments_exhibit(subject, segments, overall),
-            _calibration(subject),
+            _calibration(subject, evidence.drawn_outcomes),
             *closing,
         ),
         assumptions=("The recorded outcomes are right, and equally so in every group.",),
     )
+
+
+def _kind_of_row(subject: Subject) -> str:
+    return "row" if subject.records.tested.all() else "tested row"
 
 
 def _statements(title: str, statements: dict[str, str]) -> Listing:
@@ -65,8 +68,11 @@ def _sample(subject: Subject, among: np.ndarray, most: int) -> np.ndarray:
 def _performance(subject: Subject, overall: Estimate) -> Listing:
     records, rows = subject.records, subject.judged
     case, risk = records.outcome == 1, subject.risk
-    top = rows & (risk >= np.quantile(risk[rows], 1 - records.capacity))
-    riskiest = f"the riskiest {top.sum() / rows.sum():.0%} of rows"
+    thresholds, counts = np.unique(risk[rows], return_counts=True)
+    share_from = counts[::-1].cumsum()[::-1] / counts.sum()
+    top = rows & (risk >= thresholds[np.abs(share_from - records.capacity).argmin()])
+    kind = _kind_of_row(subject)
+    riskiest = f"the riskiest {top.sum() / rows.sum():.0%} of {kind}s"
 
     def share(of: np.ndarray, among: np.ndarray) -> tuple[Estimate, Format]:
         return rate_estimate(of[among], groups=records.entities_of(among)), "percent"
@@ -76,9 +82,9 @@ def _performance(subject: Subject, overall: Estimate) -> Listing:
         everyone = Estimate(metrics["auc_everyone"], np.nan, metrics["auc_everyone_low"], metrics["auc_everyone_high"])
         measures["AUC over everyone, with the untested estimated"] = (everyone, "auc")
     measures |= {
-        "Cases among all rows": share(case, rows),
+        f"Cases among all {kind}s": share(case, rows),
         f"Cases among {riskiest}": share(case, top),
-        f"Share of all cases that are in {riskiest}": share(top, rows & case),
+        f"Share of the known cases that are in {riskiest}": share(top, rows & case),
     }
     table = [
         (name, number(estimate.value, style), f"{number(estimate.low, style)} to {number(estimate.high, style)}")
@@ -173,7 +179,7 @@ def _auc_figure(title: str, table: pd.DataFrame, caption: str, overall: Estimate
     return Figure("intervals", title, frame, caption, "AUC (0.5 is guessing)", x_format="auc", guides=(guide,))
 
 
-def _calibration(subject: Subject) -> Figure:
+def _calibration(subject: Subject, drawn_outcomes: np.ndarray | None) -> Figure:
     records, rows = subject.records, subject.judged
     score = subject.risk if subject.candidate else records.frame[records.roles.score].to_numpy()
     frame = calibration(records.outcome[rows], score[rows], groups=records.entities_of(rows))
@@ -185,6 +191,11 @@ def _calibration(subject: Subject) -> Figure:
     caption += " Above the diagonal the model understates the risk; below it, it overstates the risk."
     if not records.tested.all():
         caption += " The tested can differ from everyone even for a sound model, if decisions saw what the table lacks."
+    if drawn_outcomes is not None:
+        scored = ~np.isnan(score[records.held_out])
+        everyone = calibration(drawn_outcomes.mean(axis=0)[scored], score[records.held_out][scored])
+        estimated = pd.DataFrame({"x": everyone["score"], "y": everyone["rate"], "series": "Everyone (estimated)"})
+        frame = pd.concat([frame.assign(series="Among the tested"), estimated])
     guide = Guide("diagonal", label="Predicted risk comes true")
     return Figure("lines", "Calibration", frame, caption, "Predicted risk", y_label, "percent", "percent", (guide,))
 

@@ -14,8 +14,8 @@ from audits.results import Figure, Listing, Question, Section
 from expectations.names import counted
 
 QUESTIONS: dict[Question, tuple[str, str]] = {
-    "data": ("The data", "Can this data be trusted?"),
-    "decisions": ("Past decisions", "What did past decisions get wrong?"),
+    "data": ("Data", "Can this data be trusted?"),
+    "decisions": ("Decisions", "What did past decisions get wrong?"),
     "models": ("Models", "Which model should run now, and what does fairness cost?"),
     "records": ("Records", "Which records should an inspector look at?"),
 }

@@ -47,6 +47,12 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _prose(text: str) -> Markup:
-    """Escaped text, with the spec lines and commands that it quotes in backticks set as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(_plain(text)))))
+def _prose(text: str, subject: str | None = None) -> Markup:
+    """Escaped text, with what it quotes in backticks set as code, and the first mention of its subject in bold."""
+    text = _plain(text)
+    # A name of a letter or two would also match an ordinary word.
+    if subject and len(subject) > 2 and (mention := re.search(rf"(?<!\w){re.escape(subject)}(?!\w)", text)):
+        before, after = text[: mention.start()], text[mention.end() :]
+        if before.count("`") % 2 == 0:
+            return _prose(before) + Markup("<strong>{}</strong>").format(subject) + _prose(after)
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from audits.audit import Audit
-from audits.report.formats import counted, listed
 from audits.results import SEVERITIES, Finding, Question, Severity
+from expectations.names import counted, listed
 
 MODEL_CARD = "model_card"
 MOST_HEADLINES = 4
 # Among equally severe findings, those about how people are treated come first.
-URGENCY: tuple[Question, ...] = ("decisions", "models", "data", "records")
+FIRST_TURN: dict[Question, float] = {"decisions": 1, "models": 1.1, "data": 3.2, "records": 3.3}
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class Headline:
     """The worst among the findings; None if there is no warning or critical finding."""
     findings: tuple[Merged, ...]
     """The few that matter most."""
+    notes: tuple[Merged, ...]
+    """Answers that raise no alarm, where the findings leave room for them."""
     more: int
     """How many merged warnings and critical findings are not among them."""
 
@@ -68,6 +70,7 @@ def headline(audit: Audit) -> Headline:
         model=card.result.lead if card else "",
         severity=shown[0].severity if shown else None,
         findings=shown,
+        notes=tuple(_answers(audit)[: MOST_HEADLINES - len(shown)]),
         more=len(alerts) - len(shown),
     )
 
@@ -90,14 +93,20 @@ def tally(groups: Iterable[Merged]) -> str:
 
 def _ranked(audit: Audit, groups: list[Merged]) -> tuple[Merged, ...]:
     """By severity; then the checks take turns, so that one check cannot fill the first screen."""
-    urgency = {section.check: URGENCY.index(section.question) for section in audit.sections}
+    first_turn = {section.check: FIRST_TURN[section.question] for section in audit.sections}
     turns: Counter[tuple[str, Severity]] = Counter()
     places = []
     for position, group in enumerate(groups):
+        turn = first_turn[group.check] + turns[group.check, group.severity]
         turns[group.check, group.severity] += 1
-        turn = turns[group.check, group.severity]
-        places.append((-SEVERITIES.index(group.severity), turn, urgency.get(group.check, 0), position))
+        places.append((-SEVERITIES.index(group.severity), turn, -len(group.findings), position))
     return tuple(groups[position] for *_, position in sorted(places))
+
+
+def _answers(audit: Audit) -> list[Merged]:
+    """The first note on past decisions and on records, whose answers matter even when they raise no alarm."""
+    merged = [merge(s.result.findings) for s in audit.sections if s.question in ("decisions", "records")]
+    return [groups[0] for groups in merged if groups and groups[0].severity == "info"]
 
 
 def _verdict(audit: Audit, alerts: tuple[Merged, ...]) -> str:
@@ -111,9 +120,9 @@ def _verdict(audit: Audit, alerts: tuple[Merged, ...]) -> str:
         return "None of the checks that ran found a problem."
     if alerts[0].severity == "critical":
         return f"Act before relying on this data or model: the audit raised {tally(alerts)}."
-    titles = {section.check: section.title.lower() for section in audit.sections}
+    titles = {s.check: "the data" if s.question == "data" else s.title.lower() for s in audit.sections}
     topics = listed(list(dict.fromkeys(titles[group.check] for group in alerts)), most=3)
-    return f"{tally(alerts)} {'needs' if len(alerts) == 1 else 'need'} attention, on {topics}."
+    return f"{tally(alerts)} {'needs' if len(alerts) == 1 else 'need'} attention, about {topics}."
 
 
 def _about(finding: Finding) -> str:

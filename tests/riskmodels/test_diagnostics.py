@@ -22,6 +22,7 @@ def test_calibration_recovers_the_true_risk_and_keeps_ties_together():
     curve = calibration(y, risk)
     assert curve["rate"].to_numpy() == pytest.approx(np.arange(0.05, 1, 0.1), abs=0.03)
     assert calibration(y, (risk > 0.97) * 1.0)["score"].tolist() == [0, 1]
+    assert len(calibration(y, np.where(np.arange(20_000) == 0, 0.5, risk.round()))) == 2
 
 
 def test_joint_intervals_hold_together_where_single_ones_do_not():

@@ -14,7 +14,7 @@ from audits.report.figures.rows import draw_rows
 from audits.report.formats import cell
 from audits.results import Figure
 
-FULL_WIDTH, HALF_WIDTH = 780, 380
+WIDTH, GUTTER = 780, 20
 MOST = {"panel": 12, "series": 16, "y": 60, "x": 30}
 PAINTERS = {"intervals": draw_rows, "bars": draw_rows, "lines": draw_lines, "grid": draw_grid}
 NAMING_COLUMNS = {"intervals": ["y"], "bars": ["y"], "lines": [], "grid": ["x", "y"]}
@@ -36,7 +36,8 @@ class Drawing:
     caption: str
     legend: Legend
     panels: list[Panel]
-    side_by_side: bool
+    across: int
+    """How many panels stand side by side."""
     note: str
 
 
@@ -45,16 +46,16 @@ def draw(figure: Figure) -> Drawing:
     frame = _trimmed(complete, ["panel", "series", *NAMING_COLUMNS[figure.kind]])
     figure = replace(figure, frame=frame)
     parts = [(str(title), part) for title, part in frame.groupby("panel", sort=False)]
-    side_by_side = figure.kind == "lines" and len(parts) > 1
+    across = {1: 1, 3: 3}.get(len(parts), 2) if figure.kind == "lines" else 1
     shared = frame["series"].nunique() <= len(MARKERS) and len({frozenset(part["series"]) for _, part in parts}) == 1
     panels = []
     for title, part in parts:
         styles = _styles(frame if shared else part)
-        svg = PAINTERS[figure.kind](figure, part, styles, HALF_WIDTH if side_by_side else FULL_WIDTH)
+        svg = PAINTERS[figure.kind](figure, part, styles, (WIDTH + GUTTER) / across - GUTTER)
         panels.append(Panel(title, [] if shared else _series_legend(figure, part), svg))
     legend = (_series_legend(figure, frame) if shared else []) + _marks_legend(figure)
     note = f"Shows {len(frame):,} of {len(complete):,} values." if len(frame) < len(complete) else ""
-    return Drawing(figure.kind, figure.title, figure.caption, legend, panels, side_by_side, note)
+    return Drawing(figure.kind, figure.title, figure.caption, legend, panels, across, note)
 
 
 def _completed(figure: Figure) -> pd.DataFrame:

@@ -34,7 +34,7 @@ class Box:
 
 
 def draw_lines(figure: Figure, panel: pd.DataFrame, styles: dict[str, Style], width: float) -> Markup:
-    """Panels share the horizontal scale; each has its own vertical one."""
+    """Each panel has its own scales, but panels over time share their dates."""
     panel = panel.sort_values("x", kind="stable")
     height = 250 if width > 500 else 190
     up = Scale.of_numbers([*extent(panel, "y"), *guide_values(figure, "y")], figure.y_format, most_ticks=6)
@@ -42,7 +42,7 @@ def draw_lines(figure: Figure, panel: pd.DataFrame, styles: dict[str, Style], wi
     top = 12 + LINE_HEIGHT * len(y_title)
     left, right = 14 + max(map(width_of, up.ticks.values())), width - 14
     canvas = Canvas(width, top + height + x_axis_height(figure.x_label, right - left), _description(figure, panel))
-    plot = Plot(canvas, left, top, right, top + height, _horizontal_scale(figure, round(width / 80)), up)
+    plot = Plot(canvas, left, top, right, top + height, _horizontal_scale(figure, panel, round(width / 75) + 1), up)
     for row, line in enumerate(y_title):
         canvas.text(2, 9 + row * LINE_HEIGHT, line, "quiet", width - 4)
     plot.draw_frame(figure)
@@ -60,11 +60,10 @@ def _positions(x: pd.Series) -> pd.Series:
     return x if is_numeric_dtype(x) else pd.Series(date2num(pd.to_datetime(x)), index=x.index)
 
 
-def _horizontal_scale(figure: Figure, most_ticks: int) -> Scale:
-    values = [*_positions(figure.frame["x"]), *guide_values(figure, "x")]
-    if is_numeric_dtype(figure.frame["x"]):
-        return Scale.of_numbers(values, figure.x_format, most_ticks)
-    return Scale.of_days(values, most_ticks)
+def _horizontal_scale(figure: Figure, panel: pd.DataFrame, most_ticks: int) -> Scale:
+    if is_numeric_dtype(panel["x"]):
+        return Scale.of_numbers([*panel["x"], *guide_values(figure, "x")], figure.x_format, most_ticks)
+    return Scale.of_days([*_positions(figure.frame["x"]), *guide_values(figure, "x")], most_ticks)
 
 
 def _draw_band(plot: Plot, series: pd.DataFrame, style: Style) -> None:

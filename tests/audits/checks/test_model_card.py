@@ -100,5 +100,5 @@ def test_a_score_without_an_outcome_gets_a_card_that_claims_no_accuracy():
 )
 def test_odd_tables_still_get_a_card(changes):
     frame = loans(600).assign(**changes)
-    assert "picks the right one" in card_of_score(frame).lead
-    assert "picks the right one" in card_of_score(frame[["points", "default", "sex"]].head(60)).lead
+    assert "ranks them correctly" in card_of_score(frame).lead
+    assert "ranks them correctly" in card_of_score(frame[["points", "default", "sex"]].head(60)).lead

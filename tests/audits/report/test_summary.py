@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audits.report.formats import cell, clipped, listed
+from audits.report.formats import cell, clipped
 from audits.report.summary import headline
 from tests.support.audits import audit_of, finding, section
 
@@ -13,10 +13,10 @@ def test_two_hundred_columns_make_one_warning_led_by_the_largest():
     (merged,) = brief.findings
     assert merged.summary == moved[-1].summary
     assert merged.also == "Also found for c198, c197, c196, c195 and 195 more."
-    assert brief.verdict == "1 warning needs attention, on shift."
+    assert brief.verdict == "1 warning needs attention, about the data."
 
 
-def test_critical_findings_lead_and_one_check_cannot_crowd_out_the_others():
+def test_critical_findings_lead_and_then_those_about_decisions():
     brief = headline(
         audit_of(
             section("shift", finding("shift")),
@@ -24,14 +24,19 @@ def test_critical_findings_lead_and_one_check_cannot_crowd_out_the_others():
             section("promotion", finding("promotion", severity="critical"), question="models"),
         )
     )
-    assert [merged.check for merged in brief.findings] == ["promotion", "policy", "shift", "policy"]
+    assert [merged.check for merged in brief.findings] == ["promotion", "policy", "policy", "policy"]
     assert (brief.severity, brief.more) == ("critical", 3)
     assert "1 critical finding and 6 warnings" in brief.verdict
 
 
-def test_notes_raise_no_alarm():
-    brief = headline(audit_of(section("crossliers", finding("crossliers", severity="info"))))
-    assert (brief.severity, brief.findings) == (None, ())
+def test_one_check_cannot_crowd_out_the_others():
+    policy = section("policy", *(finding("policy", code) for code in "abcde"), question="decisions")
+    assert headline(audit_of(section("shift", finding("shift")), policy)).findings[-1].check == "shift"
+
+
+def test_a_note_can_answer_a_question_but_raises_no_alarm():
+    brief = headline(audit_of(section("crossliers", finding("crossliers", severity="info"), question="records")))
+    assert (brief.severity, brief.findings, len(brief.notes)) == (None, (), 1)
 
 
 def test_a_crash_of_the_contract_check_is_not_blamed_on_the_data():
@@ -65,9 +70,3 @@ def test_cells(value, style, text):
 
 def test_long_names_keep_both_ends():
     assert clipped("answer_to_question_17", 9) == "answ…n_17"
-    assert [listed(list(names), most=2) for names in ("", "a", "abc", "abcd")] == [
-        "",
-        "a",
-        "a, b and c",
-        "a, b and 2 more",
-    ]
