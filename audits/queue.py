@@ -20,7 +20,6 @@ QUEUE_COLUMNS = (*CSV_COLUMNS, "key", "fingerprint", "column", "kind", "details"
 
 QUEUE_SHARE = 0.05
 SHORTEST_LIMIT, LONGEST_LIMIT = 50, 25_000
-DOUBTFUL_BITS = -3.0
 MOST_REASONS = 3
 MOST_VALUES = 30
 
@@ -30,14 +29,10 @@ def shortlist(found: Crossliers, judged: np.ndarray) -> np.ndarray:
 
     Every row of a level that cannot be recognised scores about zero, so such levels get half the queue at most.
     """
-    from riskmodels.crossliers.assessment import RARE_WITNESSES
-
-    assessment, rows = found.assessment, found.assessment.rows
-    labels, scores, probability = rows.labels, assessment.directed(), assessment.probability
+    assessment, labels = found.assessment, found.assessment.rows.labels
     limit = int(np.clip(QUEUE_SHARE * len(labels), SHORTEST_LIMIT, LONGEST_LIMIT))
-    unlikely = probability < np.where(rows.witnesses < RARE_WITNESSES, 0.5, rows.prior / 2)[labels]
-    doubtful = np.flatnonzero(((scores > DOUBTFUL_BITS) | unlikely) & ~np.isin(found.positions, judged))
-    ranked = doubtful[np.argsort(-scores[doubtful], kind="stable")]
+    doubtful = np.flatnonzero(assessment.doubtful & ~np.isin(found.positions, judged))
+    ranked = doubtful[np.argsort(-assessment.directed[doubtful], kind="stable")]
     vague = assessment.vague[labels[ranked]]
     return ranked[~vague | (np.cumsum(vague) <= limit // 2)][:limit]
 
@@ -54,21 +49,15 @@ def build_queue(records: Records, found: Crossliers, which: np.ndarray) -> pd.Da
         records.frame[records.roles.id].to_numpy(dtype=object, na_value=None) if records.roles.id else None,
         np.argsort(-reasons.relevance, kind="stable")[:MOST_VALUES].tolist(),
     )
-    kinds = (
-        np.where(assessment.rare, "rare", "inconsistent")[which]
-        if records.roles.category
-        else ["surprising"] * len(which)
-    )
-    lines = [
-        writer.line(row, str(kind), *why)
-        for row, kind, *why in zip(which, kinds, reasons.suggested, reasons.bits, reasons.similar, strict=True)
-    ]
+    rare, inconsistent = ("rare", "inconsistent") if records.roles.category else ("surprising", "surprising")
+    kinds = np.where(assessment.rare[which], rare, inconsistent).tolist()
+    lines = list(map(writer.line, which, kinds, reasons.suggested, reasons.bits, reasons.similar))
     queue = pd.DataFrame(lines).assign(
         id=pd.Series([line["id"] for line in lines], dtype=object),
         key=as_hex(records.keys[positions]),
         fingerprint=as_hex(fingerprints(records, positions)),
         column=doubted_column(records),
-        score=assessment.directed()[which].round(3),
+        score=assessment.directed[which].round(3),
     )
     return queue[list(QUEUE_COLUMNS)]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -28,7 +29,8 @@ class Profile(ABC):
         values, labels = found.features[name], found.assessment.rows.labels
         if is_datetime64_any_dtype(values):
             return Dates(values, labels)
-        return Numbers(values, labels) if is_numeric_dtype(values) and values.nunique() > 2 else Levels(values, labels)
+        two_valued = values.iloc[:1000].nunique() <= 2 and values.nunique() <= 2
+        return Numbers(values, labels) if is_numeric_dtype(values) and not two_valued else Levels(values, labels)
 
     @abstractmethod
     def text(self, row: int) -> str: ...
@@ -63,7 +65,7 @@ class Numbers(Profile):
         return np.bincount(self.labels, np.isnan(self.numbers)) / np.bincount(self.labels)
 
     def text(self, row: int) -> str:
-        return self._written(self.numbers[row])
+        return self._written(float(self.numbers[row]))
 
     def usual(self, level: int) -> str:
         low, high = (self._written(end) for end in self.ranges[level, ::2])
@@ -81,9 +83,9 @@ class Numbers(Profile):
         return detail | {"position": {"value": value, "declared": ranges[0].tolist(), "suggested": ranges[1].tolist()}}
 
     def _written(self, number: float) -> str:
-        if np.isnan(number):
+        if math.isnan(number):
             return GAP
-        return f"{number:.0f}" if 1e5 <= abs(number) < 1e15 else f"{number:.6g}"
+        return f"{number:,.0f}" if 9999.5 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
 class Dates(Numbers):

@@ -1,6 +1,7 @@
 """Inspectors' verdicts: which of today's rows they concern, and the labels that they correct."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ def as_hex(numbers: np.ndarray) -> list[str]:
 
 def fingerprints(records: Records, rows: np.ndarray) -> np.ndarray:
     """A digest of what an inspector judges in these rows."""
-    return np.sum(list(_column_digests(records, rows).values()), axis=0, dtype=np.uint64)
+    return reduce(np.add, _column_digests(records, rows).values())
 
 
 def attach(records: Records, verdicts: pd.DataFrame) -> pd.DataFrame:
@@ -40,9 +41,9 @@ def attach(records: Records, verdicts: pd.DataFrame) -> pd.DataFrame:
         verdicts = verdicts.assign(number=np.arange(len(verdicts)))
         wanted = [int(text, 16) for text in verdicts["fingerprint"]]
         parts = _column_digests(records, np.arange(len(records.frame)))
-        whole = np.sum(list(parts.values()), axis=0, dtype=np.uint64)
+        whole = reduce(np.add, parts.values())
         for added in _possibly_added(records):
-            then = whole - sum((parts[name] for name in added if name in parts), np.uint64(0))
+            then = reduce(np.subtract, (parts[name] for name in added if name in parts), whole)
             rows = np.flatnonzero(pd.Index(then).isin(np.array(wanted, dtype=np.uint64)))
             if len(rows):
                 keys = digests(records.frame.iloc[rows][[name for name in records.key_columns if name not in added]])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import softmax
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
 from riskmodels.base import check_aligned
 from riskmodels.boosted import BoostedClassifier
@@ -16,7 +16,8 @@ from riskmodels.crossliers.likeness import Declarations
 from riskmodels.folds import assign_folds
 
 FOLDS = 5
-ROWS_TO_CALIBRATE = 3000
+ROWS_TO_CALIBRATE = 2000
+MINORITY_ROWS_TO_CALIBRATE = 300
 FEWEST_GROUPS = 50
 MOST_CLASSES = 200
 
@@ -93,16 +94,7 @@ class DenoisedClassifier(BoostedClassifier):
             )
         groups = np.arange(len(labels)) if groups is None else np.asarray(groups)
         self.booster_, self.weights_ = self._denoise(codes, labels, weight, groups)
-        fold = assign_folds(labels, FOLDS, groups=groups, random_state=self.random_state)
-        judged, margins = [], []
-        for number in range(min(fold.max() + 1, -(-FOLDS * ROWS_TO_CALIBRATE // len(labels)))):
-            known = fold != number
-            if weight[known].any():
-                booster, _ = self._denoise(codes[known], labels[known], weight[known], groups[known])
-                judged.append(np.flatnonzero(~known))
-                margins.append(self._margins(booster, codes[~known]))
-        rows = np.concatenate(judged)
-        self.link_ = _fit_link(np.concatenate(margins), labels[rows], weight[rows])
+        self.link_ = _fit_link(*self._held_back(codes, labels, weight, groups))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -112,7 +104,7 @@ class DenoisedClassifier(BoostedClassifier):
     def contributions(self, X: Any) -> pd.DataFrame:
         """With more than two classes, towards each row's likeliest class."""
         codes = self._codes(X)
-        shapley_values = self.booster_.predict(codes, pred_contrib=True, num_threads=self.n_jobs)
+        shapley_values = np.asarray(self.booster_.predict(codes, pred_contrib=True, num_threads=self.n_jobs))
         by_class = shapley_values.reshape(len(codes), -1, codes.shape[1] + 1)[:, :, :-1]
         towards = self.predict_proba(X).argmax(axis=1) if len(self.classes_) > 2 else 0
         return self._by_feature(X, self.link_[0] * by_class[np.arange(len(codes)), towards])
@@ -128,8 +120,23 @@ class DenoisedClassifier(BoostedClassifier):
             trust[used] = assessment.trust() if self.weighting == "posterior" else _log_odds_weights(assessment)
         return self._boost(codes, labels, weight * trust, groups), trust
 
+    def _held_back(
+        self, codes: np.ndarray, labels: np.ndarray, weight: np.ndarray, groups: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Margins, labels and weights of enough folds to calibrate on, each judged by a whole fit on the other rows."""
+        fold = assign_folds(labels, FOLDS, groups=groups, random_state=self.random_state)
+        margins, judged = np.zeros((len(labels), len(self.classes_))), np.zeros(len(labels), dtype=bool)
+        minority = labels != np.bincount(labels).argmax()
+        for number in range(fold.max() + 1):
+            known = fold != number
+            enough = judged.sum() >= ROWS_TO_CALIBRATE and np.sum(judged & minority) >= MINORITY_ROWS_TO_CALIBRATE
+            if weight[known].any() and not enough:
+                booster, _ = self._denoise(codes[known], labels[known], weight[known], groups[known])
+                margins[~known], judged[~known] = self._margins(booster, codes[~known]), True
+        return margins[judged], labels[judged], weight[judged]
+
     def _margins(self, booster: lightgbm.Booster, codes: np.ndarray) -> np.ndarray:
-        margins = booster.predict(codes, raw_score=True, num_threads=self.n_jobs)
+        margins = np.asarray(booster.predict(codes, raw_score=True, num_threads=self.n_jobs))
         return margins if margins.ndim == 2 else np.column_stack([np.zeros_like(margins), margins])
 
     def _parameters(self) -> dict[str, Any]:
@@ -162,12 +169,12 @@ def _link(link: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def _fit_link(margins: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> np.ndarray:
     classes, own = margins.shape[1], (np.arange(len(labels)), labels)
     start = np.concatenate([[1], np.zeros(classes), np.full(classes, -4 - np.log(classes))])
-    weight = weight / max(weight.mean(), 1e-12)
+    weight = weight / weight.mean() if weight.any() else weight
 
     def loss(link: np.ndarray) -> tuple[float, np.ndarray]:
         probability, scaled, shares = _link(link, margins)
         pull = weight / probability[own]
-        by_margin = (pull * shares[-1] * scaled[own])[:, None] * (np.eye(classes)[labels] - scaled)
+        by_margin = (pull * shares[-1] * scaled[own])[:, None] * ((labels[:, None] == np.arange(classes)) - scaled)
         by_floor = shares[:-1] * (np.bincount(labels, pull, classes) - weight.sum())
         gradient = np.concatenate([[np.sum(by_margin * margins)], by_margin.sum(axis=0), by_floor])
         # A weak prior keeps the fit finite where classes separate or one has no rows.

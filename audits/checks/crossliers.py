@@ -90,7 +90,7 @@ def _level_findings(records: Records, found: Crossliers) -> list[Finding]:
 
 def _exhibits(found: Crossliers, queue: pd.DataFrame) -> list[Figure | Listing]:
     rows, exhibits = found.assessment.rows, []
-    scores = pd.Series(found.assessment.directed()).groupby(rows.labels).quantile(np.array([0.05, 0.5, 0.99]))
+    scores = pd.Series(found.assessment.directed).groupby(rows.labels).quantile(np.array([0.05, 0.5, 0.99]))
     levels = pd.DataFrame(scores.to_numpy().reshape(-1, 3), columns=["low", "x", "high"]).assign(y=found.levels)
     levels["queued"] = levels["y"].map(queue["declared"].value_counts()).fillna(0).astype(int)
     levels = levels[rows.witnesses >= RARE_WITNESSES].nlargest(MOST_LEVELS_DRAWN, ["queued", "high"])

@@ -16,6 +16,7 @@ MAX_TRIES = 40
 CHANCE_GAIN = 0.7
 """Sorting unordered values by their mean gains about this many variances for each value, from noise alone."""
 
+# Plain loops throughout: numba takes seconds longer to compile array expressions.
 kernel = numba.njit(nogil=True, cache=True)
 
 
@@ -25,8 +26,8 @@ def best_cut(
 ) -> tuple[float, int, int]:
     """The fall in the centred `target`'s sum of squares, and the slice of `values` that goes to one side.
 
-    `sums` (zero before and after) and `values` are working space. Unordered values that `rows` lack stay with the
-    larger side.
+    `sums` (zero before and after) and `values` are working space. Values that `rows` lack go to the nearer side,
+    or if unordered to the larger.
     """
     count, total = sums[0], sums[1]
     found, squares = 0, 0.0
@@ -42,8 +43,12 @@ def best_cut(
         for value in range(found):
             values[value] = value
     else:
-        values[:found] = values[np.argsort(np.array([total[v] / (count[v] + 5) for v in values[:found]]))]
-    best, start, stop, left, left_total = -np.inf, 0, 0, 0.0, 0.0
+        unsorted, means = values[:found].copy(), np.empty(found)
+        for j, value in enumerate(unsorted):
+            means[j] = total[value] / (count[value] + 5)
+        for j, place in enumerate(np.argsort(means)):
+            values[j] = unsorted[place]
+    best, first, last, best_left, left, left_total = -np.inf, 0, 0, 0.0, 0.0, 0.0
     for j, value in enumerate(values[:found]):
         left += count[value]
         left_total += total[value]
@@ -51,9 +56,13 @@ def best_cut(
         right = len(rows) - left
         gain = left_total**2 * len(rows) / (left * right) if min(left, right) >= MIN_LEAF else -np.inf
         if gain > best:
-            best = gain
-            start, stop = (0, j + 1) if ordered or left < right else (j + 1, found)
-    return best if ordered else best - CHANCE_GAIN * (found - 2) * squares / len(rows), start, stop
+            best, first, best_left = gain, j, left
+        if left == best_left:
+            last = j
+    if ordered:
+        return best, 0, (first + last) // 2 + 1
+    best -= CHANCE_GAIN * (found - 2) * squares / len(rows)
+    return (best, 0, first + 1) if 2 * best_left < len(rows) else (best, first + 1, found)
 
 
 @kernel
@@ -90,7 +99,9 @@ def _project(labels: np.ndarray, rows: np.ndarray, tally: np.ndarray, rng: np.ra
             number[labels[row]] = rng.standard_normal()
         tally[labels[row]] += 1
         target[i] = number[labels[row]]
-    target -= target.mean()
+    mean = target.mean()
+    for i in range(len(rows)):
+        target[i] -= mean
     return target
 
 
@@ -144,8 +155,8 @@ def grow(
 ) -> None:
     """Grow a tree on the `known` rows, and fill in `probability` and `vote` for the `judged`. Reorders both.
 
-    `bins` is features by rows. `probability[row, j, model]` is that of level `asked[row, j]`, and `vote[row]` is the
-    level, other than its own, that the row's leaf favours.
+    `bins` is features by rows. `probability[row, j, model]` is that of level `asked[row, j]`, and `vote[row]` holds
+    the level that the row's leaf favours, then the favourite other than the row's own.
     """
     width = bins.max() + 2
     sums, values, marked = np.zeros((2, width)), np.zeros(width, np.int64), np.zeros(width, np.int64)
@@ -171,7 +182,7 @@ def grow(
                 continue
         first, second = _favourites(labels, known, shares[1], prior)
         for row in judged:
-            vote[row] = second if first == labels[row] else first
+            vote[row, 0], vote[row, 1] = first, second if first == labels[row] else first
             for j in range(asked.shape[1]):
                 for model in range(len(SMOOTHING)):
                     probability[row, j, model] = shares[model, asked[row, j]]

@@ -15,6 +15,7 @@ from riskmodels.folds import assign_folds
 
 MOST_ASKED = 16
 MOST_TRAINING_ROWS = 100_000
+"""For one model, unless that leaves under 100 rows a level."""
 MOST_BOOSTED_LEVELS = 10
 FEWEST_BOOSTED_ROWS = 200
 FOLDS = 4
@@ -31,7 +32,7 @@ def binned(column: Column, codes: np.ndarray) -> np.ndarray:
         bins[seen] = 1 + np.minimum(codes[seen], min(sum(count >= 3 for count in column.counts), 60_000))
     elif seen.any():
         # Quantiles of the distinct values too, or a column that is mostly zero would get two bins.
-        values, steps = np.sort(codes[seen]), np.linspace(0, 1, 32, endpoint=False)
+        values, steps = np.sort(codes[seen]), np.linspace(0, 1, 64, endpoint=False)
         edges = np.union1d(*(ranked[(steps * len(ranked)).astype(int)] for ranked in (values, np.unique(values))))
         bins[seen] = 1 + np.searchsorted(edges, codes[seen])
     return bins
@@ -77,7 +78,7 @@ class Likeness:
     asked: np.ndarray
     probability: np.ndarray
     votes: np.ndarray
-    """The other level that each of a row's trees favours, or -1."""
+    """Trees by rows by two: the favourite level, and the favourite other than the row's own or -1."""
 
 
 def cross_predict(rows: Declarations, *, n_jobs: int = 1, random_state: Any = None) -> Likeness:
@@ -95,7 +96,7 @@ def cross_predict(rows: Declarations, *, n_jobs: int = 1, random_state: Any = No
     if boosted:
         models.append(np.take_along_axis(_boost(rows, n_jobs, rng), asked, axis=1))
     weights = _mixture_weights(np.column_stack([model[:, 0] for model in models]))
-    return Likeness(asked, sum(w * model for w, model in zip(weights, models, strict=True)), np.column_stack(votes))
+    return Likeness(asked, np.einsum("m,mrj->rj", weights, np.stack(models)), np.stack(votes))
 
 
 def _ask(rows: Declarations, rng: np.random.Generator) -> np.ndarray:
@@ -110,18 +111,18 @@ def _ask(rows: Declarations, rng: np.random.Generator) -> np.ndarray:
 def _folds(rows: Declarations, count: int, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
     """The rows to learn from and the rows to judge, for each fold that has any."""
     fold = assign_folds(rows.labels, count, groups=rows.groups, random_state=rng.integers(2**31))
-    parts = []
+    parts, most = [], max(MOST_TRAINING_ROWS, 100 * len(rows.prior))
     for number in range(fold.max() + 1):
         known = np.flatnonzero(fold != number)
-        if len(known) > MOST_TRAINING_ROWS:
-            known = np.sort(rng.choice(known, MOST_TRAINING_ROWS, replace=False))
+        if len(known) > most:
+            known = np.sort(rng.choice(known, most, replace=False))
         parts.append((known.astype(np.uint32), np.flatnonzero(fold == number).astype(np.uint32)))
     return parts
 
 
 def _tree_pair(rows: Declarations, asked: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Each half of the groups, judged by a tree grown on the other half."""
-    probability, vote = np.empty((*asked.shape, len(SMOOTHING)), dtype=np.float32), np.empty_like(rows.labels)
+    probability, vote = np.empty((*asked.shape, len(SMOOTHING)), np.float32), np.empty((len(asked), 2), np.int32)
     for known, judged in _folds(rows, 2, rng):
         grow(rows.bins, rows.ordered, rows.labels, rows.prior, known, judged, asked, probability, vote, rng)
     return probability, vote
@@ -141,7 +142,7 @@ def _boost_fold(rows: Declarations, known: np.ndarray, judged: np.ndarray, seed:
     binary = len(rows.prior) == 2
     parameters = {
         **({"objective": "binary"} if binary else {"objective": "multiclass", "num_class": len(rows.prior)}),
-        "num_leaves": 8,
+        "num_leaves": 12,
         "learning_rate": 0.2,
         "feature_fraction": 0.5,
         "lambda_l2": 10.0,
@@ -157,7 +158,7 @@ def _boost_fold(rows: Declarations, known: np.ndarray, judged: np.ndarray, seed:
     categorical = np.flatnonzero(~rows.ordered).tolist()
     dataset = lightgbm.Dataset(rows.bins[:, known].T, rows.labels[known], categorical_feature=categorical)
     booster = lightgbm.train(parameters, dataset, 70 if binary else 35)
-    predicted = booster.predict(rows.bins[:, judged].T, num_threads=1)
+    predicted = np.asarray(booster.predict(rows.bins[:, judged].T, num_threads=1))
     return np.column_stack([1 - predicted, predicted]) if binary else predicted
 
 

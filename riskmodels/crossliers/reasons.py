@@ -54,7 +54,8 @@ def _similar(
     def points(chosen: np.ndarray) -> np.ndarray:
         return np.hstack([place[rows.bins[f, chosen]] for f, place in zip(features, places, strict=True)], dtype="f4")
 
-    nearest, half = {}, rows.groups % 2
+    nearest: dict[int, np.ndarray] = {}
+    half = rows.groups % 2
     for side in np.unique(half[which]):
         asking, pool = which[half[which] == side], rng.permutation(np.flatnonzero(half != side))[:MOST_COMPARED_ROWS]
         search = NearestNeighbors(n_neighbors=min(SIMILAR_ROWS, len(pool)), algorithm="brute").fit(points(pool))

@@ -35,7 +35,8 @@ class Crossliers:
         if frame.columns.empty:
             raise ValueError("The table has no feature by which to judge the category.")
         if len(levels) < 2:
-            raise UnusableCategory(f"The category has {len(levels)} level(s), but at least 2 are needed.")
+            problem = "has only one level" if levels else "is empty in every row"
+            raise UnusableCategory(f"The category {problem}, so there is nothing to tell apart.")
         positions = np.flatnonzero(labels >= 0)
         features = frame.iloc[positions]
         groups = None if groups is None else np.asarray(groups)[positions]
@@ -72,9 +73,9 @@ def crosslier_scores(
         Each row's declared level, of any number of levels. A row with a gap gets the score NaN.
     method : {"directed", "expose"}
         With p the out-of-fold probability of the declared level, "expose" is -log2 p, which is high for every row of
-        a rare level. "directed" is log2(r (1 - p) / p), r being the share that declares the level among the rows
-        least like it. It allows for false declarations that favour some levels. Rows that fit score far below zero,
-        and near zero a row fits no better than those least like its level.
+        a rare level. "directed" is log2(r (1 - p) / p), r being the share that declares the level among rows
+        that are plainly something else. It allows for false declarations that favour some levels. Rows that fit
+        score far below zero, and near zero a row fits its level no better than those rows do.
     groups : array-like, optional
         Rows that share a value never score each other. A row with a gap stands alone.
     n_jobs : int
@@ -100,5 +101,5 @@ def crosslier_scores(
         raise ValueError(f'method must be "directed" or "expose", not {method!r}.')
     found = Crossliers.find(X, category, groups=groups, n_jobs=n_jobs, random_state=random_state)
     scores = np.full(len(category), np.nan)
-    scores[found.positions] = found.assessment.directed() if method == "directed" else found.assessment.expose()
+    scores[found.positions] = found.assessment.directed if method == "directed" else found.assessment.expose()
     return scores

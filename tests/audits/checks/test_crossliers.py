@@ -1,0 +1,147 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from audits.checks.crossliers import check
+from audits.evidence import Evidence
+from audits.history import History
+from audits.queue import QUEUE_COLUMNS
+from audits.results import Skip
+from tests.support.records import records_of, reference_records
+from tests.support.transports import COLUMNS, transports, verdicts_on
+
+
+def run(frame, verdicts=None, **columns):
+    history = History() if verdicts is None else History(verdicts=verdicts)
+    return check(Evidence(records_of(frame, columns=COLUMNS | columns), history))
+
+
+def by_code(result):
+    return {finding.code: finding for finding in result.findings}
+
+
+@pytest.fixture(scope="module")
+def planted():
+    frame, false = transports()
+    return frame, false, run(frame)
+
+
+def test_false_declarations_lead_the_queue_with_what_they_look_like(planted):
+    frame, false, result = planted
+    queue = result.product
+    top = queue.head(false.sum())
+    assert tuple(queue.columns) == QUEUE_COLUMNS
+    assert queue["score"].is_monotonic_decreasing
+    assert set(frame["id"][false]) <= set(queue["id"])
+    assert false[top["row"] - 1].mean() > 0.9
+    assert list(frame["id"][top["row"] - 1]) == list(top["id"])
+    assert set(top.loc[false[top["row"] - 1], "suggested"]) == {"metal"}
+    assert set(top["kind"]) == {"inconsistent"}
+    json.dumps(queue.to_dict("records"), allow_nan=False)
+
+
+def test_reasons_agree_with_the_table(planted):
+    frame, _, result = planted
+    first = result.product.iloc[0]
+    weight = next(detail for detail in first["details"] if detail["feature"] == "weight")
+    assert weight["position"]["value"] == frame["weight"][first["row"] - 1]
+    for side, level in (("declared", "paper"), ("suggested", "metal")):
+        usual = frame["weight"][frame["waste"] == level].quantile([0.1, 0.5, 0.9])
+        assert weight["position"][side] == pytest.approx(list(usual), abs=0.2)
+    assert f'weight is {weight["value"]} (usual for "paper": {weight["usual"]})' in first["reasons"]
+    assert "hour" not in first["reasons"]
+    assert len(first["similar"]) == 3
+    for other in first["similar"]:
+        assert other["row"] != first["row"]
+        assert frame["weight"][other["row"] - 1] == float(other["values"]["weight"]) > 30
+
+
+def test_rows_appear_only_in_the_listing_that_says_so(planted):
+    _, _, result = planted
+    public = [each.frame.to_string() for each in result.exhibits if not getattr(each, "holds_rows", False)]
+    text = " ".join([result.lead, repr(result.findings), *public])
+    assert not any(identifier in text.split() for identifier in result.product["id"])
+    assert {finding.severity for finding in result.findings} == {"info"}
+    assert len(result.exhibits[0].frame) == 3
+
+
+def test_the_scorer_reads_no_outcome_score_sensitive_column_or_leak(planted):
+    frame, false, result = planted
+    frame = frame.assign(points=false * 1.0, flag=np.where(false, "a", "b"), leak=false * 2.0)
+    features = ["weight", "truck", "hour", "waste", "flag", "leak"]
+    records = records_of(frame, columns=COLUMNS | {"score": "points", "sensitive": ["flag"], "features": features})
+    assert check(Evidence(records.without(("leak",)))).product["score"].equals(result.product["score"])
+
+
+def test_similar_rows_come_from_other_entities(planted):
+    frame = planted[0].assign(firm=lambda table: (table["weight"] * 10).astype(int).astype(str))
+    queue = run(frame, entity="firm").product
+    assert len(queue) > 10
+    for row, similar in zip(queue["row"], queue["similar"], strict=True):
+        assert frame["firm"][row - 1] not in {frame["firm"][other["row"] - 1] for other in similar}
+
+
+@pytest.mark.parametrize("rows", [40, 1500])
+def test_says_when_the_features_predict_too_poorly(rows):
+    frame, _ = transports(rows)
+    result = run(frame.assign(waste=np.random.default_rng(1).permutation(frame["waste"])))
+    assert "too poorly" in result.lead
+    assert "crossliers" not in by_code(result)
+
+
+def test_a_catch_all_level_is_named_and_leaves_room_for_the_false(planted):
+    frame, false, _ = planted
+    other = ~false & (np.random.default_rng(1).random(len(frame)) < 0.25)
+    result = run(frame.assign(waste=frame["waste"].mask(other, "other")))
+    assert by_code(result)["vague_levels"].evidence == {"levels": ["other"]}
+    assert set(frame["id"][false]) <= set(result.product["id"])
+
+
+def test_gaps_and_single_rows_are_told_apart_from_inconsistency(planted):
+    frame = planted[0].copy()
+    frame.loc[:9, "waste"] = [None] * 9 + ["papre"]
+    frame = frame.assign(sent=pd.Timestamp("2024-01-01") + pd.to_timedelta(frame["weight"], "D"), weight=np.nan)
+    result = run(frame)
+    assert "9 rows" in result.omitted[0]
+    assert by_code(result)["rare_levels"].evidence == {"levels": 1, "rows": 1}
+    assert result.product["row"].min() == 10
+    assert list(result.product.loc[result.product["kind"] == "rare", "declared"]) == ["papre"]
+    assert "sent is 2024-02-" in result.product["reasons"][0]
+
+
+def test_without_a_category_observed_outcomes_are_surprising_not_false(planted):
+    frame = planted[0].drop(columns="waste").assign(tested=np.arange(1500) % 2)
+    frame["violation"] = frame["violation"].where(frame["tested"] == 1)
+    result = run(frame, category=None, decision="tested")
+    assert set(result.product["kind"]) == {"surprising"}
+    assert frame["tested"][result.product["row"] - 1].all()
+    assert not any(word in " ".join([result.lead, *result.product["reasons"]]) for word in ("false", "eclared"))
+
+
+@pytest.mark.parametrize(("waste", "message"), [("paper", "only one level"), (lambda t: "w" + t["id"], "1,500 levels")])
+def test_a_category_that_cannot_be_judged_is_skipped(planted, waste, message):
+    with pytest.raises(Skip, match=message):
+        run(planted[0].assign(waste=waste))
+
+
+def test_judged_records_stay_out_and_give_the_hit_rate(planted):
+    frame, false, result = planted
+    judged = result.product.head(30)
+    verdicts = verdicts_on(judged, ["confirmed"] * 12 + ["correct"] * 8 + ["unsure"] * 10)
+    edited = judged["id"][0]
+    later = frame.assign(weight=frame["weight"] + 0.5 * (frame["id"] == edited)).sample(frac=1, random_state=0)
+    second = run(later, verdicts)
+    assert set(second.product["id"]) & set(judged["id"]) == {edited}
+    hits = by_code(second)["hit_rate"].evidence
+    assert (hits["judged"], hits["rate"]) == (20, 0.6)
+    assert (hits["low"], hits["high"]) == pytest.approx((0.3866, 0.7812), abs=1e-4)
+    assert list(second.exhibits[-1].frame["x"]) == [1.0, 0.2]
+
+
+def test_nhanes_queue_opens_with_smokers_by_blood_who_deny_it(reference):
+    records = reference_records(reference, "nhanes")
+    top = check(Evidence(records)).product.head(100)
+    by_blood = records.frame["cotinine_ng_ml"].to_numpy()[top["row"] - 1] > 10
+    assert np.mean(by_blood & top["declared"].isin(["never", "former"])) > 0.75
