@@ -9,6 +9,7 @@ import pandas as pd
 from audits.evidence import Evidence
 from audits.history import History
 from audits.records import Records
+from audits.report.formats import day
 from audits.results import Skip
 from audits.split import HELD_OUT_SHARE, latest
 from expectations.leakage_rows import identifiers
@@ -34,11 +35,19 @@ class Batch:
     def frame(self) -> pd.DataFrame:
         return self.records.frame[self.rows]
 
+    @property
+    def decision(self) -> np.ndarray:
+        """1 where tested, 0 where not, and NaN where that is still open."""
+        undecided = self.records.frame[self.records.roles.decision].isna() & ~self.records.random
+        return np.where(undecided, np.nan, self.records.tested)[self.rows]
+
 
 @dataclass(frozen=True)
 class Comparison:
     reference: Batch
     current: Batch
+    against_training: bool = False
+    """Whether the reference is the champion's training rows, which are all settled."""
 
     @cached_property
     def columns(self) -> list[str]:
@@ -92,10 +101,12 @@ def comparison_of(evidence: Evidence) -> Comparison:
     if not new.any():
         raise Skip("There are no new rows: the champion was trained on all of them. Run again when more have come.")
     reference = Records(records.spec, history.reference)
-    name = "the reference table" if records.spec.shift.reference else "the champion's training rows"
+    against_training = records.spec.shift.reference is None
+    name = "the champion's training rows" if against_training else "the reference table"
     return Comparison(
         Batch(name, reference, np.ones(len(reference.frame), dtype=bool)),
         Batch("the current rows" if new.all() else "the rows that the champion has not seen", records, new),
+        against_training,
     )
 
 
@@ -124,7 +135,7 @@ def _by_time(records: Records) -> Comparison:
     if not current.any():
         raise Skip("All rows are from one period. Name an earlier table under `shift.reference` to compare them with.")
     start, counts = time[current].min(), records.table.rules[str(time.name)].counts
-    since = f"the rows from {start.year if counts == 'years' else start.date()} on"
+    since = f"the rows from {start.year if counts == 'years' else day(start)} on"
     return Comparison(
         Batch("the earlier rows", records, dated & ~current),
         Batch("the latest rows" if counts == PERIOD_NUMBERS else since, records, current),

@@ -15,7 +15,7 @@ from riskmodels.ranking import cluster_codes
 
 BLOCKS = 32
 MOST_LEVELS = 20
-FEWEST_ROWS_IN_LEVEL = 5
+FEWEST_ROWS_IN_LEVEL = 10
 TIE = 1e-4
 """Scores this close differ only by the order in which they were summed."""
 WEIGHTS = np.array([0.45, 0.05, 0.45, 0.05])
@@ -110,12 +110,12 @@ class _Terms:
     def of(cls, encoder: Encoder, codes: np.ndarray) -> Self | None:
         known = ~np.isnan(codes)
         found = []
-        for source, column in enumerate(encoder.columns):
-            for through, level, seen in _views(column, codes[known[:, source], source]):
+        for i, column in enumerate(encoder.columns):
+            for view, level, seen in _views(column, codes[known[:, i], i]):
                 if len(seen) and seen.std() > 0:
                     standard, term = (seen - seen.mean()) / seen.std(), np.zeros(len(codes), dtype=np.float32)
-                    term[known[:, source]] = standard
-                    found.append((term, source, through, level, (standard * standard * standard).mean()))
+                    term[known[:, i]] = standard
+                    found.append((term, i, view, level, (standard * standard * standard).mean()))
         if not found:
             return None
         terms, sources, throughs, levels, skews = zip(*found, strict=True)

@@ -38,13 +38,15 @@ def check(evidence: Evidence) -> Result:
         aucs = single_column_aucs(sample, outcome, records.units[rows], records.spec.seed)
         leaks = {leak.column: leak for leak in outcome_leaks(sample, outcome, aucs)} | leaks
 
+    repeats = _copies(records, [name for name in dict.fromkeys([*features, *roles.sensitive]) if name not in naming])
     findings = [
         *at_most([_leak(leak, aucs.get(name), records) for name, leak in leaks.items()]),
         *at_most([_identifier(name, records) for name in naming if name not in leaks]),
-        *_copies(records, [name for name in dict.fromkeys([*features, *roles.sensitive]) if name not in naming]),
+        *repeats,
     ]
-    lead = f"Leaks: {listed(leaks)}." if leaks else f"No leak was found among {counted(len(features), 'feature')}."
+    lead = f"Leaks: {listed(leaks)}." if leaks else f"No column gives the outcome away ({len(features):,} checked)."
     lead += f" Identifiers: {listed(naming)}." if naming else ""
+    lead += " Some rows repeat others." if repeats else ""
     lead += f" Prediction was tested on a sample of {len(rows):,} rows." if len(rows) < len(known) else ""
     omitted = (
         f"Whether a column predicts the outcome too well needs `columns.outcome`, and at least {FEWEST_OF_A_CLASS} "

@@ -1,5 +1,7 @@
 """Do the gaps fall at random, what do they depend on, and do they predict the outcome?"""
 
+from string import ascii_uppercase
+
 import numpy as np
 import pandas as pd
 
@@ -13,6 +15,7 @@ from expectations.missingness import Dependence, McarTest, mcar_test
 from expectations.missingness_little import littles_test
 from expectations.names import counted, listed, shown
 from expectations.shares import MIN_SIZE, Contrast, compare_shares
+from expectations.table import ColumnRule
 from riskmodels.ranking import cluster_codes
 
 ALPHA = 0.01
@@ -46,7 +49,7 @@ def check(evidence: Evidence) -> Result:
 
     findings = [
         *(_informative(name, outcomes[name], gaps[name].mean(), records) for name in informative),
-        *(_dependent(found, gaps[name].mean()) for name, found in causes.items() if found),
+        *(_dependent(found, gaps[name].mean(), records) for name, found in causes.items() if found),
         _mechanism(test, records.frame[columns].iloc[order[:LITTLE_ROWS]]),
     ]
     tested_on = min(len(sample), len(context) if records.entities is None else len(set(records.entities[sample])))
@@ -84,7 +87,7 @@ def _informative(name: str, contrast: Contrast, share: float, records: Records) 
         "informative_gaps",
         "warning",
         name,
-        f'Gaps in column "{name}" ({percent(share)} of rows) predict the outcome. Its rate{among} is '
+        f'Gaps in column "{name}" ({percent(share)} of rows) predict the outcome. The outcome rate{among} is '
         f"{percent(contrast.second)} where the column is empty and {percent(contrast.first)} where it is filled "
         f"({points(contrast)}).",
         "Do not drop these rows or fill them with an average. Find out why the value is left out: a model that learns "
@@ -100,23 +103,27 @@ def _informative(name: str, contrast: Contrast, share: float, records: Records) 
     )
 
 
-def _dependent(causes: list[Dependence], share: float) -> Finding:
+def _dependent(causes: list[Dependence], share: float, records: Records) -> Finding:
     name, clearest = causes[0].column, causes[0]
     others = f" They also depend on {listed((cause.on for cause in causes[1:]), 4)}." if causes[1:] else ""
     return Finding(
         "gaps_depend",
         "info",
         name,
-        f'Gaps in column "{name}" ({percent(share)} of rows) are {_where(clearest)}, beyond chance.{others}',
+        f'Gaps in column "{name}" ({percent(share)} of rows) are {_where(clearest, records.table.rules[clearest.on])}, beyond chance.{others}',
         "Any analysis of the complete rows alone will under-represent those rows.",
         {"missing_share": float(share), "depends_on": [cause.on for cause in causes], "p_value": clearest.p_value},
         abs(clearest.size) * float(np.sqrt(share * (1 - share))),
     )
 
 
-def _where(cause: Dependence) -> str:
+def _where(cause: Dependence, rule: ColumnRule) -> str:
     more = cause.size > 0
     match cause.through:
+        case "rank" if rule.type == "flag" or rule.yes_no:
+            return f'more common where "{cause.on}" is {"yes" if more else "no"}'
+        case "rank" if rule.type == "time":
+            return f'more common where "{cause.on}" is {"later" if more else "earlier"}'
         case "rank":
             return f'more common where "{cause.on}" is {"higher" if more else "lower"}'
         case "spread":
@@ -167,12 +174,10 @@ def _patterns(gaps: pd.DataFrame) -> Figure:
     counts = pd.Series(drawn.to_numpy() @ (1 << np.arange(drawn.shape[1]))).value_counts().sort_index()
     commonest = counts.sort_values(ascending=False, kind="stable")[:MOST_PATTERNS]
     cells = [
-        (name, f"{rank}. {counted(rows, 'row')}", float(pattern >> place & 1))
-        for rank, (pattern, rows) in enumerate(zip(commonest.index, commonest, strict=True), 1)
+        (name, f"Pattern {letter}: {counted(rows, 'row')}", float(pattern >> place & 1))
+        for letter, (pattern, rows) in zip(ascii_uppercase, commonest.items(), strict=False)
         for place, name in enumerate(drawn)
     ]
-    caption = (
-        f"A dark cell is a gap. These are the commonest patterns in the {counted(drawn.shape[1], 'column')} with the "
-        f"most gaps, and they cover {percent(commonest.sum() / len(gaps))} of rows."
-    )
+    caption = f"A dark cell is a gap. These patterns cover {percent(commonest.sum() / len(gaps))} of rows"
+    caption += f", in the {drawn.shape[1]} columns with the most gaps." if drawn.shape[1] < gaps.shape[1] else "."
     return Figure("grid", "Patterns of gaps", pd.DataFrame(cells, columns=["x", "y", "value"]), caption)

@@ -1,13 +1,11 @@
 """Shift in what happens to the rows: the testing rate, the outcome rate, the champion's scores and its expected AUC."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from audits.checks.shift_words import change_of_share, contrast_evidence, movement_evidence, percent
 from audits.evidence import Evidence
-from audits.reference import Batch, Comparison
+from audits.reference import Comparison
 from audits.results import Finding, Severity
 from expectations.shares import Contrast, compare_shares
 from expectations.shift import Shift
@@ -32,8 +30,8 @@ def rate_findings(evidence: Evidence, comparison: Comparison) -> Findings:
     findings = _testing_rate(comparison) if roles.decision else []
     if roles.outcome is None:
         return findings, []
-    outcome = None if lacking else np.concatenate([_settled_outcome(reference, evidence), _outcome(comparison.current)])
-    if outcome is None or np.isnan((contrast := _compare(outcome, comparison)).first):
+    contrast = Contrast() if lacking else _compare(_outcomes(comparison), comparison)
+    if np.isnan(contrast.first):
         return findings, ["The outcome rate was not compared: the reference or the current rows have no outcomes yet."]
     return findings + _outcome_rate(contrast, comparison), []
 
@@ -57,46 +55,38 @@ def _compare(flag: np.ndarray, comparison: Comparison) -> Contrast:
     return compare_shares(flag[known] == 1, comparison.is_current[known], clusters)
 
 
-def _outcome(batch: Batch) -> np.ndarray:
-    return batch.records.outcome[batch.rows]
-
-
-def _settled_outcome(reference: Batch, evidence: Evidence) -> np.ndarray:
-    """An earlier table's outcomes are taken as they stand where they were settled in training or have no date."""
-    records = reference.records
-    is_training_sample = evidence.history.reference is not None and records.spec.shift.reference is None
-    if is_training_sample or (records.roles.time and records.roles.time not in records.frame):
-        return np.where(records.tested, records.frame[records.roles.outcome], np.nan)[reference.rows]
-    return _outcome(reference)
+def _outcomes(comparison: Comparison) -> np.ndarray:
+    """The reference's outcomes are taken as they stand where they were settled in training, or have no date."""
+    earlier, today = comparison.reference.records, comparison.current.records
+    if comparison.against_training or (earlier.roles.time and earlier.roles.time not in earlier.frame):
+        before = np.where(earlier.tested, earlier.frame[earlier.roles.outcome], np.nan)
+    else:
+        before = earlier.outcome
+    return np.concatenate([before[comparison.reference.rows], today.outcome[comparison.current.rows]])
 
 
 def _testing_rate(comparison: Comparison) -> list[Finding]:
-    records = comparison.current.records
-    name = records.roles.decision
-    tested = np.concatenate(
-        [
-            np.where(
-                batch.frame[name].isna() & ~batch.records.random[batch.rows], np.nan, batch.records.tested[batch.rows]
-            )
-            for batch in (comparison.reference, comparison.current)
-        ]
-    )
-    contrast = _compare(tested, comparison)
+    decision = np.concatenate([comparison.reference.decision, comparison.current.decision])
+    contrast = _compare(decision, comparison)
     if not contrast.stands_out(ALPHA):
         return []
     summary = f"The testing rate has {_verb(contrast)}: it is {change_of_share(contrast, comparison)}."
-    action = (
-        "Find out whether the policy or the capacity changed. Outcomes before and after are of different selections."
-    )
-    finding = Finding("testing_rate", "warning", name, summary, action, contrast_evidence(contrast), contrast.size)
-    # Training rows hold no test that awaited its outcome, so such tests alone would pass for a rise.
-    awaited = np.append(np.zeros(len(comparison.reference), dtype=bool), records.pending[comparison.current.rows])
-    if records.spec.shift.reference is None and comparison.reference.records is not records and awaited.any():
-        settled = _compare(np.where(awaited, np.nan, tested), comparison)
-        if contrast.second > contrast.first and not (settled.stands_out(ALPHA) and settled.second > settled.first):
-            caveat = " Tests that still await their outcome may explain this, since training rows hold none."
-            return [replace(finding, severity="info", summary=summary + caveat)]
-    return [finding]
+    action = "Find out whether the policy or the capacity changed. Outcomes before and after are not comparable."
+    severity: Severity = "warning"
+    if contrast.second > contrast.first and _may_be_leftovers(decision, comparison):
+        severity = "info"
+        summary += " Tests that still await their outcome may explain this, since training rows hold none."
+    name = comparison.current.records.roles.decision
+    return [Finding("testing_rate", severity, name, summary, action, contrast_evidence(contrast), contrast.size)]
+
+
+def _may_be_leftovers(decision: np.ndarray, comparison: Comparison) -> bool:
+    """Whether a rise vanishes without the tests that await an outcome, in a batch where other tests have theirs."""
+    current = comparison.current
+    awaited = np.append(np.zeros(len(comparison.reference), dtype=bool), current.records.pending[current.rows])
+    settled = _compare(np.where(awaited, np.nan, decision), comparison)
+    rose_anyway = settled.stands_out(ALPHA) and settled.second > settled.first
+    return comparison.against_training and settled.second > 0 and not rose_anyway
 
 
 def _outcome_rate(contrast: Contrast, comparison: Comparison) -> list[Finding]:

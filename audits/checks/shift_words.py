@@ -3,13 +3,14 @@
 from typing import Any
 
 from audits.reference import Comparison
+from audits.report.formats import number
 from expectations.names import shown
 from expectations.shares import Contrast
 from expectations.shift_columns import Movement
 
 
 def percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+    return number(share, "percent") if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
 
 
 def points(contrast: Contrast) -> str:

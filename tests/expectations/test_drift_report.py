@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from expectations import detect_shift
 from expectations.drift_report import MOST_ROWS, DriftReport, save_drift_report
@@ -49,7 +50,15 @@ def test_evidently_shows_our_verdict_on_every_column_however_odd(tmp_path, page)
     assert requests == []
 
 
-def test_the_report_keeps_a_bounded_sample_with_the_moved_columns(tmp_path):
+@pytest.mark.parametrize("columns", [["weight"], [7], ["empty"]])
+@pytest.mark.parametrize("rows", [1, 100])
+def test_a_single_column_or_row_can_be_drawn(tmp_path, columns, rows):
+    reference, current = odd_table(0)[columns], odd_table(1, rows)[columns]
+    save_drift_report(reference, current, detect_shift(reference, current), tmp_path / "drift.html")
+    assert verdicts(tmp_path / "drift.html") == {str(columns[0]): False}
+
+
+def test_the_report_keeps_a_bounded_sample_with_the_moved_columns():
     rng = np.random.default_rng(0)
     reference, current = (pd.DataFrame(rng.normal(size=(2 * MOST_ROWS, 40))) for _ in range(2))
     current[39] += 1

@@ -102,6 +102,14 @@ def test_a_lone_new_level_is_noted_without_its_name():
     assert "SECRET" not in repr(result)
 
 
+def test_odd_names_and_codes_stay_text():
+    def odd(seed):
+        codes = np.random.default_rng(seed).choice(["1", "02", "3.0", "true", "2024-01", "${HOME}", "$PARAMETER"], 2000)
+        return batch(seed).assign(**{"a`b == 'c": codes, "$PARAMETER": codes, "${X}": 1.5})
+
+    assert contract.check(evidence_of(odd(1), odd(0))).findings == ()
+
+
 def test_the_readers_remarks_become_findings():
     current = batch(1).astype({"weight": object})
     current.loc[3, "weight"] = "see notes"

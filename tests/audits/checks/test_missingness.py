@@ -29,7 +29,7 @@ def test_what_the_gaps_depend_on_is_said_and_drawn():
     assert [finding.code for finding in result.findings] == ["gaps_depend", "not_mcar"]
     assert 'more common where "port" is "west"' in result.findings[0].summary
     cells = result.exhibits[1].frame
-    assert cells.loc[cells["value"] == 1, "y"].item() == f"2. {frame['price'].isna().sum()} rows"
+    assert cells.loc[cells["value"] == 1, "y"].item() == f"Pattern B: {frame['price'].isna().sum()} rows"
 
 
 def test_a_few_companies_that_leave_a_column_out_do_not_make_it_informative():

@@ -38,7 +38,7 @@ def test_without_a_reference_the_latest_months_are_compared_and_drawn():
     frame.loc[4000:, "weight"] += 0.5
     result = check(evidence_of(frame, columns=DATED))
     assert alerts(result) == {("column_moved", "weight")}
-    assert "moved up" in result.findings[0].summary and "2024-09-01" in result.lead
+    assert "moved up" in result.findings[0].summary and "1 September 2024" in result.lead
     points = result.exhibits[-1].frame.groupby("panel", sort=False)["y"].agg(list)
     assert points["Testing rate"] == pytest.approx(frame.groupby("month")["inspected"].mean().tolist())
     assert min(points.iloc[-1][8:]) > max(points.iloc[-1][:8])
@@ -70,6 +70,8 @@ def test_changed_rates_are_found():
     fewer_tests.loc[:600, ["inspected", "violation"]] = [0, np.nan]
     more_cases.loc[:400, "violation"] = more_cases["violation"] * 0 + 1
     assert alerts(checked(fewer_tests, batch(0))) == {("testing_rate", "inspected")}
+    more_tests = batch(3).assign(inspected=lambda frame: frame.index % 5 > 0, violation=np.nan)
+    assert alerts(checked(more_tests, batch(0))) == {("testing_rate", "inspected")}
     assert alerts(checked(more_cases, batch(0))) == {("outcome_rate", "violation")}
 
 
