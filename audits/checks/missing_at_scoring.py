@@ -35,8 +35,8 @@ def check(evidence: Evidence) -> Result:
     sampled = f"a sample of {len(rows):,} of the {known.sum():,}" if len(rows) < known.sum() else f"the {len(rows):,}"
     lead = (
         f"With {JUDGED_SHARE:.0%} of the values removed from {sampled} held-out records with a known outcome, the "
-        f"best AUC is {aucs[JUDGED_SHARE].max():.3f} ({aucs[JUDGED_SHARE].idxmax().lower()}), against "
-        f"{aucs[0.0].max():.3f} with none removed."
+        f"best AUC is {aucs[JUDGED_SHARE].max():.3f} ({aucs[JUDGED_SHARE].idxmax().lower()}). "
+        f"With none removed it is {aucs[0.0].max():.3f} ({aucs[0.0].idxmax().lower()})."
     )
     assumption = (
         "Values were removed at random, on top of the gaps that the records have. Losing one important column "
@@ -88,7 +88,7 @@ def _finding(
     lead = auc_difference(y, risks[rival.name][JUDGED_SHARE], holed, groups=groups)
     # The rival was picked as the best of several, so its lead must survive that many comparisons.
     if lead.value > max(MIN_LEAD, ndtri(1 - 0.025 / len(models)) * lead.error):
-        summary += f" {rival.title} would then do better, by {lead.low:.3f} to {lead.high:.3f}."
+        summary += f" {rival.title} would then do better, by between {lead.low:.3f} and {lead.high:.3f}."
         action = f"If the records to be scored often have that many gaps, consider {rival.title.lower()}."
         evidence["better"] = rival.name
     return Finding("loss_from_gaps", "info", None, summary, action, evidence)

@@ -13,7 +13,7 @@ from riskmodels.conformant.explanations import Explainer
 from riskmodels.conformant.layout import Layout
 from riskmodels.conformant.learning import Learner
 from riskmodels.conformant.logistic import Logistic, read
-from riskmodels.conformant.mixture import Mixture, log_sum
+from riskmodels.conformant.mixture import Mixture
 from riskmodels.conformant.probing import UserTable, is_fitted
 
 MAX_ROWS = 20_000
@@ -34,7 +34,7 @@ class ConformantClassifier(TableClassifier):
     naive : bool
         Use the paper's naive Bayes (NaCL), in which features are independent within a class.
     n_components : int or None
-        The most components in the mixture. By default 16, and fewer past 43 numbers, to keep scoring fast.
+        The most components in the mixture. By default 32, and fewer on small tables, past 15 numbers or past 8 classes.
     C : float
         The inverse strength of the default regression's ridge penalty.
     random_state : int, RandomState or None
@@ -54,8 +54,8 @@ class ConformantClassifier(TableClassifier):
 
     Examples
     --------
-    >>> X = pd.DataFrame({"weight": [1.0, 9.0, 2.0, 8.0] * 25, "port": ["a", "b", "a", "b"] * 25})
-    >>> model = ConformantClassifier(random_state=0).fit(X, [0, 1, 0, 1] * 25)
+    >>> X = pd.DataFrame({"weight": [1.0, 9.0, 2.0, 8.0] * 250, "port": ["a", "b", "a", "b"] * 250})
+    >>> model = ConformantClassifier(random_state=0).fit(X, [0, 1, 0, 1] * 250)
     >>> gaps = pd.DataFrame({"weight": [None, None], "port": ["b", None]})
     >>> model.predict_proba(gaps)[:, 1].round(1).tolist()
     [1.0, 0.5]
@@ -94,10 +94,8 @@ class ConformantClassifier(TableClassifier):
         rng = check_random_state(self.random_state)
         if is_fitted(self.logistic):
             codes = self._learn_columns(X)
-            codes, weight = (
-                read(self.encoder_, X, codes),
-                _check_sample_weight(sample_weight, codes, ensure_non_negative=True),
-            )
+            codes = read(self.encoder_, X, codes)
+            weight = _check_sample_weight(sample_weight, codes, ensure_non_negative=True)
             self.logistic_ = self.logistic
         else:
             codes, labels, weight = self._learn(X, y, sample_weight)
@@ -120,9 +118,7 @@ class ConformantClassifier(TableClassifier):
     def log_likelihood(self, X: Any) -> np.ndarray:
         """The log-density of each row's known values, with numbers in standard deviations."""
         codes = self._read(X)
-        rows = self.distribution_.layout.rows(codes)
-        known_numbers = (~rows.gaps).sum(axis=1)
-        return log_sum(log_sum(self.distribution_.log_joint(rows)).T) - known_numbers * np.log(2 * np.pi) / 2
+        return self.distribution_.log_likelihood(codes)
 
     def contributions(self, X: Any) -> pd.DataFrame:
         """Each known value's term in the log-odds. With more than two classes, in the predicted class's logit."""

@@ -1,6 +1,7 @@
 """Conformant learning by expectation maximisation, on rows that may have gaps of their own."""
 
 from dataclasses import dataclass, replace
+from math import isqrt
 from typing import Self
 
 import numpy as np
@@ -11,14 +12,15 @@ from riskmodels.conformant.layout import Layout, Rows
 from riskmodels.conformant.matching import Moments, match
 from riskmodels.conformant.mixture import Mixture
 
-MAX_COMPONENTS = 16
+MAX_COMPONENTS = 32
 MIN_ROWS_PER_COMPONENT = 5
-# Bounds the cost of scoring a row, which grows with components × numbers².
-MAX_COVARIANCE_CELLS = 30_000
+# These bound the cost of scoring a row, which grows with components × numbers² and with components × classes.
+MAX_COVARIANCE_CELLS = 8000
+MAX_TERMS = 256
 ITERATIONS = 15
 # What a component borrows from the whole table: rows for all its moments, more rows for its covariance, and a share
 # of the table's covariance that keeps it from collapsing onto a value that many rows have.
-PRIOR_ROWS = 3.0
+PRIOR_ROWS = 2.0
 COVARIANCE_ROWS = 10.0
 VARIANCE_FLOOR = 0.05
 NEGLIGIBLE_MEMBERSHIP = 1e-3
@@ -42,7 +44,7 @@ class Learner:
         return cls(layout, codes, layout.rows(codes), weight[order] / weight.mean(), naive)
 
     def single(self) -> Mixture:
-        """One component. Its likelihood has a single maximum, which complete rows give in one step."""
+        """One component, which complete rows give in a single step."""
         layout, prior = self.layout, self._unit()
         mixture = Mixture(layout, np.zeros(1), prior.mean, prior.covariance, prior.shares)
         prior_rows = TINY if self.naive else self._rows_of_shrinkage()
@@ -60,9 +62,9 @@ class Learner:
 
     def mixture(self, components: int | None, rng: np.random.RandomState) -> Mixture:
         """At most this many components, grown from clusters of rows whose terms in the regression are alike."""
-        single, width = self.single(), len(self.layout.gaussian)
-        affordable = min(MAX_COMPONENTS, MAX_COVARIANCE_CELLS // max(width**2, 1))
-        components = min(components or affordable, len(self.codes) // (2 * MIN_ROWS_PER_COMPONENT))
+        single, count, (classes, width) = self.single(), len(self.codes), self.layout.slopes.shape
+        affordable = min(MAX_COMPONENTS, MAX_COVARIANCE_CELLS // max(width**2, 1), MAX_TERMS // classes)
+        components = min(components or min(affordable, isqrt(count) // 2), count // (2 * MIN_ROWS_PER_COMPONENT))
         if components <= 1:
             return single
         membership, _ = self._membership(single)
@@ -89,10 +91,6 @@ class Learner:
         unit = self.rows.numbers / np.linalg.norm(self.rows.numbers, axis=0).clip(TINY)
         noise, observed = width * (width - 1) / count, (np.triu(unit.T @ unit, 1) ** 2).sum() * 2
         return 0.1 + count * noise / max(observed - noise, noise, TINY)
-
-    def _step(self, mixture: Mixture, membership: np.ndarray, whole: Moments) -> Mixture:
-        moments = self._moments(mixture, membership, whole, PRIOR_ROWS, VARIANCE_FLOOR)
-        return match(self.layout, moments, naive=False, tolerance=1e-3)
 
     def _membership(self, mixture: Mixture) -> tuple[np.ndarray, float]:
         """P(component, class | row) by component, row and class, and the mean log-likelihood."""

@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from riskmodels.encoding import Column, Encoder, as_frame
 
 MAX_LEVELS = 100
+MIN_ROWS_PER_LEVEL = 5
 
 
 def read(encoder: Encoder, X: Any, codes: np.ndarray) -> np.ndarray:
@@ -52,7 +53,7 @@ class Logistic:
     def fit(
         cls, encoder: Encoder, classes: np.ndarray, codes: np.ndarray, labels: np.ndarray, weight: np.ndarray, C: float
     ) -> Self:
-        """Fit on codes whose numbers have no gaps. Levels past the `MAX_LEVELS` most frequent share one effect."""
+        """Fit on codes whose numbers have no gaps. Past the most frequent levels, the rare ones share one effect."""
         blocks = [_block(column, codes[:, j], weight) for j, column in enumerate(encoder.columns)]
         matrices = [block.matrix for block in blocks]
         design = sparse.hstack([*map(sparse.csr_matrix, matrices)]) if encoder.categorical else np.hstack(matrices)
@@ -126,7 +127,7 @@ class _Category:
     counts: np.ndarray
 
     def effects(self, coefficients: np.ndarray) -> np.ndarray:
-        by_level = coefficients[np.minimum(np.arange(len(self.counts)), MAX_LEVELS)]
+        by_level = coefficients[np.minimum(np.arange(len(self.counts)), len(coefficients) - 2)]
         centred = by_level - self.counts @ by_level / max(self.counts.sum(), 1)
         return np.vstack([centred, np.zeros(coefficients.shape[1])])
 
@@ -136,7 +137,8 @@ def _block(column: Column, values: np.ndarray, weight: np.ndarray) -> _Number | 
         mean = np.average(values, weights=weight)
         scale = max(np.sqrt(np.average((values - mean) ** 2, weights=weight)), 1e-6)
         return _Number(((values - mean) / scale)[:, None], np.array([-mean / scale]), scale)
-    gap = min(len(column.counts), MAX_LEVELS + 1)
-    states = np.where(np.isnan(values), gap, np.minimum(values, MAX_LEVELS)).astype(np.intp)
+    pooled = max(MAX_LEVELS, sum(count >= MIN_ROWS_PER_LEVEL for count in column.counts))
+    gap = min(len(column.counts), pooled + 1)
+    states = np.where(np.isnan(values), gap, np.minimum(values, pooled)).astype(np.intp)
     shares = np.bincount(states, weight, gap + 1) / weight.sum()
     return _Category(one_hot(states[:, None], gap + 1), shares, np.array(column.counts))

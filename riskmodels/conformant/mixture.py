@@ -51,13 +51,20 @@ class Mixture:
         """log P(component, the row's values, class), by component, row and class; without the powers of 2π."""
         return self._log_expectations(rows) + rows.logits
 
+    def log_likelihood(self, codes: np.ndarray) -> np.ndarray:
+        result = np.empty(len(codes))
+        for batch in self._batches(codes, np.arange(len(codes))):
+            rows = self.layout.rows(codes[batch])
+            result[batch] = log_sum(log_sum(self.log_joint(rows)).T) - (~rows.gaps).sum(axis=1) * np.log(2 * np.pi) / 2
+        return result
+
     def expected_numbers(self, codes: np.ndarray) -> np.ndarray:
         """The codes with the numbers' gaps filled in, for a distribution of one component and one class."""
         filled = codes.copy(order="F")
         for batch in self._batches(codes, np.flatnonzero(np.isnan(codes[:, self.layout.gaussian]).any(axis=1))):
             rows = self.layout.rows(codes[batch])
             expected, _ = self.complete(0, rows.numbers, rows.gaps, np.ones(len(batch)))
-            filled[np.ix_(batch, self.layout.gaussian)] = expected[:, 0]
+            filled[batch[:, None], self.layout.gaussian] = expected[:, 0]
         return filled
 
     def complete(
@@ -78,7 +85,7 @@ class Mixture:
         return cls(Layout.from_data(logistic, data["layout"]), offset, shift, square, shares)
 
     def _batches(self, codes: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
-        size = max(1, CELLS_AT_ONCE // codes.shape[1])
+        size = max(1, CELLS_AT_ONCE // max(codes.shape[1], len(self)))
         batches = (rows[start : start + size] for start in range(0, len(rows), size))
         return [batch[self.layout.by_pattern(codes[batch])] for batch in batches]
 

@@ -145,6 +145,17 @@ def test_thousands_of_levels_and_hundreds_of_columns():
     assert len(json.dumps(model.to_data())) < 4_000_000
 
 
+def test_a_category_of_many_levels_keeps_their_effects():
+    rng = np.random.default_rng(0)
+    code, effect = rng.integers(400, size=8000), 2 * rng.normal(size=400)
+    X = pd.DataFrame({"code": code.astype(str), "noise": rng.normal(size=8000)})
+    model = ConformantClassifier(n_components=2, random_state=0).fit(X, effect[code] + rng.logistic(size=8000) > 0)
+    assert np.corrcoef(model.contributions(X)["code"], effect[code])[0, 1] > 0.9
+    assert model.predict_proba(X.assign(code=None))[:, 1].mean() == pytest.approx(
+        model.predict_proba(X)[:, 1].mean(), abs=0.01
+    )
+
+
 def test_a_stored_model_does_not_give_an_outlier_away():
     X, y = mixed_table()
     X.loc[0, "weight"] = 1e6
