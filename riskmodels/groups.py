@@ -52,7 +52,7 @@ def protected_groups(sensitive_features: Any, X: Any) -> tuple[np.ndarray, np.nd
 
     Groups are numbered through all attributes. Those too small to judge share a number, and are not protected.
     """
-    attributes = as_groups(pd.DataFrame(index=range(len(X))) if sensitive_features is None else sensitive_features)
+    attributes = as_groups(sensitive_features)
     check_aligned(X, sensitive_features=sensitive_features)
     member, protected = np.empty((len(attributes), 0), dtype=np.int32), np.empty(0, dtype=bool)
     for _, values in attributes.items():

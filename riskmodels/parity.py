@@ -83,7 +83,8 @@ def parity(
     table = pd.DataFrame(rows, columns=["attribute", "group", "intersection", "n", "judged", "higher", *MEASURES, "df"])
     table = _with_intervals(table.astype({"intersection": bool, "judged": bool, **dict.fromkeys(MEASURES, float)}))
     single = table[~table["intersection"]]
-    return Parity(*(float(single[name].max()) for name in ("auc", "bound", "high", "ks")), table)
+    largest, low, high, ks = (float(single[name].max()) for name in ("auc", "bound", "high", "ks"))
+    return Parity(largest, low, high, ks, table)
 
 
 def sensitive_auc(scores: Any, *, sensitive_features: Any) -> float:

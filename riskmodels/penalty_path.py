@@ -9,13 +9,12 @@ import lightgbm
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from riskmodels.boosted import MIN_ROWS_TO_STOP_EARLY, ROUNDS_ON_TINY_TABLES
 from riskmodels.cramer import CramerObjective
 from riskmodels.folds import assign_folds
 from riskmodels.parity import trade_off_point
+from riskmodels.platt import platt
 from riskmodels.ranking import cluster_codes
 
 PENALTIES = np.concatenate([[0], np.geomspace(0.02, 50, 27)])
@@ -24,7 +23,6 @@ FOLDS = 3
 ENOUGH_HELD_BACK = 25_000
 # Free to pick any set of a category's levels, trees meet the penalty by memorising who is in which group.
 AGAINST_MEMORISING = {"max_cat_threshold": 2, "cat_l2": 100.0}
-SMALLEST_SLOPE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,8 @@ class PenaltyPath:
         rows = np.concatenate([np.flatnonzero(held) for held in held_back])
         labels, weight, clusters = self.labels[rows], self.weight[rows], cluster_codes(groups, rows)
         steps = [
-            trade_off_point(margin, labels, weight, sensitive.iloc[rows], clusters) | _calibrate(margin, labels, weight)
+            trade_off_point(margin, labels, weight, sensitive.iloc[rows], clusters)
+            | platt(margin, labels, weight)._asdict()
             for margin in np.hstack([margins for *_, margins in folds])
         ]
         return booster, pd.DataFrame({"penalty": PENALTIES, "trees": trees}).join(pd.DataFrame(steps))
@@ -75,11 +74,11 @@ class PenaltyPath:
     def _boost(self, held: np.ndarray, rounds: int) -> tuple[lightgbm.Booster, list[int], np.ndarray]:
         """The booster without the `held` rows, its number of trees at each penalty, and their margins at each."""
         booster = lightgbm.train(self.parameters, self._dataset(~held), rounds, keep_training_booster=True)
-        booster.reset_parameter(AGAINST_MEMORISING)
+        # LightGBM cannot go on where it found nothing to split on.
+        if trees_a_step := TREES_A_STEP * booster.feature_importance().any():
+            booster.reset_parameter(AGAINST_MEMORISING)
         damping = 2 * self.parameters["learning_rate"]
         objective = CramerObjective(self.labels[~held], self.weight[~held], self.member[~held], self.protected, damping)
-        # LightGBM refuses an objective of ours where it found nothing to split on.
-        trees_a_step = TREES_A_STEP if booster.feature_importance().any() else 0
         trees = [booster.num_trees()]
         for penalty in PENALTIES[1:]:
             for _ in range(trees_a_step):
@@ -94,17 +93,3 @@ def _margins(booster: lightgbm.Booster, trees: list[int], codes: np.ndarray) -> 
         if stop > start and len(codes):
             added[step] = booster.predict(codes, start, stop - start, raw_score=True, num_threads=1)
     return added.cumsum(axis=0)
-
-
-def _calibrate(margin: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> dict[str, float]:
-    """Platt's slope and offset. The slope stays positive, so that the ranking that was judged is the one used."""
-    share = weight / weight.sum()
-    target = (labels * len(labels) + 0.5) / (len(labels) + 1)
-
-    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds = line[0] * margin + line[1]
-        residual = share * (expit(log_odds) - target)
-        return share @ (np.logaddexp(0, log_odds) - target * log_odds), np.array([residual @ margin, residual.sum()])
-
-    slope, offset = minimize(loss, [1.0, 0.0], jac=True, bounds=[(SMALLEST_SLOPE, None), (None, None)]).x
-    return {"slope": slope, "offset": offset}

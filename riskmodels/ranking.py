@@ -96,7 +96,7 @@ def _complete(*columns: Any) -> tuple[np.ndarray, list[np.ndarray]]:
     arrays = [np.asarray(column, dtype=float) for column in columns]
     if len({array.shape for array in arrays}) > 1:
         raise ValueError(f"Outcomes and scores need one value a row, but have shapes {[a.shape for a in arrays]}.")
-    kept = ~np.isnan(arrays).any(axis=0)
+    kept = np.isnan(arrays).sum(axis=0) == 0
     return kept, [array[kept] for array in arrays]
 
 

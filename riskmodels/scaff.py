@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed, effective_n_jobs
-from scipy.special import pdtr
+from scipy.special import expit, logit, pdtr
 from sklearn.utils import check_random_state, check_scalar
 
 from riskmodels import scaff_tree
 from riskmodels.base import TableClassifier, check_aligned
 from riskmodels.groups import NO_GROUPS, protected_groups
+from riskmodels.platt import Line, platt
 from riskmodels.ranking import cluster_codes
 from riskmodels.scaff_tree import NODE, Binned
 
@@ -50,6 +51,8 @@ class ScaffForestClassifier(TableClassifier):
     trees_ : list of (nodes, values)
     feature_importances_ : array of shape (n_features,)
         Each feature's share of the gain, weighted by the size of the nodes.
+    calibration_ : (float, float) or None
+        The slope and offset that `calibrate` found.
 
     References
     ----------
@@ -62,6 +65,8 @@ class ScaffForestClassifier(TableClassifier):
     >>> forest.predict(X.head(4)).tolist()
     [0, 1, 0, 1]
     """
+
+    calibration_: Line | None
 
     def __init__(
         self,
@@ -105,11 +110,21 @@ class ScaffForestClassifier(TableClassifier):
         prepared = template._prepare(X, y, sample_weight, sensitive_features, groups)
         return [copy(template).set_params(theta=theta)._grow(*prepared) for theta in thetas]
 
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Turn the trees' mean into a probability, from rows that they did not see. The ranking stays as it is.
+
+        At a high θ many trees make no split, which crowds the plain mean around the overall rate.
+        """
+        check_aligned(X, y=y, sample_weight=sample_weight)
+        labels = np.asarray(y) == self.classes_[1]
+        weight = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+        self.calibration_ = platt(_log_odds(self._mean_of_trees(X)), labels, weight)
+        return self
+
     def predict_proba(self, X: Any) -> np.ndarray:
-        bins = self._bins(self._codes(X))
-        # Threads share out rows, not trees, so that each row's sum is taken in the same order.
-        blocks = np.array_split(bins, max(effective_n_jobs(self.n_jobs), bins.shape[1] // 50_000), axis=1)
-        risk = np.concatenate(self._parallel()(delayed(_mean_leaf_value)(self.trees_, block) for block in blocks))
+        risk = self._mean_of_trees(X)
+        if self.calibration_:
+            risk = expit(self.calibration_.slope * _log_odds(risk) + self.calibration_.offset)
         return np.column_stack([1 - risk, risk])
 
     def contributions(self, X: Any) -> pd.DataFrame:
@@ -118,6 +133,12 @@ class ScaffForestClassifier(TableClassifier):
         for tree in self.trees_:
             scaff_tree.add_contributions(total, bins, *tree)
         return self._by_feature(X, total / len(self.trees_))
+
+    def _mean_of_trees(self, X: Any) -> np.ndarray:
+        bins = self._bins(self._codes(X))
+        # Threads share out rows, not trees, so that each row's sum is taken in the same order.
+        blocks = np.array_split(bins, max(effective_n_jobs(self.n_jobs), bins.shape[1] // 50_000), axis=1)
+        return np.concatenate(self._parallel()(delayed(_mean_leaf_value)(self.trees_, block) for block in blocks))
 
     def _parallel(self) -> Parallel:
         return Parallel(n_jobs=self.n_jobs, prefer="threads")
@@ -142,8 +163,8 @@ class ScaffForestClassifier(TableClassifier):
             member, protected = np.zeros((len(labels), 1)), np.zeros(1, dtype=bool)
         cells = np.ascontiguousarray(2 * member.T + labels, dtype=np.uint32)
         categorical = np.isin(np.arange(len(bins)), self.encoder_.categorical)
-        units = np.arange(len(labels)) if groups is None else cluster_codes(groups)
-        return Binned(bins, bins.max(axis=1) + np.int64(1), categorical, cells, protected), weight, np.uint32(units)
+        units = np.asarray(np.arange(len(labels)) if groups is None else cluster_codes(groups), dtype=np.uint32)
+        return Binned(bins, bins.max(axis=1) + np.int64(1), categorical, cells, protected), weight, units
 
     def _grow(self, data: Binned, weight: np.ndarray, units: np.ndarray) -> Self:
         check_scalar(self.theta, "theta", Real, min_val=0, max_val=1)
@@ -151,7 +172,8 @@ class ScaffForestClassifier(TableClassifier):
         depth = check_scalar(
             len(weight) if self.max_depth is None else self.max_depth, "max_depth", Integral, min_val=1
         )
-        width = {"sqrt": int(np.sqrt(len(data.bins))), None: len(data.bins)}.get(self.max_features, self.max_features)
+        named: dict[Any, Any] = {"sqrt": int(np.sqrt(len(data.bins))), None: len(data.bins)}
+        width = named.get(self.max_features, self.max_features)
         check_scalar(width, "max_features", Integral, min_val=1, max_val=len(data.bins))
         seeds = check_random_state(self.random_state).randint(2**31, size=self.n_estimators)
         settings = (float(self.theta), depth, width)
@@ -159,6 +181,7 @@ class ScaffForestClassifier(TableClassifier):
             delayed(_grow_tree)(data, weight, units if self.bootstrap else None, settings, seed) for seed in seeds
         )
         self.trees_ = [(nodes, values) for nodes, values, _ in grown]
+        self.calibration_ = None
         gain = np.sum([gain for *_, gain in grown], axis=0)
         self.feature_importances_ = gain / (gain.sum() or 1)
         return self
@@ -179,13 +202,20 @@ class ScaffForestClassifier(TableClassifier):
                 {"value": values.tolist(), **{name: nodes[name].tolist() for name in NODE.names or ()}}
                 for nodes, values in self.trees_
             ],
+            "calibration": self.calibration_ and list(self.calibration_),
             "importances": self.feature_importances_.tolist(),
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.binning_ = [np.array(binning, dtype=float) for binning in state["binning"]]
         self.trees_ = [_stored_tree(tree, self.n_features_in_) for tree in state["trees"]]
+        self.calibration_ = state["calibration"] and Line(*state["calibration"])
         self.feature_importances_ = np.array(state["importances"])
+
+
+def _log_odds(share: np.ndarray) -> np.ndarray:
+    """Drawn in a little from 0 and 1, which pure leaves reach."""
+    return logit(0.001 + 0.998 * share)
 
 
 def _edges(values: np.ndarray, max_bins: int) -> np.ndarray:

@@ -31,7 +31,7 @@ class Binned(NamedTuple):
 
 
 @inlined
-def goes_right(b: int, low: int, span: int) -> bool:
+def goes_right(b: int, low: int, span: int) -> np.bool_:
     # A bin below `low` wraps round to a large number, so one comparison tests both ends.
     return np.uint8(b - low) > span
 
@@ -202,8 +202,8 @@ def add_leaf_values(total: np.ndarray, bins: np.ndarray, nodes: np.ndarray, valu
                 total[row] += value
         elif start < stop:
             middle = start + partition(here, rows[1 - line, start:stop], bins[node.feature], node.low, node.span)
-            waiting.append((np.int64(node.left), start, middle, 1 - line))
-            waiting.append((node.left + 1, middle, stop, 1 - line))
+            for side, (child_start, child_stop) in enumerate(((start, middle), (middle, stop))):
+                waiting.append((node.left + side, child_start, child_stop, 1 - line))
 
 
 @kernel

@@ -23,4 +23,8 @@ def fit(training: Training) -> Fit:
         trade_off_point(forest.predict_proba(X[held])[:, 1], y[held], weight[held], sensitive[held], groups[held])
         for forest in forests
     )
-    return put_forward(training, points.assign(theta=THETAS), "theta", lambda theta: forests[THETAS.index(theta)])
+
+    def calibrated(theta: float) -> ScaffForestClassifier:
+        return forests[THETAS.index(theta)].calibrate(X[held], y[held], weight[held])
+
+    return put_forward(training, points.assign(theta=THETAS), "theta", calibrated)

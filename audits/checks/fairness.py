@@ -9,8 +9,8 @@ from audits.fairness.impact import impact, impact_gaps
 from audits.fairness.score import ExistingScore
 from audits.fairness.strata import within_strata
 from audits.fairness.tables import NO_SENSITIVE, TOO_SMALL, combined, parity_listing
-from audits.report.formats import counted
 from audits.results import Finding, Result, Skip
+from expectations.names import counted
 from riskmodels.groups import UNKNOWN
 
 ASSUMPTIONS = (

@@ -5,13 +5,13 @@ import pandas as pd
 
 from audits.evidence import Candidate, Evidence
 from audits.fairness.capacity import Capacity
-from audits.fairness.price import choices_listing, groups_listing, label, price_finding, uneven_selection
+from audits.fairness.price import choices_listing, groups_listing, price_finding, uneven_selection
 from audits.fairness.proxies import proxies
 from audits.fairness.tables import NO_SENSITIVE, TOO_SMALL, combined, parity_listing
 from audits.fitting import has_both_outcomes
 from audits.promotion import breaks_limit
 from audits.records import Records
-from audits.results import Figure, Finding, Guide, Result, Skip
+from audits.results import Figure, Finding, Guide, Listing, Result, Skip
 from riskmodels.parity import parity
 from riskmodels.ranking import auc
 
@@ -50,12 +50,12 @@ def _trade_off(evidence: Evidence) -> Result:
     if chosen and chosen is evidence.in_use:
         findings += uneven_selection(capacity, chosen)
     rows = records.held_out & ~np.isnan(compared[0].risk)
-    exhibits = (
+    exhibits: tuple[Figure | Listing, ...] = (
         _frontier(records, _distinct(*points, chosen), chosen),
         choices_listing(capacity, _distinct(*compared, *fair), chosen),
         *(groups_listing(capacity, model, folded=model is not compared[0]) for model in compared),
         parity_listing(
-            f"How far groups are told apart: {label(compared[0]).lower()}",
+            f"How far groups are told apart: {compared[0].title.lower()}",
             compared[0].risk[rows],
             records.sensitive[rows],
             records.entities_of(rows),

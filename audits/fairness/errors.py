@@ -135,8 +135,8 @@ def _error_gap(
     group, other = gaps["group"].iloc[0], gaps["other"].iloc[0]
     worse, better = wrong.loc[group], wrong.loc[other]
     summary = (
-        f"{score.name} errs more for {named(attribute, group)}: {worse['rate']:.0%} of those {KINDS[kind][1]} "
-        f'({between(worse["low"], worse["high"], "percent")}), against {better["rate"]:.0%} for "{other}".'
+        f"{score.name} errs more for {named(attribute, group)}: {worse['rate']:.1%} of those {KINDS[kind][1]} "
+        f'({between(worse["low"], worse["high"], "percent")}), against {better["rate"]:.1%} for "{other}".'
     )
     evidence = {"level": group, "compared_with": other, "rate": worse["rate"], "other_rate": better["rate"]}
     # Testing groups by different standards opens a gap among the tested all by itself.

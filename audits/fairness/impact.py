@@ -6,9 +6,19 @@ import numpy as np
 import pandas as pd
 
 from audits.fairness.score import ExistingScore
-from audits.fairness.tables import MOST_DRAWN, TOO_SMALL, between, group_listing, intervals, largest, named, stacked
-from audits.report.formats import listed
+from audits.fairness.tables import (
+    MOST_DRAWN,
+    TOO_SMALL,
+    between,
+    group_listing,
+    intervals,
+    largest,
+    named,
+    ratio_intervals,
+    stacked,
+)
 from audits.results import Figure, Finding, Format, Guide, Listing, Result
+from expectations.names import listed
 from riskmodels.group_rates import clear_gaps, impact_ratios
 from riskmodels.groups import crossings
 
@@ -38,7 +48,7 @@ def impact_gaps(score: ExistingScore, rates: dict[str, pd.DataFrame]) -> dict[st
 
 
 def impact(
-    score: ExistingScore, rates: dict[str, pd.DataFrame], gaps: dict[str, pd.DataFrame], explained: set[str]
+    score: ExistingScore, rates: dict[str, pd.DataFrame], gaps: dict[str, pd.DataFrame], explained: set[str | None]
 ) -> Result:
     """`explained` names the attributes whose gaps vanish within strata."""
     table = stacked(rates).query("n > 0")
@@ -124,7 +134,7 @@ def _listing(score: ExistingScore, kind: str, which: str, table: pd.DataFrame, h
         f"{kind} rate": table["high_rate"],
         "Rate interval": intervals(ends, "percent"),
         "Impact ratio": table["ratio"],
-        "Ratio interval": intervals(table, "decimal", "ratio_"),
+        "Ratio interval": ratio_intervals(table),
     }
     formats: dict[str, Format] = {high: "count", f"{kind} rate": "percent", "Impact ratio": "decimal"}
     good = f"{'' if score.higher_is_better else 'not '}{high.lower()}"

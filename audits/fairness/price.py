@@ -6,7 +6,15 @@ import pandas as pd
 from audits.evidence import Candidate
 from audits.fairness.capacity import Capacity
 from audits.fairness.impact import FOUR_FIFTHS
-from audits.fairness.tables import TOO_SMALL, between, group_listing, intervals, named, stacked
+from audits.fairness.tables import (
+    between,
+    group_listing,
+    intervals,
+    judged_only,
+    named,
+    ratio_intervals,
+    stacked,
+)
 from audits.promotion import breaks_limit
 from audits.report.formats import number
 from audits.results import Finding, Format, Listing
@@ -17,7 +25,7 @@ FALSE_ALARMS = 0.002
 
 def label(model: Candidate) -> str:
     """A model's title, with the setting that places it on its frontier."""
-    settings = [f"{name} {model.settings[name]:g}" for name in ("penalty", "theta") if name in model.settings]
+    settings = [f"fairness weight {model.settings[name]:g}" for name in ("penalty", "theta") if name in model.settings]
     return ", ".join([model.title, *settings])
 
 
@@ -26,9 +34,10 @@ def price_finding(capacity: Capacity, model: Candidate) -> Finding:
     gaps = [point.metrics["sensitive_auc"] for point in (reference, model)]
     ratios = [_lowest_ratio(capacity, point) for point in (reference, model)]
     summary = (
-        f"The fairer model ({label(model).lower()}) gives {1000 * cases.value:.0f} cases per 1,000 {capacity.actions}, "
-        f"a difference of {_price_text(capacity, model)} from the most accurate one. It takes the sensitive AUC from "
-        f"{gaps[0]:.3f} to {gaps[1]:.3f}"
+        f"A fairer model ({model.title.lower()}) gives {abs(1000 * price.value):.0f} "
+        f"{'more' if price.value > 0 else 'fewer'} cases per 1,000 {capacity.actions} than the most accurate one: "
+        f"{1000 * cases.value:.0f}, a difference of {between(1000 * price.low, 1000 * price.high, 'count')}. "
+        f"It takes the sensitive AUC from {gaps[0]:.3f} to {gaps[1]:.3f}"
     )
     summary += (
         "." if np.isnan(ratios).any() else f", and the lowest impact ratio from {ratios[0]:.2f} to {ratios[1]:.2f}."
@@ -91,7 +100,7 @@ def choices_listing(capacity: Capacity, models: list[Candidate], chosen: Candida
     }
     caption = (
         f"Each model chooses {capacity.rule}. An impact ratio is a group's selection rate over the highest group's. "
-        "Brackets hold 95% intervals."
+        "Brackets hold 95% intervals. The fairest models come last."
     )
     return Listing("What each choice costs", frame.dropna(axis=1, how="all"), caption, formats)
 
@@ -99,15 +108,14 @@ def choices_listing(capacity: Capacity, models: list[Candidate], chosen: Candida
 def groups_listing(capacity: Capacity, model: Candidate, *, folded: bool) -> Listing:
     table = stacked(capacity.rates(model))
     table[["risk", "outcome"]] = pd.concat(capacity.calibration(model), ignore_index=True)
-    table = table.query("n > 0")
+    table, left_out = judged_only(table)
     columns = {
         "Selection rate": table["rate"],
         "Rate interval": intervals(table, "percent"),
         "Impact ratio": table["ratio"],
-        "Ratio interval": intervals(table, "decimal", "ratio_"),
+        "Ratio interval": ratio_intervals(table),
         "Mean risk": table["risk"],
         "Outcome rate": table["outcome"],
-        "Judged": table["judged"],
     }
     formats: dict[str, Format] = {
         "Selection rate": "percent",
@@ -117,9 +125,16 @@ def groups_listing(capacity: Capacity, model: Candidate, *, folded: bool) -> Lis
     }
     caption = (
         f"The model chooses {capacity.rule}. Parity also costs calibration: where groups' outcome rates differ, a fair "
-        f"model's mean risk is too high for one and too low for another. {TOO_SMALL}."
+        f"model's mean risk is too high for one and too low for another.{left_out}"
     )
-    return group_listing(f"Who is chosen: {label(model).lower()}", table, columns, formats, caption, folded=folded)
+    return group_listing(
+        f"Who is chosen: {model.title.lower()}{' (the most accurate)' * (model is capacity.reference)}",
+        table,
+        columns,
+        formats,
+        caption,
+        folded=folded,
+    )
 
 
 def _lowest_ratio(capacity: Capacity, model: Candidate) -> float:

@@ -6,8 +6,8 @@ from scipy.special import ndtri
 
 from audits.fairness.tables import between
 from audits.records import Records
-from audits.report.formats import listed
 from audits.results import Finding, Listing, Result
+from expectations.names import listed
 from riskmodels.proxies import proxy_strengths
 from riskmodels.ranking import Z_95
 

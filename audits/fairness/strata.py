@@ -6,7 +6,7 @@ import pandas as pd
 
 from audits.fairness.impact import matters
 from audits.fairness.score import ExistingScore
-from audits.fairness.tables import TOO_SMALL, group_listing, intervals, named, stacked
+from audits.fairness.tables import TOO_SMALL, group_listing, named, ratio_intervals, stacked
 from audits.results import Finding, Format, Listing, Result
 from riskmodels.group_rates import clear_gaps, group_rates, impact_ratios, stratified_gap
 from riskmodels.groups import as_groups
@@ -132,7 +132,7 @@ def _listing(score: ExistingScore, within: str, table: pd.DataFrame) -> Listing:
     columns = {
         "Selection rate": score.good(table["rate"]),
         "Impact ratio": table["ratio"],
-        "Ratio interval": intervals(table, "decimal", "ratio_"),
+        "Ratio interval": ratio_intervals(table),
         "Judged": table["judged"],
     }
     formats: dict[str, Format] = {"Selection rate": "percent", "Impact ratio": "decimal"}

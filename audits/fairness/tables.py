@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from audits.report.formats import ABSENT, LONGEST_NAME, clipped, number
+from audits.report.formats import ABSENT, number
 from audits.results import Format, Listing, Result
+from expectations.names import counted, shown
 from riskmodels.groups import MIN_ROWS
 from riskmodels.parity import parity
 
@@ -32,7 +33,7 @@ def stacked(tables: dict[str, pd.DataFrame], key: str = "attribute") -> pd.DataF
 
 
 def named(attribute: str, group: str) -> str:
-    return f'"{clipped(group, LONGEST_NAME)}" ({clipped(attribute, LONGEST_NAME)})'
+    return f'"{shown(group)}" ({shown(attribute)})'
 
 
 def between(low: float, high: float, style: Format) -> str:
@@ -43,9 +44,22 @@ def intervals(table: pd.DataFrame, style: Format, prefix: str = "") -> list[str]
     return [between(*ends, style) for ends in zip(table[f"{prefix}low"], table[f"{prefix}high"], strict=True)]
 
 
+def ratio_intervals(table: pd.DataFrame) -> list[str]:
+    """Only for judged groups: the approximation is poor for a handful of rows."""
+    return intervals(table.assign(ratio_low=table["ratio_low"].where(table["judged"])), "decimal", "ratio_")
+
+
 def largest(table: pd.DataFrame, most: int, by: str = "n") -> pd.DataFrame:
     """The rows of the largest groups, in their order."""
     return table.loc[table[by].nlargest(most).index.sort_values()]
+
+
+def judged_only(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The judged groups, and a sentence on the others for a caption."""
+    others = int((~table["judged"] & (table["n"] > 0)).sum())
+    return table[
+        table["judged"]
+    ], f" Left out as too small to judge, or unknown: {counted(others, 'group')}." if others else ""
 
 
 def group_listing(
@@ -58,8 +72,8 @@ def group_listing(
     folded: bool = False,
 ) -> Listing:
     """A row for each group of `table`. A handful of rows shows only its size: a rate would tell on its members."""
-    shown = pd.DataFrame(columns, index=table.index).mask(table["n"] < FEWEST_SHOWN, axis=0)
-    frame = table[["attribute", "group", "n"]].set_axis(["Attribute", "Group", "Rows"], axis=1).join(shown)
+    figures = pd.DataFrame(columns, index=table.index).mask(table["n"] < FEWEST_SHOWN, axis=0)
+    frame = table[["attribute", "group", "n"]].set_axis(["Attribute", "Group", "Rows"], axis=1).join(figures)
     if (table["n"] < FEWEST_SHOWN).any():
         caption += f" Groups under {FEWEST_SHOWN} rows show only their size."
     if len(frame) > MOST_LISTED:
@@ -69,9 +83,9 @@ def group_listing(
 
 
 def parity_listing(title: str, risk: np.ndarray, sensitive: pd.DataFrame, entities: np.ndarray | None) -> Listing:
-    table = parity(risk, sensitive_features=sensitive, groups=entities, intersect=True).table
+    table, left_out = judged_only(parity(risk, sensitive_features=sensitive, groups=entities, intersect=True).table)
     columns = {
-        "Ranked": table["higher"].map({True: "riskier", False: "safer"}).fillna("too small to judge"),
+        "Ranked": table["higher"].map({True: "riskier", False: "safer"}),
         "Sensitive AUC": table["auc"],
         "AUC interval": intervals(table, "auc"),
         "KS": table["ks"],
@@ -81,4 +95,6 @@ def parity_listing(title: str, risk: np.ndarray, sensitive: pd.DataFrame, entiti
         "Each group against everyone else, with 95% intervals. Sensitive AUC is how well the score alone tells them "
         "apart: 0.5 is not at all. KS is the widest gap in selection rate that any threshold would give."
     )
-    return group_listing(title, table, columns, {"Sensitive AUC": "auc", "KS": "decimal"}, caption, folded=True)
+    return group_listing(
+        title, table, columns, {"Sensitive AUC": "auc", "KS": "decimal"}, caption + left_out, folded=True
+    )

@@ -1,0 +1,104 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from audits.candidates import fair_boost, scaff
+from audits.catalogue import RECIPES
+from audits.checks.trade_off import check
+from audits.contest import hold_contest
+from audits.evidence import Evidence, Promotion
+from audits.fitting import fit_candidate, fit_training_selection
+from audits.results import Skip
+from audits.training import Training
+from tests.support.groups import table_with_a_proxy
+from tests.support.records import records_of, reference_records
+
+COLUMNS = {"outcome": "y", "sensitive": ["group"]}
+
+
+def table(rows=10_000):
+    X, y, Z = table_with_a_proxy(rows)
+    return X.join(Z).assign(y=y)
+
+
+def contest(records, names=("boosted", "fair_boost", "scaff")):
+    evidence = Evidence(records)
+    selection = fit_training_selection(evidence)
+    return hold_contest(evidence, *(fit_candidate(RECIPES[name], evidence, selection) for name in names))
+
+
+def found(result):
+    return {finding.code: finding for finding in result.findings}
+
+
+def exhibit(result, title):
+    return next(exhibit for exhibit in result.exhibits if title in exhibit.title)
+
+
+@pytest.fixture(scope="module")
+def evidence():
+    return contest(records_of(table(), columns=COLUMNS, capacity=0.25, fairness={"max_sensitive_auc": 0.58}))
+
+
+def test_both_families_meet_the_limit_and_span_the_frontier(evidence):
+    for model in evidence.candidates[1:]:
+        assert model.metrics["sensitive_auc_low"] <= 0.58
+        assert model.metrics["auc"] > 0.75
+        gaps = [point.metrics["sensitive_auc"] for point in (model, *model.frontier)]
+        assert min(gaps) < 0.55 < 0.68 < max(gaps)
+    figure = exhibit(check(evidence), "Accuracy against fairness")
+    assert figure.guides[0].at == 0.58
+    assert figure.frame.query("flagged")["y"].tolist() == [evidence.in_use.metrics["auc"]]
+
+
+def test_the_price_is_what_counting_gives(evidence):
+    rows, result = evidence.records.held_out, check(evidence)
+    held_out = evidence.records.frame[rows].assign(risk=evidence.in_use.risk[rows])
+    top = held_out.nlargest(round(0.25 * len(held_out)), "risk")
+    price = found(result)["price_of_fairness"].evidence
+    assert price["cases_per_1000"] == pytest.approx(1000 * top["y"].mean(), abs=3)
+    assert price["low"] < price["difference_per_1000"] < price["high"] < 0
+    rates = top["group"].value_counts() / held_out["group"].value_counts()
+    shown = exhibit(result, "Who is chosen").frame.set_index("Group")["Impact ratio"]
+    assert shown.to_dict() == pytest.approx((rates / rates.max()).to_dict(), abs=0.02)
+
+
+def test_warns_of_an_uneven_champion_and_of_a_limit_that_nothing_meets(evidence):
+    plain = replace(evidence, candidates=evidence.candidates[:1], promotion=Promotion("boosted", True, ""))
+    findings = found(check(plain))
+    assert findings["uneven_selection"].evidence["level"] == "out"
+    assert findings["uneven_selection"].severity == findings["limit_not_met"].severity == "warning"
+    assert "limit_not_met" not in found(check(evidence))
+
+
+def test_groups_that_the_features_know_nothing_of_raise_nothing():
+    frame = table(6000).assign(group=np.random.default_rng(1).integers(8, size=6000).astype(str))
+    result = check(contest(records_of(frame, columns=COLUMNS, fairness={"max_sensitive_auc": 0.55})))
+    assert set(found(result)) <= {"price_of_fairness"}
+
+
+def test_a_lender_takes_the_safest():
+    frame = table(6000)
+    approved = frame["skill"] + np.random.default_rng(1).normal(size=6000) < 0
+    frame = frame.assign(approved=approved.astype(int), y=frame["y"].where(approved))
+    listing = exhibit(
+        check(contest(records_of(frame, columns=COLUMNS | {"decision": "approved"}), ["boosted"])), "each choice"
+    )
+    assert listing.frame["Cases per 1,000 approvals"][0] < 1000 * table(6000)["y"].mean() - 100
+
+
+def test_names_proxies_without_training_and_skips_without_groups():
+    result = check(Evidence(records_of(table(), columns=COLUMNS, train=False)))
+    assert list(found(result)["proxies"].evidence["features"]) == ["proxy"]
+    assert "train: true" in result.omitted[0]
+    for frame, columns in ((table(), {"outcome": "y"}), (table().assign(group="all"), COLUMNS)):
+        for candidate in (fair_boost, scaff):
+            with pytest.raises(Skip, match="sensitive"):
+                candidate.fit(Training(records_of(frame, columns=columns)))
+
+
+def test_a_fair_model_keeps_the_limit_on_later_nhanes_years(reference):
+    (model,) = contest(reference_records(reference, "nhanes"), ["fair_boost"]).candidates
+    assert model.metrics["sensitive_auc"] <= 0.58
+    assert model.metrics["auc"] > 0.69

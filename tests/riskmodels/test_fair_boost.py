@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn import config_context
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import check_estimator
+
+from riskmodels import FairBoostClassifier, ScaffForestClassifier, sensitive_auc
+from riskmodels.cramer import CramerObjective
+from riskmodels.groups import protected_groups
+from tests.support.estimators import assert_keeps_contract, messy_table
+from tests.support.groups import table_with_a_proxy
+
+BOTH = pytest.mark.parametrize("model", [FairBoostClassifier(random_state=0), ScaffForestClassifier(random_state=0)])
+
+
+@pytest.fixture(scope="module")
+def limited():
+    X, y, Z = table_with_a_proxy(6000)
+    return FairBoostClassifier(max_sensitive_auc=0.56, random_state=0).fit(X, y, sensitive_features=Z)
+
+
+def test_the_gradient_is_that_of_the_cramer_distance():
+    rng = np.random.default_rng(0)
+    Z = pd.DataFrame({"a": rng.integers(3, size=600), "b": rng.integers(2, size=600)})
+    margin, weight, y = rng.normal(Z.sum(axis=1) / 2), rng.uniform(0.5, 2, 600), rng.integers(2, size=600)
+
+    def half_penalty(margin):
+        order, total = np.argsort(margin), 0
+        for member in pd.get_dummies(Z.astype(str)).to_numpy().T:
+            inside, outside = ((weight * side)[order].cumsum() / (weight @ side) for side in (member, ~member))
+            total += (inside - outside)[:-1] ** 2 @ np.diff(margin[order])
+        return weight.sum() * total / 2
+
+    slopes = [(half_penalty(margin + 1e-7 * step) - half_penalty(margin)) / 1e-7 for step in np.eye(600)[:40]]
+    gradient, hessian = CramerObjective(y, weight, *protected_groups(Z, margin), damping=0.2)(1.0, margin)
+    assert np.allclose((gradient - weight * (expit(margin) - y))[:40], slopes, rtol=0.05, atol=0.1)
+    assert np.abs(slopes).mean() > 0.5
+    assert (hessian > 0).all()
+
+
+def test_meets_the_limit_on_new_rows_without_overshooting_and_is_calibrated(limited):
+    X, y, Z = table_with_a_proxy(30_000, seed=1)
+    risk = limited.predict_proba(X)[:, 1]
+    assert limited.limit_met_
+    assert 0.52 < sensitive_auc(risk, sensitive_features=Z) <= 0.57
+    assert roc_auc_score(y, risk) > 0.78
+    assert pd.Series(y - risk).groupby(pd.qcut(risk, 5)).mean().abs().max() < 0.04
+    assert sensitive_auc(limited.at(0).predict_proba(X)[:, 1], sensitive_features=Z) > 0.65
+    assert (limited.path_.query("penalty < @limited.penalty_")["safe_limit"] > 0.56).all()
+
+
+def test_says_so_when_no_penalty_meets_the_limit():
+    """The only feature is the group itself, so any score that is not exactly constant gives it away."""
+    X, y, Z = table_with_a_proxy(3000)
+    X["proxy"] = Z["group"] == "in"
+    model = FairBoostClassifier(max_sensitive_auc=0.51, random_state=0)
+    with pytest.warns(UserWarning, match="No penalty meets"):
+        model.fit(X[["proxy"]], y, sensitive_features=Z)
+    assert model.limit_met_ is False
+
+
+def test_many_small_groups_at_parity_do_not_force_a_penalty():
+    X, y, _ = table_with_a_proxy(4500)
+    Z = np.random.default_rng(1).integers(30, size=4500).astype(str)
+    model = FairBoostClassifier(max_sensitive_auc=0.55, random_state=0).fit(X, y, sensitive_features=Z)
+    assert model.path_["sensitive_auc"][0] > 0.54
+    assert model.limit_met_
+    assert model.penalty_ < 0.1
+
+
+def test_keeps_the_contract():
+    X, y = messy_table()
+    assert_keeps_contract(FairBoostClassifier(random_state=0).fit(X, y, sensitive_features=X[["code", "count"]]), X)
+
+
+@BOTH
+def test_awkward_groups_and_tables_fit(model):
+    X, y, Z = table_with_a_proxy(900)
+    Z = Z.mask(X["port"] == "a").assign(age=np.arange(900) % 70, no_cases=np.where(y == 0, X["port"], "b"))
+    weight = np.where(X["skill"] > 2, 0, 1.5)
+    assert roc_auc_score(y, model.fit(X, y, weight, sensitive_features=Z).predict_proba(X)[:, 1]) > 0.6
+    for table in (X.assign(skill=1, proxy=np.nan, port="a"), X[:12]):
+        rows = len(table)
+        assert np.isfinite(model.fit(table, y[:rows], sensitive_features=Z[:rows]).predict_proba(X)).all()
+
+
+@BOTH
+def test_bad_groups_are_named(model):
+    X, y, Z = table_with_a_proxy(300)
+    with pytest.warns(UserWarning, match="no two groups"):
+        model.fit(X, y, sensitive_features=["a"] * 300)
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        model.fit(X, y, sensitive_features=Z[:200])
+    with pytest.raises(ValueError, match="index of sensitive_features"):
+        model.fit(X, y, sensitive_features=Z[::-1])
+
+
+def test_groups_reach_the_model_through_scikit_learns_routing():
+    X, y, Z = table_with_a_proxy(600)
+    with config_context(enable_metadata_routing=True):
+        model = FairBoostClassifier(random_state=0).set_fit_request(sensitive_features=True)
+        assert cross_val_score(model, X, y, cv=2, scoring="roc_auc", params={"sensitive_features": Z}).min() > 0.7
+
+
+@pytest.mark.filterwarnings("ignore:sensitive_features holds no two groups")
+def test_passes_scikit_learns_checks():
+    expected = {"check_sample_weight_equivalence_on_dense_data": "LightGBM bins and limits leaves by rows, not weight."}
+    check_estimator(FairBoostClassifier(), expected_failed_checks=expected)
