@@ -2,16 +2,16 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
 
 from audits.evidence import Evidence
 from audits.queue import build_queue, shortlist
 from audits.records import Records
 from audits.results import Figure, Finding, Guide, Listing, Result, Skip
-from audits.verdicts import attach, corrections, doubted_column, evidence_columns
+from audits.verdicts import as_hex, attach, corrections, doubted_column, evidence_columns
 from expectations.names import counted, listed
 from riskmodels.crossliers import Crossliers, UnusableCategory
 from riskmodels.crossliers.assessment import RARE_WITNESSES, USEFUL_AUC
+from riskmodels.diagnostics import rate_estimate
 
 MOST_LEVELS_DRAWN = 20
 ROWS_LISTED = 15
@@ -25,9 +25,9 @@ def check(evidence: Evidence) -> Result:
     which = shortlist(found, attached["position"].to_numpy())
     queue, main = build_queue(records, found, which), _main_finding(records, found, len(which))
     findings, exhibits = [main, *_level_findings(records, found)], _exhibits(found, queue)
-    if not (decided := verdicts[verdicts["verdict"] != "unsure"]).empty:
-        findings.append(_hit_rate(records, decided, attached))
-        exhibits.append(_hit_rate_by_score(decided))
+    if not (settled := _settled(records, verdicts, attached)).empty:
+        findings.append(_hit_rate(records, settled, attached))
+        exhibits.append(_hit_rate_by_score(settled))
     assumptions = [
         "A high score is a lead, not an accusation: an honest record can be unusual.",
         "Most records are right. A falsehood that all similar records share looks normal.",
@@ -113,17 +113,23 @@ def _exhibits(found: Crossliers, queue: pd.DataFrame) -> list[Figure | Listing]:
     return [*exhibits, Listing("The top of the queue", top, caption, {"Score": "decimal"}, holds_rows=True)]
 
 
-def _confirmed(verdicts: pd.DataFrame) -> dict[str, float]:
-    """The share confirmed, with Wilson's interval."""
-    test = binomtest(int((verdicts["verdict"] == "confirmed").sum()), len(verdicts))
-    low, high = test.proportion_ci(method="wilson")
-    return {"judged": test.n, "confirmed": test.k, "rate": test.statistic, "low": float(low), "high": float(high)}
+def _settled(records: Records, verdicts: pd.DataFrame, attached: pd.DataFrame) -> pd.DataFrame:
+    """The verdicts other than unsure, each with the `unit` of its row; its own key where the row has gone."""
+    units = attached[["key"]].assign(unit=as_hex(records.units[attached["position"]])).drop_duplicates("key")
+    settled = verdicts[verdicts["verdict"] != "unsure"]
+    return settled.assign(unit=settled["key"].map(units.set_index("key")["unit"]).fillna(settled["key"]))
 
 
-def _hit_rate(records: Records, decided: pd.DataFrame, attached: pd.DataFrame) -> Finding:
-    hits, applied = _confirmed(decided), len(corrections(records, attached))
+def _confirmed(settled: pd.DataFrame) -> dict[str, float]:
+    hits = (settled["verdict"] == "confirmed").to_numpy(dtype=bool)
+    rate = rate_estimate(hits, groups=settled["unit"])
+    return {"judged": len(hits), "confirmed": int(hits.sum()), "rate": rate.value, "low": rate.low, "high": rate.high}
+
+
+def _hit_rate(records: Records, settled: pd.DataFrame, attached: pd.DataFrame) -> Finding:
+    hits, applied = _confirmed(settled), len(corrections(records, attached))
     summary = (
-        f"Inspectors confirmed {hits['confirmed']:,} of the {counted(len(decided), 'record')} that they settled "
+        f"Inspectors confirmed {hits['confirmed']:,} of the {counted(len(settled), 'record')} that they settled "
         f"({hits['rate']:.0%}, between {hits['low']:.0%} and {hits['high']:.0%}). These came from the top of the "
         f"queue, so this is no error rate for the table. Their verdicts correct {counted(applied, 'training label')}."
     )
@@ -131,11 +137,11 @@ def _hit_rate(records: Records, decided: pd.DataFrame, attached: pd.DataFrame) -
     return Finding("hit_rate", "info", doubted_column(records), summary, action, hits | {"corrected": applied})
 
 
-def _hit_rate_by_score(decided: pd.DataFrame) -> Figure:
-    scores, count = decided["score"].astype(float), int(np.clip(len(decided) // VERDICTS_A_BAND, 1, MOST_BANDS))
+def _hit_rate_by_score(settled: pd.DataFrame) -> Figure:
+    scores, count = settled["score"].astype(float), int(np.clip(len(settled) // VERDICTS_A_BAND, 1, MOST_BANDS))
     bands = [
         {"y": f"{band['score'].min():.2f} to {band['score'].max():.2f} bits ({len(band):,} judged)", **_confirmed(band)}
-        for _, band in decided.groupby(np.ceil(scores.rank(ascending=False, pct=True) * count))
+        for _, band in settled.groupby(np.ceil(scores.rank(ascending=False, pct=True) * count))
     ]
     frame = pd.DataFrame(bands).rename(columns={"rate": "x"})[["y", "x", "low", "high"]]
     caption = "With 95% intervals, by the score that a record had when it was judged. Unsure verdicts are left out."

@@ -13,7 +13,7 @@ CLEARLY_DIFFERENT = 9.0
 """The Poisson deviance of about three standard errors."""
 PURE = 0.8
 """The share of a level's plainer half that must declare it, for it to be a source of fraud."""
-EVEN = 0.9
+EVEN = 0.8
 """The part of its even share of a route that the plainer half must hold."""
 TYPICAL = 1 / 3
 """A route that carries this much of the declared level is simply how that level looks."""

@@ -136,8 +136,16 @@ def test_judged_records_stay_out_and_give_the_hit_rate(planted):
     assert set(second.product["id"]) & set(judged["id"]) == {edited}
     hits = by_code(second)["hit_rate"].evidence
     assert (hits["judged"], hits["rate"]) == (20, 0.6)
-    assert (hits["low"], hits["high"]) == pytest.approx((0.3866, 0.7812), abs=1e-4)
+    assert (hits["low"], hits["high"]) == pytest.approx((0.3866, 0.7812), abs=0.01)  # Wilson's interval
     assert list(second.exhibits[-1].frame["x"]) == [1.0, 0.2]
+
+
+def test_verdicts_on_one_entity_count_as_fewer(planted):
+    frame = planted[0].assign(firm=np.arange(1500) % 6)
+    judged = run(frame, entity="firm").product.head(30)
+    verdicts = verdicts_on(judged, np.where((judged["row"] - 1) % 6 < 3, "confirmed", "correct"))
+    hits = by_code(run(frame, verdicts, entity="firm"))["hit_rate"].evidence
+    assert hits["high"] - hits["low"] > 0.55
 
 
 def test_nhanes_queue_opens_with_smokers_by_blood_who_deny_it(reference):
