@@ -79,7 +79,6 @@ def outcome_draws(records: Records, rows: np.ndarray, scores: pd.DataFrame, draw
         return chances
     X = pd.DataFrame({f"score {i}": _log_odds(values) for i, (_, values) in enumerate(scores.items())})
     aliases = {f"decision only {i}": name for i, name in enumerate(_decision_only(records))}
-    X = X.reindex(range(len(outcome))).assign(constant=0.0)
     X = X.assign(**{alias: records.frame[name][rows].to_numpy() for alias, name in aliases.items()})
     model = riskmodels.SelectiveRiskModel(
         prevalence=_carried_prevalence(records, rows, known=records.observed),

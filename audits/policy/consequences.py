@@ -78,7 +78,7 @@ def prevalence_sensitivity(records: Records, model: SelectiveRiskModel, review: 
             omitted=(
                 "No prevalence is known, so the risk of the untested rests on the model's shape alone and may be far "
                 "off. Add `prevalence: 0.08`, or a range, under `constraints`; or name rows tested at random, as in "
-                "`random: spot_check` under `columns`."
+                "`random: spot_check` under `columns`.",
             )
         )
     stated = _prevalence(model)

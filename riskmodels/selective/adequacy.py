@@ -18,8 +18,9 @@ def doubts(study: Study, centre: Parameters, constrained: bool) -> list[str]:
     found = [
         _separation(study, "outcome", risk, study.rows[0], centre.risk_coef),
         _separation(study, "decision", decision, study.rows[1], centre.decision_coef),
-        _conflict(study, centre, risk, decision) if constrained else None,
     ]
+    if constrained and not any(found):
+        found.append(_conflict(study, centre, risk, decision))
     if study.entities is not None and (count := study.entities.max() + 1) < MIN_ENTITIES:
         found.append(f"The rows come from only {count} entities, too few to tell chance from a pattern.")
     return [doubt for doubt in found if doubt]

@@ -1,0 +1,73 @@
+"""The check of past decisions on real tables and on the lending demo."""
+
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+
+from audits.checks.testing_policy import check
+from audits.departures import FLAGS
+from audits.evidence import Evidence
+from audits.selection import audit_fit
+from riskmodels.simulate import simulate_lending
+from tests.support.records import records_of, reference_records
+
+
+def audited(records):
+    model = audit_fit(records)
+    return model, check(Evidence(records, selection=model))
+
+
+@pytest.fixture(scope="module")
+def nhanes(reference):
+    records = reference_records(reference, "nhanes")
+    truth = pd.read_csv(reference / "data" / "nhanes_cholesterol.csv.gz")["check_lab_high"].to_numpy()
+    return records, truth, *audited(records)
+
+
+def test_nhanes_verdicts_agree_with_the_lab_results(nhanes):
+    records, truth, model, result = nhanes
+    flagged = [finding for finding in result.findings if finding.code in FLAGS]
+    codes = {finding.subject: finding.code for finding in flagged}
+    assert codes["waist_cm"] == "underused" and "bmi" in codes
+
+    # With everyone's outcome, two plain regressions give the departures.
+    terms, table = model.study_.matrix.T.astype(float), model.contrasts_.table
+    regression = LogisticRegression(solver="newton-cholesky")
+    on_risk, on_decision = (
+        model.contrasts_.weights @ regression.fit(terms, y).coef_[0] for y in (truth, records.tested)
+    )
+    anchors = table["feature"].isin(model.anchors_)
+    departures = on_decision - on_risk * on_decision[anchors].sum() / on_risk[anchors].sum()
+    true = dict(zip(zip(table["feature"], table["level"].fillna(""), strict=True), departures, strict=True))
+    for finding in flagged:
+        assert true[finding.subject, finding.evidence.get("level", "")] * np.sign(finding.evidence["estimate"]) > 0.1
+
+
+def test_nhanes_risks_of_the_untested_match_the_lab_results(nhanes):
+    records, truth, model, _ = nhanes
+    risk = model.predict_proba(records.frame, decision=records.tested)[~records.tested, 1]
+    assert log_loss(truth[~records.tested], risk) <= 0.378
+
+
+def test_without_constraints_it_says_what_cannot_be_concluded(reference):
+    _, result = audited(reference_records(reference, "nypd"))
+    assert {finding.severity for finding in result.findings} == {"info"}
+    assert {"withheld", "exploratory"} <= {finding.code for finding in result.findings}
+    assert "What cannot" in result.lead
+    assert any("prevalence: " in part for part in result.omitted)
+
+
+def test_the_lending_demo_finds_what_was_planted_and_nothing_else():
+    spec = yaml.safe_load(files("flows.demos").joinpath("lending.yaml").read_text())
+    records = records_of(simulate_lending(12_000, 0), columns=spec["columns"], constraints=spec["constraints"])
+    _, result = audited(records)
+    warnings = {(f.code, f.evidence.get("level", f.subject)) for f in result.findings if f.severity != "info"}
+    assert warnings == {("underused", "card_use"), ("under_tested", "abroad"), ("over_tested", "at home")}
+    assert result.lead.startswith("Past decisions avoid defaulted")
+    assert next(finding for finding in result.findings if finding.code == "gain").evidence["high"] < 0
+    assert records.pending.mean() > 0.2

@@ -1,0 +1,151 @@
+"""The compiled posterior against slow, obvious versions and against R."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+from scipy.special import expit, ndtr, softmax
+
+from riskmodels import SelectiveRiskModel
+from riskmodels.selective.density import ANCHORED, FIXED_ALPHA, OPEN, Problem, Settings, log_density, unobservable
+from riskmodels.selective.kernel import indices, log_likelihood
+from riskmodels.selective.laplace import find_mode, pareto_smoothed
+from riskmodels.selective.quadrature import quadrature
+from riskmodels.simulate import simulate_testing
+
+
+def random_problem(probit, uniform, chart, prevalence, rows=600, terms=4):
+    rng = np.random.default_rng(0)
+    matrix = np.vstack([np.ones(rows), rng.normal(size=(terms - 1, rows))]).astype(np.float32)
+    targets = np.vstack([rng.choice([-1.0, 0, 1], (2, rows)), rng.choice([1, 1, 0.5, 0], rows)])
+    anchored = (np.arange(terms) == 1) * float(chart == ANCHORED)
+    settings = Settings(*map(float, (probit, uniform, chart, -1.3, *prevalence, 0)))
+    return Problem(matrix, targets, anchored, np.full(2 * terms + 2, 2.0), settings), rng.normal(0, 0.6, 2 * terms + 2)
+
+
+def obvious_log_density(point, problem):
+    matrix, (outcome, decision, weight), anchored, prior, settings = problem
+    link = ndtr if settings.probit else expit
+    risk_stretch, decision_stretch, _, sigma, loading = unobservable.py_func(point[-2], point[-1], settings)
+    risk_coef, decision_coef = risk_stretch * point[: len(matrix)], decision_stretch * point[len(matrix) : -2]
+    decision_coef = np.where(anchored, loading / sigma * risk_coef, decision_coef)
+    slopes = (risk_coef[1:] @ matrix[1:])[:, None]
+    intercept = risk_coef[0]
+    if not np.isnan(settings.low):
+        z, mass = quadrature(sigma, 0, settings.probit, settings.uniform)
+        prevalence = settings.low + (settings.high - settings.low) * ndtr(point[0])
+        intercept = optimize.brentq(
+            lambda c: np.average(link(c + slopes + sigma * z) @ mass, weights=weight) - prevalence, -30, 30, xtol=1e-14
+        )
+    z, mass = quadrature(sigma, loading, settings.probit, settings.uniform)
+    of_outcome = link(outcome[:, None] * (intercept + slopes + sigma * z)) ** np.abs(outcome[:, None])
+    of_decision = link(decision[:, None] * ((decision_coef @ matrix)[:, None] + loading * z)) ** np.abs(
+        decision[:, None]
+    )
+    return weight @ np.log((of_outcome * of_decision) @ mass) - ((point / prior) ** 2).sum() / 2
+
+
+@pytest.mark.parametrize("prevalence", [(np.nan, np.nan), (0.3, 0.3), (0.01, 0.2)])
+@pytest.mark.parametrize("chart", [ANCHORED, OPEN, FIXED_ALPHA])
+@pytest.mark.parametrize(("probit", "uniform"), [(0, 0), (0, 1), (1, 0)])
+def test_value_and_gradient_equal_the_obvious_version(probit, uniform, chart, prevalence):
+    problem, point = random_problem(probit, uniform, chart, prevalence)
+    value, gradient, _ = log_density(point, problem)
+    steps = 1e-5 * np.eye(len(point))
+    slopes = [(obvious_log_density(point + h, problem) - obvious_log_density(point - h, problem)) / 2e-5 for h in steps]
+    assert value == pytest.approx(obvious_log_density(point, problem), abs=1e-4)
+    assert gradient == pytest.approx(slopes, rel=1e-4, abs=2e-3)
+
+
+@pytest.mark.parametrize("uniform", [False, True])
+@pytest.mark.parametrize("sigma", [0.4, 0.99, 1.49, 3, 7])
+def test_quadrature_matches_a_fine_grid(sigma, uniform):
+    fine = (np.arange(4000) + 0.5) / 4000
+    fine = np.sqrt(3) * (2 * fine - 1) if uniform else stats.norm.ppf(fine)
+    nodes, masses = quadrature(sigma, sigma, False, uniform)
+    index = np.linspace(-4, 4, 17)[:, None]
+    expected = (expit(index + sigma * fine) * expit(1 - sigma * fine)).mean(axis=1)
+    assert (expit(index + sigma * nodes) * expit(1 - sigma * nodes)) @ masses == pytest.approx(expected, abs=5e-4)
+
+
+def test_probit_agrees_with_r_sample_selection(reference):
+    table = pd.read_csv(reference / "data" / "sampleselection_reference.csv.gz")
+    X = table[["xs", "xo"]]
+    model = SelectiveRiskModel(decision_only=["xs"], risk_only=["xo"], link="probit", curves=False, method="quick")
+    study = model.fit(X, table["yo"]).study_
+    problem = study.problem(None, ())
+    flat = problem._replace(prior=problem.prior * np.r_[np.full(len(problem.prior) - 1, 100), 1])
+    mode = find_mode(flat, study.gram, model.draws_.laplace.mode).mode
+    parameters = log_density(mode, flat)[2]
+    sigma, loading = parameters[-2:]
+    on_risk, on_decision = parameters[:3] / np.hypot(1, sigma), parameters[3:6] / np.hypot(1, loading)
+
+    def unscaled(coef):
+        slopes = coef[1:] / X.std(ddof=0)
+        return coef[0] - slopes @ X.mean(), slopes.sum()
+
+    likelihood = log_likelihood(
+        *indices(study.matrix, parameters[:3], parameters[3:6]), study.rows, sigma, loading, True, False
+    )[0]
+    assert unscaled(on_decision) == pytest.approx((-0.122, 3.329), abs=0.003)
+    assert unscaled(on_risk) == pytest.approx((-1.055, 1.987), abs=0.003)
+    assert sigma * loading / np.hypot(1, sigma) / np.hypot(1, loading) == pytest.approx(0.817, abs=0.003)
+    assert likelihood == pytest.approx(-398.19, abs=0.01)
+
+
+@pytest.mark.parametrize(("spread", "least", "most"), [(1.05, -0.2, 0.4), (4, 0.7, 1.3)])
+def test_k_hat_tells_a_good_proposal_from_a_bad_one(spread, least, most):
+    proposal = np.random.default_rng(0).standard_normal(20_000)
+    weights, k_hat = pareto_smoothed(softmax(proposal**2 * (1 - spread**-2) / 2))
+    assert least < k_hat < most
+    assert weights.sum() == pytest.approx(1)
+
+
+def test_the_pymc_model_is_the_same_posterior_and_samples():
+    import pymc as pm
+    import pytensor
+
+    past = simulate_testing(150, random_state=0)
+    fitted = SelectiveRiskModel(prevalence=(0.25, 0.3), anchors=["x0"], method="quick", random_state=0)
+    fitted.fit(past.X[["x0", "x1"]], past.y)
+    problem, points = fitted.draws_.laplace.problem, fitted.draws_.points[:3]
+    # Compiling the graph would take far longer than interpreting it a few hundred times.
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""), fitted.model_ as model:
+        logp, slope = model.compile_logp(), model.compile_dlogp()
+        free = [{"marginal": point[problem.prior > 0]} for point in points]
+        prior = pm.sample_prior_predictive(5, random_seed=0)
+        trace = pm.sample(
+            5,
+            tune=5,
+            chains=1,
+            nuts={"max_treedepth": 2},
+            nuts_sampler="pymc",
+            progressbar=False,
+            random_seed=0,
+            compute_convergence_checks=False,
+        )
+    ours = [log_density(point, problem) for point in points]
+    assert np.ptp([logp(x) - value for x, (value, _, _) in zip(free, ours, strict=True)]) < 0.01
+    assert slope(free[0]) == pytest.approx(ours[0][1][problem.prior > 0], abs=0.02)
+    assert prior["prior_predictive"]["tested"].shape == (1, 5, 150)
+    assert np.isfinite(trace["posterior"]["policy_coef"].values).all()
+
+
+def test_a_second_process_compiles_nothing():
+    past = simulate_testing(300, random_state=0)
+    SelectiveRiskModel(anchors=["x0"], draws=400, random_state=0).fit(past.X, past.y, groups=np.arange(300) // 2)
+    script = """
+from numba.core import event
+with event.install_recorder("numba:run_pass") as passes:
+    import numpy as np, sys
+    from riskmodels import SelectiveRiskModel
+    from riskmodels.simulate import simulate_testing
+    past = simulate_testing(300, random_state=1)
+    SelectiveRiskModel(prevalence=0.28, anchors=["x0"], draws=400).fit(past.X, past.y, groups=np.arange(300) // 2)
+print(len(passes.buffer), "pymc" in sys.modules)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert result.stdout.split() == ["0", "False"]
