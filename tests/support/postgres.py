@@ -16,6 +16,7 @@ from tests.support.programs import find_program, free_port
 
 @dataclass(frozen=True)
 class Postgres:
+    binaries: Path
     port: int
     password: str
 
@@ -29,11 +30,14 @@ class Postgres:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
+    def dump(self, database):
+        return subprocess.check_output([self.binaries / "pg_dump", self.url(database)], text=True)
+
 
 @pytest.fixture(scope="session")
 def postgres():
     binaries = find_program("initdb", also_in=Path("/usr/lib/postgresql").glob("*/bin")).resolve().parent
-    server = Postgres(free_port(), secrets.token_hex(12))
+    server = Postgres(binaries, free_port(), secrets.token_hex(12))
     # PostgreSQL refuses to run as root, and another user cannot enter pytest's own folders.
     user = "nobody" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="riskscope-postgres-") as folder:
