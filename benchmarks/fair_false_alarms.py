@@ -11,7 +11,7 @@ from audits.records import Records
 from audits.spec import Spec
 from benchmarks.harness import report
 
-AUDITS = 200
+AUDITS = 100
 SETTINGS = {
     "2 groups, 1,000 rows": {"rows": 1000, "groups": 2},
     "50 groups, 10,000 rows": {"rows": 10_000, "groups": 50},

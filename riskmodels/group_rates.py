@@ -12,6 +12,7 @@ from riskmodels.groups import MIN_ENTITIES, MIN_ROWS, UNKNOWN
 from riskmodels.ranking import Z_95, Estimate, cluster_codes, standard_error
 
 MOST_RIVALS = 50
+GAP_COLUMNS = ["group", "rate", "other", "other_rate"]
 
 
 def group_rates(
@@ -19,35 +20,41 @@ def group_rates(
 ) -> pd.DataFrame:
     """For each level of `groups`, the share of its rows where something `happened`. NaN leaves a row out.
 
-    Columns: `n`, `count`, `rate`, its exact 95% interval `low` to `high`, how many independent rows the group is
+    Columns: `n`, `rate`, its exact 95% interval `low` to `high`, how many independent rows the group is
     `worth`, and whether it is `judged`: known, with `min_rows` rows from at least ten entities.
     """
     counted = ~np.isnan(happened)
     happened, codes, levels = happened[counted], groups.cat.codes.to_numpy()[counted], groups.cat.categories
-    rates = pd.DataFrame({"n": np.bincount(codes, minlength=len(levels))}, index=levels.rename("group"))
-    rates["count"] = np.bincount(codes, happened, len(levels))
-    rates["rate"] = rates["count"] / rates["n"]
-    rates["worth"], units = rates["n"].astype(float), rates["n"]
+    n = np.bincount(codes, minlength=len(levels))
+    rate = np.bincount(codes, happened, len(levels)) / np.where(n > 0, n, np.nan)
+    worth, units = n.astype(float), n
     if entities is not None and counted.any():
-        inflation, units = _clustering(happened, codes, np.asarray(entities)[counted], rates)
-        rates["worth"] /= inflation
-    yes, no = rates["worth"] * rates["rate"], rates["worth"] * (1 - rates["rate"])
-    return rates.assign(
-        low=betaincinv(yes, no + 1, 0.025).mask(yes == 0, 0.0),
-        high=betaincinv(yes + 1, no, 0.975).mask(no == 0, 1.0),
-        judged=(rates["n"] >= min_rows) & (units >= MIN_ENTITIES) & (levels != UNKNOWN),
-    )
+        inflation, units = _clustering(happened - rate[codes], codes, np.asarray(entities)[counted], n)
+        worth /= inflation
+    yes, no = worth * rate, worth * (1 - rate)
+    columns = {
+        "n": n,
+        "rate": rate,
+        "worth": worth,
+        "low": np.where(yes == 0, 0.0, betaincinv(yes, no + 1, 0.025)),
+        "high": np.where(no == 0, 1.0, betaincinv(yes + 1, no, 0.975)),
+        "judged": (n >= min_rows) & (units >= MIN_ENTITIES) & (levels != UNKNOWN),
+    }
+    return pd.DataFrame(columns, index=levels.rename("group"))
 
 
 def impact_ratios(rates: pd.DataFrame) -> pd.DataFrame:
     """Each group's rate over the highest judged one: `ratio`, and Katz's 95% interval `ratio_low` to `ratio_high`."""
-    if not rates["rate"][rates["judged"]].max() > 0:
+    rate, worth = rates["rate"].to_numpy(), rates["worth"].to_numpy()
+    judged_rate = np.where(rates["judged"], rate, 0)
+    if not judged_rate.any():
         return rates.assign(ratio=np.nan, ratio_low=np.nan, ratio_high=np.nan)
-    best = rates["rate"][rates["judged"]].idxmax()
-    ratio = rates["rate"] / rates["rate"][best]
-    yes, rows = rates["worth"] * rates["rate"] + 0.5, rates["worth"] + 0.5
+    best = judged_rate.argmax()
+    ratio = rate / rate[best]
+    yes, rows = worth * rate + 0.5, worth + 0.5
     variance = 1 / yes - 1 / rows
-    centre = (yes / rows / (yes[best] / rows[best])).drop(best)
+    centre = yes / rows / (yes[best] / rows[best])
+    centre[best] = np.nan
     reach = np.exp(Z_95 * np.sqrt(variance + variance[best]))
     return rates.assign(
         ratio=ratio, ratio_low=np.minimum(centre / reach, ratio), ratio_high=np.maximum(centre * reach, ratio)
@@ -60,23 +67,23 @@ def clear_gaps(rates: pd.DataFrame, matters: Callable[[Any, Any], Any], level: f
     Clearly: `matters(rate, other_rate)`, and Fisher's exact test rejects. Where all groups are alike, the chance of
     any gap at all is at most `level`.
     """
-    judged = rates[rates["judged"]]
-    if len(judged) < 2:
-        return pd.DataFrame(columns=["group", "rate", "other", "other_rate"])
-    rivals = judged.nlargest(MOST_RIVALS, "low")
-    rate, worth = judged[["rate"]].to_numpy(), judged[["worth"]].to_numpy()
-    other_rate, other_worth = rivals["rate"].to_numpy(), rivals["worth"].to_numpy()
-    large = (rate < other_rate) & matters(rate, other_rate)
-    other = rivals.iloc[(large * (other_rate - rate) / np.sqrt(1 / worth + 1 / other_worth)).argmax(axis=1)]
-    gaps = pd.DataFrame(
-        {"group": judged.index, "rate": rate[:, 0], "other": other.index, "other_rate": other["rate"].to_numpy()}
+    judged = rates["judged"].to_numpy()
+    names, (rate, worth, low) = (
+        rates.index[judged],
+        (rates[name].to_numpy()[judged] for name in ("rate", "worth", "low")),
     )
-    rows, other_rows = worth[:, 0].round(), other["worth"].to_numpy().round()
-    yes, other_yes = (rows * gaps["rate"]).round(), (other_rows * gaps["other_rate"]).round()
-    p_value = hypergeom.cdf(yes, rows + other_rows, yes + other_yes, rows)
-    return gaps[large.any(axis=1) & (p_value * len(judged) * (len(judged) - 1) <= level)].sort_values(
-        "rate", kind="stable"
-    )
+    if len(names) < 2:
+        return pd.DataFrame(columns=GAP_COLUMNS)
+    rivals = np.argsort(-low, kind="stable")[:MOST_RIVALS, None]
+    large = (rate < rate[rivals]) & matters(rate, rate[rivals])
+    other = rivals[(large * (rate[rivals] - rate) / np.sqrt(1 / worth + 1 / worth[rivals])).argmax(axis=0), 0]
+    rows = worth.round()
+    yes = (rows * rate).round()
+    p_value = hypergeom.cdf(yes, rows + rows[other], yes + yes[other], rows)
+    clear = np.flatnonzero(large.any(axis=0) & (p_value * len(names) * (len(names) - 1) <= level))
+    clear = clear[np.argsort(rate[clear], kind="stable")]
+    gaps = zip(names[clear], rate[clear], names[other[clear]], rate[other[clear]], strict=True)
+    return pd.DataFrame(gaps, columns=GAP_COLUMNS)
 
 
 def stratified_gap(
@@ -101,24 +108,23 @@ def stratified_gap(
 
 
 def _clustering(
-    happened: np.ndarray, codes: np.ndarray, entities: np.ndarray, rates: pd.DataFrame
+    residual: np.ndarray, codes: np.ndarray, entities: np.ndarray, n: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """How much sharing entities inflates each group's variance, and its number of entities.
 
     A group's own estimate is noisy, and lowest just when its rate is extreme. So it is never taken below the one
     that follows from how alike an entity's rows are over all groups.
     """
-    cluster = pd.factorize(pd.factorize(entities)[0] * len(rates) + codes)[0]
+    cluster = pd.factorize(pd.factorize(entities)[0] * len(n) + codes)[0]
     size, group = np.bincount(cluster), np.zeros(cluster.max() + 1, dtype=np.intp)
     group[cluster] = codes
-    residual = happened - rates["rate"].to_numpy()[codes]
-    units = np.bincount(group, minlength=len(rates))
-    clustered = np.bincount(group, np.bincount(cluster, residual) ** 2, len(rates)) * units / np.maximum(units - 1, 1)
-    plain = np.bincount(codes, residual**2, len(rates))
-    pairs = np.bincount(group, size * (size - 1), len(rates))
-    rows = np.maximum(rates["n"].to_numpy(), 1)
+    units = np.bincount(group, minlength=len(n))
+    clustered = np.bincount(group, np.bincount(cluster, residual) ** 2, len(n)) * units / np.maximum(units - 1, 1)
+    plain = np.bincount(codes, residual**2, len(n))
+    pairs = np.bincount(group, size * (size - 1), len(n))
+    rows = np.maximum(n, 1)
     # Where no group varies at all, nothing shows that an entity's rows are any more than copies.
     varying_pairs = pairs @ (plain / rows)
     alike = np.clip((clustered - plain).sum() / varying_pairs, 0, 1) if varying_pairs > 0 else 1.0
-    own = np.divide(clustered, plain, out=np.ones(len(rates)), where=plain > 0)
+    own = np.divide(clustered, plain, out=np.ones(len(n)), where=plain > 0)
     return np.maximum(own, 1 + alike * pairs / rows), units
