@@ -21,11 +21,12 @@ from audits.spec import Spec, load_spec
 from expectations.errors import InputError
 from flows.errors import ServiceError
 from flows.intake import read_evidence
+from flows.mlflow_store import open_mlflow
 from flows.notifications import notify
 from flows.pipeline import begin
 from flows.prefect_stages import prefect_stages
 from flows.registry import open_registry
-from flows.retraining import Stores, conduct, inputs_digest, recall
+from flows.retraining import Stores, conduct, import_everything, inputs_digest, recall
 from flows.review.store import ReviewStore
 from flows.terminal import plain, summary
 from flows.tracking import Experiment
@@ -66,6 +67,10 @@ def run_now(
 ) -> Delivery:
     """Run the flow in this process on evidence that is already read, and raise whatever made it fail."""
     ALREADY_READ.set(read)
+    # Prefect's server is still starting, so the slow imports and MLflow's first migration cost nothing now.
+    import_everything(read[1])
+    with suppress(ServiceError), open_mlflow(workspace):
+        pass
     paths = str(spec_path.resolve()), str(workspace.root), str(data.resolve()) if data else None
     try:
         state = audit_flow.with_options(flow_run_name=read[1].records.spec.slug)(*paths, dask=dask, return_state=True)

@@ -18,7 +18,7 @@ from audits.history import Champion
 from audits.results import Section
 from flows.baseline import Baseline
 from flows.model_package import load_model
-from flows.pipeline import audit_models, check_data, crossliers_of
+from flows.pipeline import audit_models, check_data, crossliers_of, import_stages
 from flows.registry import Registry
 from flows.review.store import ReviewStore
 from flows.run_folder import FINDINGS, RunFolder, draw_drift_report
@@ -83,7 +83,14 @@ def inputs_digest(evidence: Evidence) -> str:
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
 
+def import_everything(evidence: Evidence) -> None:
+    compared = evidence.records.roles.time or evidence.history.reference
+    evidently = ("evidently.legacy.metrics", "evidently.legacy.report") if compared else ()
+    import_stages(evidence.records.spec, "great_expectations", *evidently)
+
+
 def conduct(stores: Stores, stages: Stages, audit: Audit, run_id: str) -> tuple[Audit, RunFolder]:
+    import_everything(audit.evidence)
     audit = check_data(stages, audit)
     drift_report = None
     if not audit.stopped:
