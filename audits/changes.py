@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from audits.audit import Audit
+from audits.findings_json import strict
 from audits.results import SEVERITIES, Finding
 
 # Sizes are estimates, so a little growth is expected by chance.
 WORSE_BY = 0.25
+WITHOUT_VERDICT = ("withheld", "exploratory")
 
 
 @dataclass(frozen=True)
@@ -26,26 +28,28 @@ def changes(audit: Audit) -> Changes | None:
     if audit.evidence.history.findings is None:
         return None
     before, now = _alerts(audit.evidence.history.findings), _alerts(audit.findings)
-    kept = [(before[key], finding) for key, finding in now.items() if key in before]
-    gone = [finding for key, finding in before.items() if key not in now]
+    pairs = [(next((earlier for earlier in before if _same(earlier, later)), None), later) for later in now]
+    gone = [earlier for earlier in before if not any(_same(earlier, later) for later in now)]
     return Changes(
-        new=tuple(finding for key, finding in now.items() if key not in before),
-        worse=tuple(later for earlier, later in kept if _is_worse(earlier, later)),
-        standing=tuple(later for earlier, later in kept if not _is_worse(earlier, later)),
+        new=tuple(later for earlier, later in pairs if earlier is None),
+        worse=tuple(later for earlier, later in pairs if earlier and _is_worse(earlier, later)),
+        standing=tuple(later for earlier, later in pairs if earlier and not _is_worse(earlier, later)),
         resolved=tuple(finding for finding in gone if _was_rechecked(finding, audit)),
         not_rechecked=tuple(finding for finding in gone if not _was_rechecked(finding, audit)),
     )
 
 
-def _alerts(findings: Iterable[Finding]) -> dict[tuple[str | None, ...], Finding]:
-    """The warnings and critical findings, by what they are about. The first stands for any that share a subject."""
-    alerts: dict[tuple[str | None, ...], Finding] = {}
-    for finding in findings:
-        if finding.severity != "info":
-            alerts.setdefault(
-                (finding.check, finding.code, finding.subject, str(finding.evidence.get("level"))), finding
-            )
-    return alerts
+def _alerts(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity != "info"]
+
+
+def _same(one: Finding, other: Finding) -> bool:
+    """A finding with `columns` in its evidence stands for each of them."""
+    if (one.check, one.code) != (other.check, other.code):
+        return False
+    if one.subject in other.evidence.get("columns", ()) or other.subject in one.evidence.get("columns", ()):
+        return True
+    return one.subject == other.subject and strict(one.evidence.get("level")) == strict(other.evidence.get("level"))
 
 
 def _is_worse(earlier: Finding, later: Finding) -> bool:
@@ -63,7 +67,7 @@ def _was_rechecked(finding: Finding, audit: Audit) -> bool:
         return False
     if finding.code == "failed":
         return True
-    if any(later.code == "withheld" for later in section.result.findings):
+    if any(later.code in WITHOUT_VERDICT for later in section.result.findings):
         return False
     records = audit.evidence.records
     in_use = {*records.roles.required, *records.roles.features_of(list(records.frame.columns))}

@@ -17,6 +17,7 @@ from riskmodels.ranking import Estimate, auc_estimate
 ROWS_TO_EXPLAIN = 500
 ROWS_TO_SEARCH = 20_000
 COLUMNS_TO_SEARCH = 30
+RISKIEST_SHARE = 0.1
 MOST_SHOWN = 8
 WORTH_SHOWING = 0.02
 CLEARLY_WEAKER = 0.05
@@ -70,7 +71,7 @@ def _performance(subject: Subject, overall: Estimate) -> Listing:
     case, risk = records.outcome == 1, subject.risk
     thresholds, counts = np.unique(risk[rows], return_counts=True)
     share_from = counts[::-1].cumsum()[::-1] / counts.sum()
-    top = rows & (risk >= thresholds[np.abs(share_from - records.capacity).argmin()])
+    top = rows & (risk >= thresholds[np.abs(share_from - RISKIEST_SHARE).argmin()])
     kind = _kind_of_row(subject)
     riskiest = f"the riskiest {top.sum() / rows.sum():.0%} of {kind}s"
 
@@ -93,9 +94,7 @@ def _performance(subject: Subject, overall: Estimate) -> Listing:
     return Listing(
         "Overall performance",
         pd.DataFrame(table, columns=["Measure", "Estimate", "95% interval"]),
-        f"On {rows.sum():,} {'held-out ' if subject.candidate else ''}rows with a known outcome. "
-        f"The riskiest share follows the capacity to act, {records.capacity:.0%}; tied rows stay together.",
-        {"Estimate": "decimal", "95% interval": "decimal"},
+        f"On {rows.sum():,} {'held-out ' if subject.candidate else ''}rows with a known outcome. A case has the outcome.",
     )
 
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
@@ -12,7 +11,6 @@ import pandas as pd
 from audits.results import Format
 
 ABSENT = "–"
-LONGEST_NAME = 60
 # Control characters, marks that reorder the text around them, and halves of characters.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -64,14 +62,3 @@ def printable(text: str) -> str:
 def clipped(text: str, most: int) -> str:
     """At most this many characters, cut from the middle since long names tend to differ at their ends."""
     return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    """Such as "a, b and c", or "a, b and 7 more"."""
-    names = [clipped(name, LONGEST_NAME) for name in names]
-    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else names
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 
 from audits.audit import Audit
-from audits.changes import changes
+from audits.changes import WITHOUT_VERDICT, changes
 from audits.records import Records
 from audits.report.figures import Drawing, draw
 from audits.report.formats import day
@@ -115,8 +115,10 @@ def _standing(sections: list[Section]) -> Standing:
         return Standing(merged[0].severity, tally(merged))
     if not any(section.status == "ran" for section in sections):
         return Standing("skipped", "Not checked")
-    if any(group.findings[0].code == "withheld" for group in merged):
-        return Standing("skipped", "Verdicts withheld")
+    if any(group.findings[0].code in WITHOUT_VERDICT for group in merged):
+        return Standing("info", "No firm verdict")
+    if not merged and all(section.result.omitted for section in sections):
+        return Standing("clear", "No problem in the part that ran")
     return (
         Standing("info", f"No warning, {counted(len(merged), 'note')}")
         if merged

@@ -42,7 +42,8 @@ class Merged:
         first, *others = self.findings
         if not others:
             return ""
-        names = [name for name in dict.fromkeys(map(_about, others)) if name and name != _about(first)]
+        about = dict.fromkeys(name for finding in others for name in finding.evidence.get("columns", [_about(finding)]))
+        names = [name for name in about if name and name != _about(first)]
         return f"Also found for {listed(names, most=4)}." if names else f"{len(others):,} more like this."
 
 

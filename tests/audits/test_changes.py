@@ -46,3 +46,10 @@ def test_a_dropped_leak_and_a_candidate_that_now_fits_are_resolved():
     before = (finding("leakage", "leak", "critical", "dropped"), finding("candidate:boosted", "failed", "critical"))
     fitted = Candidate("boosted", "Boosted trees", "", None, {}, None, {})
     assert changes(audit_of(section("leakage"), before=before, candidates=(fitted,))).resolved == before
+
+
+def test_a_column_that_moves_into_a_merged_finding_is_neither_new_nor_resolved():
+    before = (finding("shift", subject="weight"), finding("shift", subject="port"))
+    merged = finding("shift", subject="port", evidence={"columns": ["port", "weight"]})
+    found = changes(audit_of(section("shift", merged), before=before))
+    assert (found.new, found.resolved, found.standing) == ((), (), (merged,))

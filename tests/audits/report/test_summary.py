@@ -16,6 +16,12 @@ def test_two_hundred_columns_make_one_warning_led_by_the_largest():
     assert brief.verdict == "1 warning needs attention, about the data."
 
 
+def test_columns_that_a_check_has_merged_already_are_counted():
+    rest = finding("shift", subject="b", size=1, evidence={"columns": list("bcdefghij")})
+    (merged,) = headline(audit_of(section("shift", finding("shift", subject="a", size=2), rest))).findings
+    assert merged.also == "Also found for b, c, d, e and 5 more."
+
+
 def test_critical_findings_lead_and_then_those_about_decisions():
     brief = headline(
         audit_of(
