@@ -4,17 +4,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from audits.fairness.calibration import calibration_exhibits
 from audits.fairness.score import ExistingScore
 from audits.fairness.tables import TOO_SMALL, between, group_listing, intervals, named, stacked
 from audits.report.formats import ABSENT, number
-from audits.results import Finding, Format, Listing, Result, Skip
+from audits.results import Finding, Format, Listing, Result
 from audits.selection import outcome_draws
 from riskmodels.group_rates import clear_gaps, group_rates
 from riskmodels.ranking import auc_estimate
 
 FALSE_ALARMS = 0.003
+ONE_IN_A_THOUSAND = ndtri(0.999)
+BACKWARDS_AUC = 0.49
 SMALLEST_GAP = 0.05
 FEWEST_OUTCOMES = 20
 # Draws times rows, which bounds the memory of the estimate for everyone.
@@ -44,7 +47,7 @@ def errors(score: ExistingScore, rates: dict[str, pd.DataFrame], wrong: dict[str
             "no scored row has an outcome yet." if records.roles.outcome else "add `outcome: COLUMN` under `columns`."
         )
         return Result(omitted=(f"Error rates and calibration need outcomes: {reason}",))
-    everyone, omitted = _for_everyone(score)
+    everyone = _for_everyone(score)
     findings = _direction(score, known)
     for attribute in records.sensitive.columns:
         judged = rates[attribute]["judged"]
@@ -61,9 +64,10 @@ def errors(score: ExistingScore, rates: dict[str, pd.DataFrame], wrong: dict[str
         return Result("", tuple(findings), exhibits)
     lead = f"Error rates and calibration cover only the tested, {records.tested.mean():.0%} of the rows."
     if not everyone:
-        return Result(lead, tuple(findings), exhibits, omitted=omitted)
+        return Result(lead, tuple(findings), exhibits)
     assumption = (
-        "Error rates for everyone fill in the untested from a model of who was tested, and are only as right as it is."
+        "Error rates for everyone fill in the untested from a model of who was tested, in which a score means the "
+        "same in every group. They are only as right as that model."
     )
     return Result(f"{lead} An estimate for everyone stands beside them.", tuple(findings), exhibits, (assumption,))
 
@@ -76,17 +80,14 @@ def _mistakes(score: ExistingScore) -> dict[str, np.ndarray]:
     }
 
 
-def _for_everyone(score: ExistingScore) -> tuple[dict[str, dict[str, pd.DataFrame]], tuple[str, ...]]:
-    """Each error rate with the untested filled in, as groups by draws; or why there is none."""
+def _for_everyone(score: ExistingScore) -> dict[str, dict[str, pd.DataFrame]]:
+    """Each error rate with the untested filled in, as groups by draws; empty if all were tested."""
     records = score.records
     rows = ~np.isnan(score.points) & ~records.pending
     if records.tested[rows].all():
-        return {}, ()
+        return {}
     draws = int(np.clip(MOST_DRAWN_OUTCOMES // rows.sum(), 20, 200))
-    try:
-        chances = outcome_draws(records, rows, pd.DataFrame({"existing": score.risk[rows]}), draws=draws)
-    except Skip as skip:
-        return {}, (f"Error rates for everyone: {skip}",)
+    chances = outcome_draws(records, rows, pd.DataFrame({"existing": score.risk[rows]}), draws=draws)
     cases = pd.DataFrame((np.random.default_rng(records.spec.seed).random(chances.shape, dtype=np.float32) < chances).T)
     safe = score.favoured[rows, None] == 1
     counted = {"fpr": (~cases & ~safe, ~cases), "fnr": (cases & safe, cases)}
@@ -96,14 +97,17 @@ def _for_everyone(score: ExistingScore) -> tuple[dict[str, dict[str, pd.DataFram
             for name, values in score.groups[rows].items()
         }
         for kind, (wrong, among) in counted.items()
-    }, ()
+    }
 
 
 def _direction(score: ExistingScore, known: np.ndarray) -> list[Finding]:
     records = score.records
     fit = auc_estimate(records.outcome[known], score.risk[known], groups=records.entities_of(known))
     cases = records.outcome[known].sum()
-    if min(cases, known.sum() - cases) < FEWEST_OUTCOMES or not fit.value + 3.1 * fit.error < 0.49:
+    if (
+        min(cases, known.sum() - cases) < FEWEST_OUTCOMES
+        or not fit.value + ONE_IN_A_THOUSAND * fit.error < BACKWARDS_AUC
+    ):
         return []
     taken, other = ("better", "riskier") if score.higher_is_better else ("riskier", "better")
     summary = (
