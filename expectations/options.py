@@ -18,7 +18,7 @@ def _as_list(value: Any) -> Any:
 Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list, json_schema_input_type=list[Text] | Text)]
 DecimalMark = Literal[".", ","]
-DateOrder = Literal["day-first", "month-first"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 EVERY_COLUMN = "*"
 
 

@@ -76,7 +76,8 @@ def read(data: Data, roles: Roles, options: ReadOptions, known: Mapping[str, Col
         for piece in pieces_of(raw, names):
             rows.add(piece)
     _drop_spacers(rows.with_rows(), wanted)
-    columns = parse_columns(rows, roles, options, known)
+    # Text was no type of the column's own: it had a role then, or was not in use.
+    columns = parse_columns(rows, roles, options, {name: rule for name, rule in known.items() if rule.type != "text"})
     if files:
         _check_first_and_last(rows, columns)
 

@@ -19,7 +19,7 @@ from expectations.sources.raw import RawTable
 from expectations.sources.typed import open_frame
 from expectations.table import ColumnRule, Remark
 
-BATCH_CELLS = 1_000_000
+BATCH_CELLS = 2_500_000
 MOST_BATCH_ROWS = 100_000
 MOSTLY_UNSEEN = 0.5
 ROWS_TO_JUDGE_LEVELS = 20
@@ -60,7 +60,7 @@ class Replay:
 
     def _parse(self, rows: Gathered) -> pd.DataFrame:
         codes = tuple(name for name, rule in self._known.items() if rule.type == "categorical")
-        missing = {name: rule.missing for name, rule in self._known.items()}
+        missing = {name: rule.missing + rule.strays for name, rule in self._known.items()}
         options = self.options.model_copy(update={"missing": missing, "numeric": ()})
         columns = parse_columns(rows, Roles(categorical=codes), options, self._known)
         for name, column in columns.items():

@@ -30,10 +30,12 @@ class ColumnRule:
     positive: str | None = None
     missing: tuple[str, ...] = ()
     """The spec's own codes for a gap."""
+    strays: tuple[str, ...] = ()
+    """Words that recurred among the numbers, and were read as gaps."""
     levels: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
-        for name in ("missing", "levels"):  # JSON gives lists back.
+        for name in ("missing", "strays", "levels"):  # JSON gives lists back.
             object.__setattr__(self, name, tuple(getattr(self, name)))
 
     @property

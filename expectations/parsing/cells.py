@@ -17,12 +17,13 @@ from expectations.table import ColumnRule, Remark
 
 SPREADSHEET_ERRORS = ("#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 NULLS = ("NaN", "nan", "NAN", "NULL", "null", "<NA>", "NaT", "\\N")
-GAPS = ("", "N/A", "n/a", "N/a", "n.a.", "?", ".", "--", *NULLS, *SPREADSHEET_ERRORS)
+GAPS = ("", "N/A", "n/a", "N/a", "n.a.", "N.A.", "?", ".", "--", *NULLS, *SPREADSHEET_ERRORS)
 """A gap in any column."""
 GAP_WORDS = ("na", "n.a", "none", "nil", "missing", "unknown", "(null)", "(blank)", "-nan", "-", "–", "—", "..", "...")
 """Also a gap among numbers, dates or answers, in any case. Among levels these can be values."""
-PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
+PADDING = " \t\r\n\0\x1a\u00a0\u200b\u202f\u3000\ufeff"
 LARGEST_EXACT_INTEGER = 2**53
+MOST_WORDS_KEPT = 20
 
 
 class Ambiguous(InputError):
@@ -55,12 +56,16 @@ class Cells:
         return self.array.dictionary_encode(null_encoding="encode").combine_chunks()
 
     @cached_property
+    def untidied(self) -> pa.Array:
+        return as_strings(self._encoded.dictionary).fill_null("")
+
+    @cached_property
     def text(self) -> pd.Series:
         """The distinct values, tidied; two may have become equal. A null or one of the spec's gaps is empty."""
-        text = pd.Series(as_strings(self._encoded.dictionary).fill_null(""), dtype="str").str.strip(PADDING)
+        text = pd.Series(self.untidied, dtype="str").str.strip(PADDING)
         text = normalized(text, "NFC")
-        if text.str.startswith('"').any():  # Quotes after a separator and a space reach us as text.
-            text = text.str.replace(r'^"([^"]*)"$', r"\1", regex=True)
+        if text.str.endswith('"').any():  # Left over after a separator and a space, or from ="007".
+            text = text.str.replace(r'^=?"([^"]*)"$', r"\1", regex=True)
         if self.missing:
             codes = without_point(pd.Series(self.missing, dtype="str").str.lower())
             text = text.mask(without_point(text.str.lower()).isin(codes), "")
@@ -92,16 +97,19 @@ class Cells:
     def remark(self, code: str, severity: Literal["info", "warning"], text: str, action: str, **facts: Any) -> Remark:
         return Remark(code, severity, self.name, f'Column "{shown(self.name)}" {text}', action, facts)
 
+    def recurring(self, which: np.ndarray) -> tuple[str, ...]:
+        """Those of these texts that may be shown and stored: one that occurs once may be somebody's name."""
+        return tuple(self.text[which & (self.counts > 1)].head(MOST_WORDS_KEPT))
+
     def stray_remark(self, stray: np.ndarray, kind: str, action: str) -> Remark:
-        """Names the rows, and only such words as recur: a single one may be somebody's name."""
         rows = (self.rows(stray) + self.start + 1).tolist()
-        words = self.text[stray & (self.counts > 1)].tolist()
+        words = self.recurring(stray)
         example = f", such as {listed(words, 3)}" if words else ""
         return self.remark(
             "stray_text",
             "warning",
             f"holds {kind}, but {len(rows):,} of its cells {'holds' if len(rows) == 1 else 'hold'} something else"
-            f"{example} (data {'row' if len(rows) == 1 else 'rows'} {listed(rows, 5)}). They were read as gaps.",
+            f"{example} (data {'row' if len(rows) == 1 else 'rows'} {listed(rows, 5)}). Such cells were read as gaps.",
             action,
             count=len(rows),
             rows=rows[:20],

@@ -150,6 +150,7 @@ def _quantities(cells: Cells, numbers: Numbers, hints: Hints) -> Parsed:
     if numbers.stray is None:
         return Parsed(values, rule, remarks)
     action = f'Correct them, list them under `read.missing`, or put "{name}" under `categorical` if it holds codes.'
+    rule = replace(rule, strays=cells.recurring(numbers.stray))
     return Parsed(
         values, rule, [cells.stray_remark(numbers.stray, "numbers", action), *remarks], cells.rows(numbers.stray)
     )

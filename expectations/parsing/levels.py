@@ -3,15 +3,15 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from expectations.errors import InputError
 from expectations.limits import MAX_LEVELS
-from expectations.names import folded, shown
+from expectations.names import counted, folded
 from expectations.parsing.cells import GAPS, Cells, Parsed, without_point
-from expectations.parsing.flags import meaning
+from expectations.parsing.flags import meaning, read_answers
 from expectations.table import ColumnRule
 
 FEW_LEVELS = 10
@@ -25,25 +25,29 @@ def parse_text(cells: Cells) -> Parsed:
 
 def parse_levels(cells: Cells, known: tuple[str, ...] = ()) -> Parsed:
     """A level takes the spelling that it has among the `known` ones, else its commonest here."""
-    if len(cells.text) > MAX_LEVELS:
-        raise InputError(
-            f'{cells.source}: column "{shown(cells.name)}" has {len(cells.text):,} different values; the limit is '
-            f"{MAX_LEVELS:,} levels. If it names rows or holds free text, put it under `id`, `entity` or `ignore`."
-        )
+    if known and not cells.missing and {*known, ""}.issuperset(text := cells.untidied.to_pylist()):
+        return _as_category(cells, text)  # The usual case in scoring, where this runs for every batch.
+    if not known and len(cells.text) > MAX_LEVELS:
+        return parse_text(cells)
     text = _with_gaps(cells, known).tolist()
     counts: Counter[str] = Counter()
     for value, count in zip(text, cells.counts.tolist(), strict=True):
         counts[value] += count
     counts.pop("", None)
-    spelling = _commonest_spellings(counts)
+    spelling = _commonest_spellings(counts, answers=read_answers(cells, expected=False) is not None)
     merged = len(spelling) - len(set(spelling.values()))
     spelling |= _known_spellings(spelling, known)
-    levels = pd.Index(sorted(set(spelling.values())), dtype="str")
-    codes = levels.get_indexer([spelling.get(value, "") for value in text])
-    note = f"spells some levels in several ways, as in another letter case. {merged:,} such spellings were merged."
-    remarks = [cells.remark("merged_levels", "info", note, "", count=merged)] if merged else []
-    values = pd.Categorical.from_codes(codes[cells.index], levels, validate=False)
-    return Parsed(values, ColumnRule("categorical", levels=tuple(levels.tolist())), remarks)
+    parsed = _as_category(cells, [spelling.get(value, "") for value in text])
+    note = f"spells some levels in several ways, as in another letter case: {counted(merged, 'spelling')} merged."
+    return replace(parsed, remarks=[cells.remark("merged_levels", "info", note, "", count=merged)] if merged else [])
+
+
+def _as_category(cells: Cells, text: list[str]) -> Parsed:
+    """From the level of each distinct text, which is empty for a gap."""
+    codes = {level: code for code, level in enumerate(sorted(set(text) - {""}))}
+    rows = np.array([codes.get(level, -1) for level in text], dtype=np.int32)[cells.index]
+    values = pd.Categorical.from_codes(rows, pd.Index(list(codes), dtype="str"), validate=False)
+    return Parsed(values, ColumnRule("categorical", levels=tuple(codes)))
 
 
 def _with_gaps(cells: Cells, known: tuple[str, ...]) -> pd.Series:
@@ -61,15 +65,18 @@ def _with_gaps(cells: Cells, known: tuple[str, ...]) -> pd.Series:
     return text.mask(text.isin(doubtful), "")
 
 
-def _commonest_spellings(counts: Counter[str]) -> dict[str, str]:
+def _commonest_spellings(counts: Counter[str], *, answers: bool) -> dict[str, str]:
     def key(level: str) -> str:
+        if answers:
+            return meaning(level)
         # In a long list of short codes, a and A may well differ.
         return level if len(level) <= 2 and len(counts) > FEW_LEVELS else re.sub(r"(?<=\w\w)\.$", "", folded(level))
 
     # Formats spell their booleans differently.
-    commonest = {"true": "true", "false": "false"}
+    spelled = {level: level.lower() if level.lower() in ("true", "false") else level for level in counts}
+    commonest: dict[str, str] = {}
     by_count = sorted(counts, key=lambda level: (-counts[level], level))
-    return {level: commonest.setdefault(key(level), level) for level in by_count}
+    return {level: commonest.setdefault(key(level), spelled[level]) for level in by_count}
 
 
 def _known_spellings(spelling: dict[str, str], known: Iterable[str]) -> dict[str, str]:

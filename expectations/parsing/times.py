@@ -17,11 +17,12 @@ DAY_AND_CLOCK = (
     r"(?P<half>[AP]M)? ?(?:Z|UTC|GMT|(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 NEEDS_ORDER = r"\d\d?([-/.]) ?\d\d?\1 ?(\d\d|\d{4})"
-ORDERS = {"day-first": ["%d %m %Y", "%d %m %y"], "month-first": ["%m %d %Y", "%m %d %y"]}
+ORDERS = {"day-first": ["%d %m %Y", "%d %m %y"], "month-first": ["%m %d %Y", "%m %d %y"], "year-first": ["%y %m %d"]}
 FORMATS = {
     r"\d{4}([-/.])\d\d?\1\d\d?|\d{8}": ["%Y %m %d"],
     r"\d{4}[-/m]\d\d?": ["%Y %m"],
     r"\d\d?[-/]\d{4}": ["%m %Y"],
+    r"[a-z]{3}-\d\d": ["%b %y"],
     r".*[a-z]{3}.*": [
         spelling.replace("%b", month)
         for spelling in ("%d %b %Y", "%b %d %Y", "%d %b %y", "%Y %b %d", "%b %Y", "%Y %b")
@@ -59,7 +60,8 @@ def parse_times(cells: Cells, order: str | None, *, insist: bool = False) -> Par
     parts = _split(cells.text)
     which, days = pd.factorize(parts["day"])
     readings = {name: np.array([_day(day, name) for day in days], dtype=NO_TIME.dtype)[which] for name in ORDERS}
-    order = _settle(cells, readings["day-first"], readings["month-first"], order, insist)
+    if not _year_comes_first(cells, readings, order):
+        order = _settle(cells, readings["day-first"], readings["month-first"], order, insist)
     times = np.where(cells.filled, readings[order or "day-first"] + _clock(parts), NO_TIME)
     stray = cells.filled & np.isnat(times)
     remarks = [cells.stray_remark(stray, "dates", "Correct them in the file.")] if stray.any() else []
@@ -140,7 +142,22 @@ def _first_fit(words: str, formats: list[str]) -> datetime | None:
     return None
 
 
+def _year_comes_first(cells: Cells, readings: dict[str, np.ndarray], order: str | None) -> bool:
+    """24/01/31 reads as a day in 2031 too. It is in doubt if the dates lie much closer together with the year first."""
+    by_year, by_day = (readings[name][cells.filled] for name in ("year-first", "day-first"))
+    dated = ~np.isnat(by_day)
+    if np.isnat(by_year[dated]).any() or (by_year[dated] == by_day[dated]).all():
+        return False
+    if order is None and 2 * np.ptp(by_year[dated]) < np.ptp(by_day[dated]):
+        raise Ambiguous(
+            f"{cells.example(cells.filled)}, which may have its year first or last.\n"
+            "Say which in the spec: `read: {dates: year-first}`, or day-first, or month-first."
+        )
+    return order == "year-first"
+
+
 def _settle(cells: Cells, by_day: np.ndarray, by_month: np.ndarray, order: str | None, insist: bool) -> str | None:
+    order, insist = (None, False) if order == "year-first" else (order, insist)
     only_day, only_month = np.isnat(by_month) & ~np.isnat(by_day), np.isnat(by_day) & ~np.isnat(by_month)
     doubtful = ~np.isnat(by_day) & ~np.isnat(by_month) & (by_day != by_month)
     if insist and (against := only_month if order == "day-first" else only_day).any():

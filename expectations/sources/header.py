@@ -35,12 +35,14 @@ def find_header(head: Head, wanted: Collection[str], line: int | None, source: s
     if line is not None:
         return next((i for i, (number, _) in enumerate(head) if number >= line), len(head) - 1)
     filled = [sum(not is_blank(cell) for cell in row) for _, row in head]
-    first_full = next(i for i, count in enumerate(filled) if count > 2 / 3 * median(filled))
+    usual = median(filled)
+    # pandas leaves the first cell of its header empty.
+    first_full = next(i for i, (_, row) in enumerate(head) if filled[i] + is_blank(row[0]) > 2 / 3 * usual)
     found = [matches(row, wanted) for _, row in head]
     if max(found) > 1 or found[first_full]:
         return max(range(len(head)), key=lambda i: (found[i], i >= first_full, -i))
-    # A single match below rows of data is a value that happens to equal a column's name.
-    if max(found) and not any(_numbers(row) for _, row in head[first_full : found.index(1)]):
+    # A single match below an equally full row is a value that happens to equal a column's name.
+    if max(found) and filled[found.index(1)] not in filled[: found.index(1)]:
         return found.index(1)
     if first_full + 1 < len(head) and _numbers(head[first_full][1]) >= _numbers(head[first_full + 1][1]) > set():
         raise InputError(

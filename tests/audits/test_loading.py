@@ -7,6 +7,7 @@ import pytest
 from audits.loading import load_table
 from audits.spec import parse_spec
 from expectations.errors import InputError
+from expectations.limits import MAX_LEVELS
 
 FRAME = pd.DataFrame({"id": ["01", "02"], "weight": [1.5, None], "told_result": [1, 0], "violation": [True, False]})
 QUERY = "SELECT id, weight, told_result, violation FROM t WHERE id LIKE '0%' AND id <> ':x' ORDER BY id"
@@ -36,6 +37,13 @@ def test_what_the_contract_reports_is_let_through():
     later = FRAME.drop(columns="weight").assign(id="01", told_result=None)
     table = load_table(spec, later, known=load_table(spec, FRAME).rules)
     assert list(table.frame) == ["id", "told_result", "violation"] and table.frame["id"].tolist() == ["01", "01"]
+
+
+def test_too_many_levels_are_refused_only_in_a_column_in_use():
+    frame = pd.DataFrame({"id": 1, "violation": 1, "note": [f"a{i}" for i in range(MAX_LEVELS + 1)]})
+    with pytest.raises(InputError, match='"note" is past the limit of 250,000 levels'):
+        load_table(spec_with(), frame)
+    assert load_table(spec_with(ignore="note"), frame).rules["note"].type == "text"
 
 
 def test_known_after_needs_real_dates():

@@ -123,7 +123,6 @@ def test_across_a_glob_the_last_files_row_wins(tmp_path):
         (lambda: gzip.compress(b"x" * 20_000_000, 1), "line past the limit"),
         (lambda: ",".join(f"x{i}" for i in range(limits.MAX_COLUMNS + 1)), "2,001 columns"),
         (lambda: ",".join(f"x{i}" for i in range(1000)) + "\n1" * 400_000, "300,000,000 cells"),
-        (lambda: "x\n" + "\n".join(f"a{i}" for i in range(limits.MAX_LEVELS + 1)), "250,000 levels"),
     ],
 )
 def test_limits(read_text, make, message):

@@ -119,6 +119,10 @@ def test_a_cell_may_hold_lines_of_prose(read_text):
     assert values(read_text('n,x\n1,"Wet, torn,\nand late"\n2,b\n'))[0] == "Wet, torn,\nand late"
 
 
+def test_an_unnamed_first_column_is_named_by_its_place(read_text):
+    assert list(read_text(",a,b\n0,1,x\n1,2,y\n").frame) == ["column 1", "a", "b"]
+
+
 def test_one_column(read_text):
     assert values(read_text("x\n1.5\n2.5\n")) == [1.5, 2.5]
 

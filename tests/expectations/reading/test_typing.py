@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 from expectations.errors import InputError
+from expectations.options import ReadOptions
+from expectations.replay import Replay
 from expectations.table import ColumnRule
 from tests.support.tables import values, warnings_of
 
@@ -107,7 +109,7 @@ def test_honest_numbers_are_not_called_codes(read_text):
         (["2/1/24", "2/13/24"], "2024-02-01"),
         (["01.02.2024"], "2024-02-01"),
         (["1 Feb 2024", "01-FEB-24", "Thu, February 1st, 2024", "01feb2024"], "2024-02-01"),
-        (["2024-02", "Feb 2024", "02/2024", "2024M02"], "2024-02-01"),
+        (["2024-02", "Feb 2024", "02/2024", "2024M02", "Feb-24"], "2024-02-01"),
         (["2024Q2", "Q2 2024"], "2024-04-01"),
         (["2024-W05"], "2024-01-29"),
         (["2024-02-01T15:30:00Z", "2024-02-01 17:30+02:00", "Feb 1 2024 3:30 PM"], "2024-02-01 15:30"),
@@ -145,6 +147,14 @@ def test_day_and_month_are_never_guessed(read_column, read_text):
 def test_a_time_that_is_none_is_named(read_column, cells):
     with pytest.raises(InputError, match=f'line 3: column "x" holds "{cells[1]}"'):
         read_column(cells, time="x")
+
+
+def test_a_short_year_is_not_taken_for_the_day(read_column):
+    cells = ["24/01/31", "24/02/15", "24/03/01"]
+    with pytest.raises(InputError, match="year-first"):
+        read_column(cells, time="x")
+    assert values(read_column(cells, time="x", options={"dates": "year-first"}))[0] == pd.Timestamp("2024-01-31")
+    assert values(read_column(["31/01/24", "15/02/24"], time="x"))[0] == pd.Timestamp("2024-01-31")
 
 
 def test_numbered_periods_keep_their_order(read_column):
@@ -197,7 +207,7 @@ def test_a_decision_that_never_says_no(read_column):
 
 
 def test_groups_keep_their_names_and_a_score_must_be_a_number(read_column):
-    assert values(read_column(["yes", "no"], sensitive=("x",))) == ["yes", "no"]
+    assert values(read_column(["yes", "yes", "Y", "no"], sensitive=("x",))) == ["yes", "yes", "yes", "no"]
     with pytest.raises(InputError, match='line 2: column "x" holds "Low", but a `score`'):
         read_column(["Low", "High"], score="x")
 
@@ -229,3 +239,8 @@ def test_ignored_columns_cause_no_error_and_no_remark(read_text):
     rows = "".join(f"{i},1/2/2024,{'oops' if i == 5 else 999 if i % 4 == 0 else i},1,2\n" for i in range(30))
     table = read_text("x,a,b,c,c\n" + rows, ignore=("a", "b", "c", "absent"))
     assert not table.remarks and len(table.frame) == 30
+
+
+def test_a_word_that_was_a_gap_in_training_is_one_in_a_single_new_row(read_column):
+    rule = read_column([*range(40), "<LOD", "<LOD"]).rules["x"]
+    assert Replay({"x": rule}, ReadOptions()).frame(pd.DataFrame({"x": ["<LOD"]}))["x"].isna().all()
