@@ -105,12 +105,13 @@ def _informative(name: str, contrast: Contrast, share: float, records: Records) 
 
 def _dependent(causes: list[Dependence], share: float, records: Records) -> Finding:
     name, clearest = causes[0].column, causes[0]
+    where = _where(clearest, records.table.rules[clearest.on])
     others = f" They also depend on {listed((cause.on for cause in causes[1:]), 4)}." if causes[1:] else ""
     return Finding(
         "gaps_depend",
         "info",
         name,
-        f'Gaps in column "{name}" ({percent(share)} of rows) are {_where(clearest, records.table.rules[clearest.on])}, beyond chance.{others}',
+        f'Gaps in column "{name}" ({percent(share)} of rows) are {where}, beyond chance.{others}',
         "Any analysis of the complete rows alone will under-represent those rows.",
         {"missing_share": float(share), "depends_on": [cause.on for cause in causes], "p_value": clearest.p_value},
         abs(clearest.size) * float(np.sqrt(share * (1 - share))),
