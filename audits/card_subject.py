@@ -52,10 +52,10 @@ def facts(subject: Subject) -> dict[str, str]:
         "Predicts": f"The risk of {records.roles.outcome}." if records.roles.outcome else "The spec names no outcome.",
     }
     if subject.candidate is None:
-        scored = f"{np.sum(~np.isnan(subject.risk)):,} of the {len(records.frame):,} rows of {records.table.source}"
+        scored = f"{np.sum(~np.isnan(subject.risk)):,} of {len(records.frame):,} rows have a score"
         return stated | {
             "Method": "Not known to this audit, which sees the score's values but not how they are made.",
-            "Data": f"{scored} have a score, and {subject.judged.sum():,} of those have a known outcome.",
+            "Data": f"{records.table.source}: {scored}, and {subject.judged.sum():,} of those a known outcome.",
         }
     unread = [name for name in (*records.roles.sensitive, *records.leaks) if name not in subject.features]
     return stated | {
@@ -106,5 +106,6 @@ def _introduce(evidence: Evidence, model: Candidate) -> str:
 def _data(subject: Subject) -> str:
     records = subject.records
     fitted_now = subject.candidate is not None and subject.candidate.name != "champion"
-    fitted = f"{records.fitting.sum():,} rows of {records.table.source}" if fitted_now else "an earlier run's rows"
-    return f"Fitted on {fitted}. Judged on {subject.judged.sum():,} held-out rows with a known outcome."
+    fitted = f"{records.fitting.sum():,} rows" if fitted_now else "an earlier run's rows"
+    judged = f"{subject.judged.sum():,} held-out rows with a known outcome"
+    return f"{records.table.source}: fitted on {fitted}, and judged on {judged}."

@@ -94,7 +94,7 @@ def _performance(subject: Subject, overall: Estimate) -> Listing:
     return Listing(
         "Overall performance",
         pd.DataFrame(table, columns=["Measure", "Estimate", "95% interval"]),
-        f"On {rows.sum():,} {'held-out ' if subject.candidate else ''}rows with a known outcome. A case has the outcome.",
+        f"On {rows.sum():,} {'held-out ' if subject.candidate else ''}rows with a known outcome.",
     )
 
 

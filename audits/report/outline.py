@@ -79,7 +79,7 @@ def outline(audit: Audit) -> Outline:
         headline=headline(audit),
         chapters=chapters,
         card=next((part for part in parts if part.section.check == MODEL_CARD), None),
-        changes=changed and {kind: merge(findings) for kind, findings in vars(changed).items()},
+        changes={kind: merge(findings) for kind, findings in vars(changed).items()} if changed else None,
         unchecked=_unchecked(audit),
     )
 

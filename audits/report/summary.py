@@ -116,11 +116,11 @@ def _verdict(audit: Audit, alerts: tuple[Merged, ...]) -> str:
         cause = "The check of the data's contract failed to run" if failed else "The data broke its contract"
         return f"{cause}, so the audit stopped. Nothing else was checked."
     if failed:
-        return f"The audit is incomplete: {counted(len(failed), 'step')} failed. In all, it raised {tally(alerts)}."
+        return f"The audit is incomplete: {counted(len(failed), 'step')} failed to run."
     if not alerts:
         return "None of the checks that ran found a problem."
     if alerts[0].severity == "critical":
-        return f"Act before relying on this data or model: the audit raised {tally(alerts)}."
+        return f"Act before relying on the results: {tally(alerts)}."
     titles = {s.check: "the data" if s.question == "data" else s.title.lower() for s in audit.sections}
     topics = listed(list(dict.fromkeys(titles[group.check] for group in alerts)), most=3)
     return f"{tally(alerts)} {'needs' if len(alerts) == 1 else 'need'} attention, about {topics}."

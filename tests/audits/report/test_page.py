@@ -150,7 +150,7 @@ def test_a_stopped_audit_says_what_broke_without_touching_absent_columns():
     broken = finding("contract", "absent", "critical", "month", summary="Column month is absent.")
     html = render(audit_of(section("contract", broken), records=records, stopped=True)).full
     assert "The data broke its contract" in html
-    assert "Column month is absent." in html
+    assert "Column <strong>month</strong> is absent." in html
     assert "No problem found" not in html
 
 
