@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import unicodedata
 from datetime import datetime
 from itertools import combinations
 from pathlib import Path
@@ -240,7 +241,8 @@ class Spec(Section):
     @field_validator("name")
     @classmethod
     def _safe_name(cls, name: str) -> str:
-        if not re.fullmatch(r"\w[\w .,()+&'-]{0,99}", name := name.strip()) or ".." in name:
+        name = unicodedata.normalize("NFC", name.strip())
+        if not re.fullmatch(r"\w[\w .,()+&'-]{0,99}", name) or ".." in name:
             raise ValueError(
                 "names a folder and a model, so it must start with a letter or digit and hold at most 100 letters, "
                 "digits, spaces and - _ . , + & ' ( ), as in waste-inspections"
