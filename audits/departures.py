@@ -20,7 +20,7 @@ NUMBER_MARGIN = 0.1
 """Log-odds for each standard deviation. A smaller departure is too small to matter, or to tell from a mild misfit."""
 LEVEL_MARGIN = float(np.log(1.25))
 ANCHOR_MARGIN_SHARE = 0.25
-ANCHOR_FALSE_ALARMS = 0.02
+ANCHOR_FALSE_ALARMS = 0.005
 MIN_OBSERVED = 20
 FLAGS = ("underused", "reversed", "overused", "under_tested", "over_tested")
 

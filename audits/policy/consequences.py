@@ -81,7 +81,8 @@ def prevalence_sensitivity(records: Records, model: SelectiveRiskModel, review: 
                 "`random: spot_check` under `columns`.",
             )
         )
-    stated = _prevalence(model)
+    (low, high), place = model.prevalence_, model.diagnostics_.get("prevalence_place", 0.5)
+    stated = low + (high - low) * place
     flagged = review.table[review.table["verdict"].isin(FLAGS)]
     rows, fragile = [], []
     for factor in (1 - PREVALENCE_ERROR, 1, 1 + PREVALENCE_ERROR):
@@ -99,16 +100,11 @@ def prevalence_sensitivity(records: Records, model: SelectiveRiskModel, review: 
         rows.append({"Prevalence": prevalence, f"Risk among the not {voice.chosen}": rate, "Verdicts": effect})
     frame = pd.DataFrame(rows)
     listing = Listing("If the prevalence is off by a fifth", frame, formats=dict.fromkeys(frame.columns[:2], "percent"))
-    findings = _pressing(model) if records.spec.constraints.prevalence else []
+    findings = _pressing(low, high, place) if records.spec.constraints.prevalence else []
     if fragile:
         summary = f"Some verdicts depend on the prevalence of {stated:.1%}: {'; '.join(fragile)}."
         findings.append(Finding("depends_on_prevalence", "info", None, summary, "Confirm the prevalence first."))
     return Result(findings=tuple(findings), exhibits=(listing,))
-
-
-def _prevalence(model: SelectiveRiskModel) -> float:
-    low, high = model.prevalence_
-    return float(low + (high - low) * model.diagnostics_.get("prevalence_place", 0))
 
 
 def _rate_among_untested(records: Records, prevalence: float) -> float:
@@ -123,8 +119,7 @@ def _lost(model: SelectiveRiskModel, flagged: pd.DataFrame, prevalence: float) -
     return [label(row) for row in flagged[nearest <= margins(flagged)].itertuples()]
 
 
-def _pressing(model: SelectiveRiskModel) -> list[Finding]:
-    place, (low, high) = model.diagnostics_.get("prevalence_place", 0.5), model.prevalence_
+def _pressing(low: float, high: float, place: float) -> list[Finding]:
     if EDGE < place < 1 - EDGE:
         return []
     summary = (
@@ -132,7 +127,7 @@ def _pressing(model: SelectiveRiskModel) -> list[Finding]:
         f"({low:.1%} to {high:.1%}). Either the range or the model's shape is a little off."
     )
     action = "Check where the range came from. Do not widen it on the model's word alone."
-    return [Finding("prevalence_at_edge", "info", None, summary, action, {"estimate": _prevalence(model)})]
+    return [Finding("prevalence_at_edge", "info", None, summary, action, {"estimate": low + (high - low) * place})]
 
 
 def extrapolation(model: SelectiveRiskModel, voice: Voice) -> Result:

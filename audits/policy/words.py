@@ -55,9 +55,17 @@ def label(row: Any) -> str:
 
 
 def departure_findings(review: Review, voice: Voice) -> list[Finding]:
-    flagged = review.table[review.table["verdict"].isin(FLAGS)]
+    flagged = review.table.assign(mirror=_mirrors(review.table))[review.table["verdict"].isin(FLAGS)]
     return [
-        Finding(row.verdict, "warning", row.feature, _sentence(row, voice), ACTIONS[row.verdict], _evidence(row), size)
+        Finding(
+            row.verdict,
+            "info" if row.mirror else "warning",
+            row.feature,
+            _sentence(row, voice),
+            ACTIONS[row.verdict],
+            _evidence(row),
+            size,
+        )
         for row, size in zip(flagged.itertuples(), _sizes(flagged), strict=True)
     ]
 
@@ -66,7 +74,7 @@ def exploratory_findings(review: Review, voice: Voice) -> list[Finding]:
     """The features that stand out most from the typical one."""
     if not review.exploratory or np.isnan(review.response) or not review.sound:
         return []
-    leaning = review.table[review.table["leaning"].isin(FLAGS)]
+    leaning = review.table[review.table["leaning"].isin(FLAGS) & ~_mirrors(review.table)]
     leaning = leaning.assign(size=_sizes(leaning)).sort_values(["sensitive", "size"], ascending=False)
     return [
         Finding(
@@ -89,6 +97,13 @@ def withheld_finding(obstacle: Obstacle, review: Review) -> Finding:
         severity = "info"
     summary = f"Verdicts on past decisions are withheld. {obstacle.reason}"
     return Finding("withheld", severity, None, summary, action, {"cause": obstacle.code})
+
+
+def _mirrors(table: pd.DataFrame) -> pd.Series:
+    """The larger of just two groups, where its verdict only says the smaller one's again."""
+    flagged = table["leaning"].isin(FLAGS).groupby(table["feature"])
+    pair = table["sensitive"] & (flagged.transform("size") == 2) & flagged.transform("all")
+    return pair & (flagged.cumcount() == 0)
 
 
 def _sizes(table: pd.DataFrame) -> list[float]:
@@ -143,7 +158,9 @@ def _response(row: Any) -> str:
 
 
 def _odds(row: Any, voice: Voice) -> str:
-    step = f"with each standard deviation more of {row.feature}" if pd.isna(row.level) else f"with {label(row)}"
+    step = (
+        f"with each standard deviation more of {row.feature}" if pd.isna(row.level) else f"for rows with {label(row)}"
+    )
     return f"{step}, the odds of being {voice.chosen} are {_times(row)}"
 
 

@@ -39,7 +39,8 @@ def _separation(study: Study, what: str, index: np.ndarray, target: np.ndarray, 
 
 def _conflict(study: Study, centre: Parameters, risk: np.ndarray, decision: np.ndarray) -> str | None:
     """A free intercept would reproduce the number of cases found. One that the prevalence holds may fail to."""
-    by_intercept = log_likelihood(risk, decision, study.rows, *centre.values[-2:], study.probit, study.uniform)[1][0]
+    sigma, loading = centre.values[-2:]
+    by_intercept = log_likelihood(risk, decision, study.rows, sigma, loading, study.probit, study.uniform)[1][0]
     pull, information = by_intercept.sum(), (by_intercept**2).sum()
     if abs(pull) < max(MISFIT_DEVIATIONS * np.sqrt(information), MISFIT_SHARE * information):
         return None

@@ -23,7 +23,7 @@ class Contrasts:
 
     @classmethod
     def fit(cls, study: Study, codes: np.ndarray, sensitive: pd.DataFrame) -> Self:
-        found = []
+        found: list[tuple[Any, ...]] = []
         for i, column in enumerate(study.terms.design.encoder.columns):
             if column.name in (*study.decision_only, *study.risk_only) and column.name not in sensitive:
                 continue
@@ -68,7 +68,7 @@ def _levels(study: Study, name: str, codes: np.ndarray, levels: list[str]) -> li
 
 def _support(study: Study, rows: np.ndarray) -> list[int]:
     entities = rows.sum() if study.entities is None else np.count_nonzero(np.bincount(study.entities[rows]))
-    return [int(rows.sum()), np.count_nonzero(study.rows[0][rows]), int(entities)]
+    return [int(rows.sum()), int(np.count_nonzero(study.rows[0][rows])), int(entities)]
 
 
 def _partners(study: Study, name: str, weights: np.ndarray) -> list[str]:

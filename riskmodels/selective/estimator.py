@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -31,6 +32,7 @@ CHOICES = {
     "link": ("logit", "probit"),
     "method": ("auto", "nuts", "laplace", "quick"),
 }
+BUILT_ON_DEMAND = ("posterior_", "model_")
 
 
 class SelectiveRiskModel(TableClassifier):
@@ -151,18 +153,10 @@ class SelectiveRiskModel(TableClassifier):
             prevalence = possible_range(self.prevalence, outcome, rows[2])
 
         sensitive = inputs.sensitive_groups(sensitive_features, len(outcome))
-        added = sensitive.drop(columns=self.encoder_.names, errors="ignore")
-        self._sensitive, self._decision_only = list(added.columns), list(decision_only)
-        everything = Encoder(self.encoder_.columns + [c for name in added for c in Encoder.fit(added[[name]]).columns])
-        self.encoder_ = Encoder([column for column in self.encoder_.columns if column.name not in decision_only])
-        codes = everything.codes(pd.concat([as_frame(X).reset_index(drop=True), added], axis=1))
-        self.terms_ = Terms.fit(everything, codes, rows[:2], curves=self.curves)
-        matrix = np.empty((len(self.terms_.table), len(codes)), dtype=np.float32)
-        for part, block in self.terms_.blocks(codes):
-            matrix[:, part] = block.T
+        codes = self._learn_terms(as_frame(X), sensitive, decision_only, rows)
         self.study_ = Study(
             terms=self.terms_,
-            matrix=matrix,
+            matrix=self.terms_.lines(codes),
             rows=rows,
             entities=inputs.entity_codes(groups),
             decision_only=decision_only,
@@ -175,6 +169,18 @@ class SelectiveRiskModel(TableClassifier):
         self.contrasts_ = Contrasts.fit(self.study_, codes, sensitive)
         self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         return self._infer(prevalence, anchors, self.method, start=None)
+
+    def _learn_terms(
+        self, frame: pd.DataFrame, sensitive: pd.DataFrame, decision_only: tuple[str, ...], rows: np.ndarray
+    ) -> np.ndarray:
+        """The terms read every column, but `encoder_` keeps only those that scoring needs. Returns the codes of all."""
+        added = sensitive.drop(columns=self.encoder_.names, errors="ignore")
+        self._sensitive, self._decision_only = list(added.columns), list(decision_only)
+        everything = Encoder(self.encoder_.columns + Encoder.fit(added).columns)
+        self.encoder_ = Encoder([column for column in self.encoder_.columns if column.name not in decision_only])
+        codes = everything.codes(pd.concat([frame.reset_index(drop=True), added], axis=1))
+        self.terms_ = Terms.fit(everything, codes, rows[:2], curves=self.curves)
+        return codes
 
     def under(self, *, prevalence: Prevalence | None, anchors: Sequence[str]) -> Self:
         """A quick fit to the same rows under other constraints."""
@@ -195,6 +201,8 @@ class SelectiveRiskModel(TableClassifier):
         from riskmodels.selective.inference import infer
         from riskmodels.selective.laplace import find_mode
 
+        for name in BUILT_ON_DEMAND:
+            self.__dict__.pop(name, None)
         study = self.study_
         self.prevalence_, self.anchors_ = prevalence if study.selective else None, anchors
         laplace = find_mode(study.problem(prevalence, anchors), study.gram, start)
@@ -208,7 +216,10 @@ class SelectiveRiskModel(TableClassifier):
         return self
 
     def predict_proba(self, X: Any, decision: Any = None, *, sensitive_features: Any = None) -> np.ndarray:
-        """The chance of each class: before any decision, or given `decision` (1 tested, 0 not, NaN unknown)."""
+        """The chance of each class: before any decision, or given `decision` (1 tested, 0 not, NaN unknown).
+
+        It is taken at the posterior's mean, which keeps scoring fast; `risk_draws` gives its uncertainty.
+        """
         check_is_fitted(self)
         risk = self._risks([self.parameters_], X, decision, sensitive_features)[0]
         return np.column_stack([1 - risk, risk])
@@ -273,13 +284,13 @@ class SelectiveRiskModel(TableClassifier):
             block[:, self.terms_.of(unread)] = 0
             yield rows, block
 
-    @property
+    @cached_property
     def posterior_(self) -> Any:
         from riskmodels.selective.export import to_arviz
 
         return to_arviz(self.draws_, self.terms_)
 
-    @property
+    @cached_property
     def model_(self) -> pymc.Model:
         from riskmodels.selective.pymc_model import build
 
@@ -290,6 +301,9 @@ class SelectiveRiskModel(TableClassifier):
         from riskmodels.selective.export import save
 
         save(self.draws_, self.terms_, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name not in BUILT_ON_DEMAND}
 
     def _state(self) -> dict[str, Any]:
         return {

@@ -44,7 +44,7 @@ def to_arviz(draws: Draws, terms: Terms) -> Any:
     """ArviZ 1 works on xarray's trees; earlier versions have a class of their own."""
     import arviz
 
-    groups = _groups(draws, terms)
+    groups: dict[str, Any] = _groups(draws, terms)
     return arviz.InferenceData(**groups) if arviz.__version__.startswith("0.") else xarray.DataTree.from_dict(groups)
 
 

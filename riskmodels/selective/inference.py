@@ -7,6 +7,7 @@ from scipy.special import ndtr, softmax
 
 from riskmodels.selective.density import evaluate, unobservable
 from riskmodels.selective.laplace import Laplace, pareto_smoothed, propose, widening
+from riskmodels.selective.mixing import bulk_ess, r_hat
 
 LAPLACE_FROM_ROWS = 40_000
 QUICK_DRAWS = 1000
@@ -59,12 +60,12 @@ class _Attempt:
     @property
     def doubts(self) -> list[str]:
         """Each test is written so that NaN fails it."""
-        r_hat, ess = self.diagnostics.get("r_hat", 1), self.diagnostics.get("ess", MIN_ESS)
+        spread, ess = self.diagnostics.get("r_hat", 1), self.diagnostics.get("ess", MIN_ESS)
         divergences, k_hat = self.diagnostics.get("divergences", 0), self.diagnostics.get("k_hat", 0)
         allowed = MAX_DIVERGENT_SHARE * self.whitened[..., 0].size
         passed = {
             'The method "quick" does not check its approximation.': self.method != "quick",
-            f"The sampler's chains disagree (R-hat {r_hat:.2f}).": r_hat <= MAX_R_HAT,
+            f"The sampler's chains disagree (R-hat {spread:.2f}).": spread <= MAX_R_HAT,
             f"The sampler gave too few independent draws ({ess:.0f}).": ess >= MIN_ESS,
             f"The sampler diverged {divergences:.0f} times.": divergences <= allowed,
             f"The normal approximation fits badly (k-hat {k_hat:.2f}).": k_hat <= MAX_K_HAT,
@@ -116,16 +117,10 @@ def _nuts(laplace: Laplace, draws: int, rng: np.random.Generator, cores: int, ca
 
     seed = int(rng.integers(2**31))
     whitened, statistics = nuts.sample(laplace, -(-draws // nuts.CHAINS), seed=seed, cores=cores, careful=careful)
-    mixing = _mixing(laplace.points(whitened)[..., laplace.problem.prior > 0])
-    return _Attempt("nuts", whitened, statistics, mixing | {"divergences": float(statistics["diverging"].sum())})
-
-
-def _mixing(points: np.ndarray) -> dict[str, float]:
-    import arviz
-    import xarray
-
-    draws = xarray.Dataset({"point": (("chain", "draw", "coordinate"), points)})
-    return {
-        "r_hat": float(arviz.rhat(draws)["point"].values.max()),
-        "ess": float(arviz.ess(draws)["point"].values.min()),
+    points = laplace.points(whitened)[..., laplace.problem.prior > 0]
+    diagnostics = {
+        "r_hat": float(r_hat(points).max()),
+        "ess": float(bulk_ess(points).min()),
+        "divergences": float(statistics["diverging"].sum()),
     }
+    return _Attempt("nuts", whitened, statistics, diagnostics)

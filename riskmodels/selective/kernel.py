@@ -18,7 +18,8 @@ SMALLEST_LIKELIHOOD = 1e-60
 INTERCEPT_TOLERANCE = 1e-5
 
 # Every fast-math licence but the one to assume finite values, since a sampler must see an overflow.
-compiled = njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+compiled = njit(nogil=True, cache=True, error_model="numpy", fastmath=FAST_MATH)
 inlined = njit(inline="always")
 rule = compiled(quadrature.quadrature)
 

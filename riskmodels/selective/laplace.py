@@ -126,9 +126,8 @@ def widening(laplace: Laplace, entities: np.ndarray) -> np.ndarray:
     matrix, terms, settings = problem.matrix, len(problem.matrix), problem.settings
     parameters = evaluate(laplace.mode[None], problem)[2][0]
     risk, decision = indices(matrix, parameters[:terms], parameters[terms:-2])
-    _, scores = log_likelihood(
-        risk, decision, problem.rows, *parameters[-2:], settings.probit > 0, settings.uniform > 0
-    )
+    sigma, loading = parameters[-2:]
+    _, scores = log_likelihood(risk, decision, problem.rows, sigma, loading, settings.probit > 0, settings.uniform > 0)
     by_entity = np.empty((len(parameters), count), dtype=np.float32)
     for j in range(2 * terms):
         by_entity[j] = np.bincount(entities, scores[j // terms] * matrix[j % terms], count)

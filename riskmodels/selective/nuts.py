@@ -4,6 +4,7 @@ nutpie's usual entry points either compile a PyMC graph anew in every process, o
 gradient waits for the interpreter's lock. So it gets two cached C callbacks and a table of the arrays' addresses.
 """
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,28 @@ from numba.extending import intrinsic
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from riskmodels.selective.density import Problem, Settings, log_density
+from riskmodels.selective.kernel import FAST_MATH
 from riskmodels.selective.laplace import Laplace
 
 CHAINS = 4
+BRISK: dict[str, Any] = {"tune": 80, "target_accept": 0.8, "maxdepth": 5}
+CAREFUL: dict[str, Any] = {"tune": 300, "target_accept": 0.92, "maxdepth": 6}
 STATISTICS = {"logp": "lp", **{name: name for name in ("diverging", "energy", "step_size", "n_steps", "depth")}}
 _Doubles = types.CPointer(types.double)
 _TRY_ELSEWHERE = 3
 
 
-@intrinsic
-def _pointer(_: Any, address: Any) -> Any:
+def _to_pointer(_: Any, address: Any) -> Any:
     def convert(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
 
     return types.voidptr(address), convert
 
 
-@cfunc(types.int64(types.uint64, _Doubles, _Doubles, _Doubles, types.voidptr), cache=True)
+_pointer: Any = intrinsic(_to_pointer)
+
+
+@cfunc(types.int64(types.uint64, _Doubles, _Doubles, _Doubles, types.voidptr), cache=True, fastmath=FAST_MATH)
 def _density(free: Any, position: Any, gradient_out: Any, value_out: Any, table: Any) -> int:
     terms, rows, matrix, targets, anchored, prior, settings, mode, root = carray(table, 9, np.int64)
     size, free = 2 * terms + 2, np.int64(free)
@@ -66,30 +72,25 @@ def _keep(free: Any, kept: Any, position: Any, draw_out: Any, table: Any) -> int
 def sample(laplace: Laplace, draws: int, *, seed: int, cores: int, careful: bool) -> tuple[np.ndarray, dict[str, Any]]:
     """Whitened draws (chain, draw, coordinate) and the sampler's statistics. Whitening leaves little to tune."""
     *arrays, settings = laplace.problem
-    # These names keep the arrays alive while the sampler reads them by address.
+    # This list keeps the arrays alive while the sampler reads them by address.
     shared = [np.ascontiguousarray(array) for array in (*arrays, settings, laplace.mode, laplace.root)]
     table = np.array([*shared[0].shape, *(array.ctypes.data for array in shared)], dtype=np.int64)
     size = laplace.size
-    model = CompiledPyMCModel(
-        dims={},
-        compiled_logp_func=_density,
-        compiled_expand_func=_keep,
-        initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
-        shared_data={str(i): array for i, array in enumerate(shared)},
-        user_data=table,
-        n_expanded=size,
-        shape_info=(["whitened"], [slice(0, size)], [(size,)]),
-        logp_func=None,
-        expand_func=None,
-        _n_dim=size,
-        _shapes={"whitened": (size,)},
-        _coords={},
-    )
-    effort: dict[str, Any] = (
-        {"tune": 300, "target_accept": 0.93, "maxdepth": 6, "low_rank_modified_mass_matrix": True}
-        if careful
-        else {"tune": 80, "target_accept": 0.8, "maxdepth": 5}
-    )
+    needed = {
+        "dims": {},
+        "compiled_logp_func": _density,
+        "compiled_expand_func": _keep,
+        "initial_point_func": lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
+        "user_data": table,
+        "n_expanded": size,
+        "shape_info": (["whitened"], [slice(0, size)], [(size,)]),
+        "_n_dim": size,
+        "_shapes": {"whitened": (size,)},
+        "_coords": {},
+    }
+    # The other fields serve PyMC graphs, and differ between nutpie's releases.
+    unused: dict[str, Any] = dict.fromkeys(field.name for field in fields(CompiledPyMCModel))
+    model, effort = CompiledPyMCModel(**unused | needed), CAREFUL if careful else BRISK
     trace = nutpie.sample(
         model, draws=draws, chains=CHAINS, cores=cores, seed=seed, progress_bar=False, save_warmup=False, **effort
     )

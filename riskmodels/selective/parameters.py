@@ -32,11 +32,11 @@ class Parameters:
 
     def risk(self, risk_index: np.ndarray) -> np.ndarray:
         """The chance of the outcome before any decision."""
-        return sum(mass * self._link(risk_index + shift) for mass, shift, _ in self._nodes())
+        return np.sum([mass * self._link(risk_index + shift) for mass, shift, _ in self._nodes()], axis=0)
 
     def testing(self, decision_index: np.ndarray) -> np.ndarray:
         """The chance of a test."""
-        return sum(mass * self._link(decision_index + shift) for mass, _, shift in self._nodes())
+        return np.sum([mass * self._link(decision_index + shift) for mass, _, shift in self._nodes()], axis=0)
 
     def risk_given(self, risk_index: np.ndarray, decision_index: np.ndarray, tested: np.ndarray) -> np.ndarray:
         """The chance of the outcome once the decision is known; where that is NaN, before any."""

@@ -61,14 +61,14 @@ class Study:
         """Terms that are constant or repeat another, and so get no coefficient."""
         return (np.diag(self.gram) < 1e-12) | self.terms.of(self.duplicates)
 
-    def problem(self, prevalence: tuple[float, float] | None, anchors: Any, prior_scale: float = 1.0) -> Problem:
+    def problem(self, prevalence: tuple[float, float] | None, anchors: Any) -> Problem:
         table = self.terms.table
         # That a value is missing is a fact of its own, which anchoring the value says nothing about.
         anchored = self.terms.of(anchors) & (table["kind"] != "gap").to_numpy()
         chart = FIXED_ALPHA if self.alpha is not None else ANCHORED if anchored.any() else OPEN
         # Many standardised numbers cannot all have large effects.
         number = NUMBER_PRIOR * min(1.0, np.sqrt(10 / max(1, (table["kind"] == "number").sum())))
-        scale = prior_scale * table["kind"].map(PRIOR_BY_KIND).fillna(number).to_numpy(dtype=float) * ~self.idle
+        scale = table["kind"].map(PRIOR_BY_KIND).fillna(number).to_numpy(dtype=float) * ~self.idle
         on_risk = scale * ~self.terms.of(self.decision_only)
         on_decision = scale * ~(anchored | self.terms.of(self.risk_only))
         low, high = prevalence if prevalence and self.selective else (np.nan, np.nan)

@@ -50,7 +50,7 @@ class Terms:
     def table(self) -> pd.DataFrame:
         """Each term's `feature` and `kind`, indexed by a name for people."""
         columns = self.design.encoder.columns
-        rows = [(INTERCEPT, None, INTERCEPT)]
+        rows: list[tuple[str, str | None, str]] = [(INTERCEPT, None, INTERCEPT)]
         for term in self.design.terms:
             column = columns[term.column]
             level = column.levels[term.level] if column.levels and term.kind == "level" else None
@@ -71,8 +71,15 @@ class Terms:
             block -= self.means
             yield rows, block
 
+    def lines(self, codes: np.ndarray) -> np.ndarray:
+        """Terms by rows in single precision, as the kernel reads them."""
+        matrix = np.empty((len(self.table), len(codes)), dtype=np.float32)
+        for rows, block in self.blocks(codes):
+            matrix[:, rows] = block.T
+        return matrix
+
     def _blocks(self, codes: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        size = CELLS_AT_A_TIME // len(self.table)
+        size = CELLS_AT_A_TIME // max(20, len(self.table))
         for start in range(0, len(codes), size):
             part = _clipped(codes[start : start + size], self.fences)
             bends = [curve.matrix(part[:, curve.column]).T for curve in self.curves]

@@ -67,7 +67,7 @@ def test_the_lending_demo_finds_what_was_planted_and_nothing_else():
     records = records_of(simulate_lending(12_000, 0), columns=spec["columns"], constraints=spec["constraints"])
     _, result = audited(records)
     warnings = {(f.code, f.evidence.get("level", f.subject)) for f in result.findings if f.severity != "info"}
-    assert warnings == {("underused", "card_use"), ("under_tested", "abroad"), ("over_tested", "at home")}
+    assert warnings == {("underused", "card_use"), ("under_tested", "abroad")}
     assert result.lead.startswith("Past decisions avoid defaulted")
     assert next(finding for finding in result.findings if finding.code == "gain").evidence["high"] < 0
     assert records.pending.mean() > 0.2

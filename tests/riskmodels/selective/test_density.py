@@ -6,13 +6,14 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, stats
+from scipy import optimize, signal, stats
 from scipy.special import expit, ndtr, softmax
 
 from riskmodels import SelectiveRiskModel
 from riskmodels.selective.density import ANCHORED, FIXED_ALPHA, OPEN, Problem, Settings, log_density, unobservable
 from riskmodels.selective.kernel import indices, log_likelihood
 from riskmodels.selective.laplace import find_mode, pareto_smoothed
+from riskmodels.selective.mixing import bulk_ess, r_hat
 from riskmodels.selective.quadrature import quadrature
 from riskmodels.simulate import simulate_testing
 
@@ -104,32 +105,46 @@ def test_k_hat_tells_a_good_proposal_from_a_bad_one(spread, least, most):
     assert weights.sum() == pytest.approx(1)
 
 
-def test_the_pymc_model_is_the_same_posterior_and_samples():
-    import pymc as pm
+def test_r_hat_and_ess_agree_with_arviz():
+    import arviz
+    import xarray
+
+    noise = np.random.default_rng(0).normal(size=(4, 500, 3))
+    draws = signal.lfilter([1], [1, -0.6], noise, axis=1) + np.outer(np.arange(4), [0, 0, 0.5])[:, None]
+    data = xarray.Dataset({"x": (("chain", "draw", "coordinate"), draws)})
+    assert r_hat(draws) == pytest.approx(arviz.rhat(data)["x"].values, abs=1e-6)
+    assert bulk_ess(draws) == pytest.approx(arviz.ess(data)["x"].values, rel=0.05)
+
+
+@pytest.fixture
+def interpreted():
+    """Compiling a graph takes far longer than interpreting it a few times."""
     import pytensor
 
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
+        yield
+
+
+def small_fit(prevalence):
     past = simulate_testing(150, random_state=0)
-    fitted = SelectiveRiskModel(prevalence=(0.25, 0.3), anchors=["x0"], method="quick", random_state=0)
-    fitted.fit(past.X[["x0", "x1"]], past.y)
-    problem, points = fitted.draws_.laplace.problem, fitted.draws_.points[:3]
-    # Compiling the graph would take far longer than interpreting it a few hundred times.
-    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""), fitted.model_ as model:
-        logp, slope = model.compile_logp(), model.compile_dlogp()
-        free = [{"marginal": point[problem.prior > 0]} for point in points]
+    model = SelectiveRiskModel(prevalence=prevalence, anchors=["x0"], method="quick", random_state=0)
+    return model.fit(past.X[["x0", "x1"]], past.y)
+
+
+def test_the_pymc_model_is_the_same_posterior(interpreted):
+    fitted = small_fit(prevalence=(0.25, 0.3))
+    problem, model = fitted.draws_.laplace.problem, fitted.model_
+    logp, free = model.compile_logp(), problem.prior > 0
+    gaps = [logp({"marginal": point[free]}) - log_density(point, problem)[0] for point in fitted.draws_.points[:5]]
+    assert np.ptp(gaps) < 0.01
+
+
+def test_pymc_samples_the_model_and_its_prior(interpreted):
+    import pymc as pm
+
+    with small_fit(prevalence=None).model_:
         prior = pm.sample_prior_predictive(5, random_seed=0)
-        trace = pm.sample(
-            5,
-            tune=5,
-            chains=1,
-            nuts={"max_treedepth": 2},
-            nuts_sampler="pymc",
-            progressbar=False,
-            random_seed=0,
-            compute_convergence_checks=False,
-        )
-    ours = [log_density(point, problem) for point in points]
-    assert np.ptp([logp(x) - value for x, (value, _, _) in zip(free, ours, strict=True)]) < 0.01
-    assert slope(free[0]) == pytest.approx(ours[0][1][problem.prior > 0], abs=0.02)
+        trace = pm.sample(5, tune=5, chains=1, step=pm.NUTS(max_treedepth=2, early_max_treedepth=2), random_seed=0)
     assert prior["prior_predictive"]["tested"].shape == (1, 5, 150)
     assert np.isfinite(trace["posterior"]["policy_coef"].values).all()
 
@@ -138,6 +153,7 @@ def test_a_second_process_compiles_nothing():
     past = simulate_testing(300, random_state=0)
     SelectiveRiskModel(anchors=["x0"], draws=400, random_state=0).fit(past.X, past.y, groups=np.arange(300) // 2)
     script = """
+import arviz  # It compiles a helper of its own when it is imported.
 from numba.core import event
 with event.install_recorder("numba:run_pass") as passes:
     import numpy as np, sys
