@@ -104,7 +104,7 @@ def _read_section(table: Table, setting: dict[str, Any], causes: list[str]) -> I
         values = ", ".join(f"{value:.12g}" for value in remark.evidence["values"])
         yield f"{off}  {_scalar(str(remark.column))}: [{values}]"
     for remark in table.remarks:
-        if remark.code in ("stray_text", "numbers_as_levels"):
+        if remark.code == "stray_text":
             yield from _comment(remark.text)
 
 

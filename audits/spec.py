@@ -6,7 +6,6 @@ import os
 import re
 import unicodedata
 from datetime import datetime
-from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -24,6 +23,7 @@ from pydantic import (
 )
 
 from audits.plain_yaml import parse_yaml
+from audits.role_conflicts import check_roles
 from audits.spec_errors import explain
 from expectations.errors import InputError
 from expectations.limits import MAX_SPEC_BYTES
@@ -276,7 +276,10 @@ class Spec(Section):
     def _consistent(self) -> Self:
         if self.columns.outcome and self.columns.outcome.known_after and not self.columns.time:
             raise ValueError("`known_after` needs to know each row's age. Add `time` under `columns`")
-        _check_roles(self)
+        roles = self.roles
+        holders = {role: getattr(roles, role) for role in (*Columns.model_fields, "decision_only")}
+        holders |= {"within": self.fairness.within, "anchors": self.constraints.anchors}
+        check_roles(holders | {"stable": self.shift.stable, "proxies": self.shift.proxies}, roles)
         return self
 
     @property
@@ -311,36 +314,6 @@ class Spec(Section):
             positive={flag.column: flag.positive for flag in flags if flag.positive},
             negative={flag.column: flag.negative for flag in flags if flag.negative},
         )
-
-
-COMPATIBLE_ROLES = [
-    {"features", "anchors", "sensitive", "category", "categorical", "within", "stable"},
-    {"features", "anchors", "sensitive", "category", "categorical", "within", "proxies"},
-    {"decision_only", "sensitive", "category", "categorical", "within"},
-    {"decision_only", "entity", "categorical", "within"},
-    {"entity", "sensitive", "features", "anchors"},
-    {"time", "features", "anchors", "within"},
-    {"id", "entity", "categorical"},
-    {"ignore", "categorical", "within"},
-]
-
-
-def _check_roles(spec: Spec) -> None:
-    roles = spec.roles
-    holders = {role: getattr(roles, role) for role in (*Columns.model_fields, "decision_only")}
-    holders |= {"within": spec.fairness.within, "anchors": spec.constraints.anchors}
-    holders |= {"stable": spec.shift.stable, "proxies": spec.shift.proxies}
-    held: dict[str, list[str]] = {}
-    for role, names in holders.items():
-        for name in [names] if isinstance(names, str) else names or ():
-            held.setdefault(name, []).append(role)
-    features = set(roles.features_of(list(held)))
-    for name, its_roles in held.items():
-        for first, second in combinations(its_roles, 2):
-            if not any({first, second} <= group for group in COMPATIBLE_ROLES):
-                raise ValueError(f'Column "{shown(name)}" is under both `{first}` and `{second}`. Keep one')
-        if name not in features and (needy := {"anchors", "stable", "proxies"}.intersection(its_roles)):
-            raise ValueError(f'Column "{shown(name)}" is under `{min(needy)}`, so it must be under `features` too')
 
 
 def json_schema() -> str:

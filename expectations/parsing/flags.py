@@ -62,7 +62,7 @@ def parse_flag(cells: Cells, role: str, positive: str | None, negative: tuple[st
         # A batch may hold no positive row, but a lone value that resembles `positive` is a typing error.
         understood = len(said - {yes}) <= 1 and (yes in said or not nearest(yes, said, cutoff=0.9))
     if not understood:
-        raise InputError(_complaint(cells, np.where(filled, meanings, None), role, positive, yes))
+        raise InputError(_complaint(cells, np.where(filled, meanings, np.nan), role, positive, yes))
     values = np.where(filled, meanings == yes, np.nan)[cells.index]
     remarks = [_only_yes(cells, positive)] if role == "decision" and said == {yes} and not filled.all() else []
     return Parsed(values, ColumnRule("flag", positive=positive), remarks)

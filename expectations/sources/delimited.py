@@ -69,9 +69,9 @@ def _delimiter(file: TextFile, wanted: Collection[str]) -> str:
     from clevercsv.dialect import SimpleDialect
 
     sample = "\n".join(lines[: max(5, SAMPLE_CHARACTERS // max(map(len, lines)))]).replace("\0", "")
-    dialects = [SimpleDialect(mark, '"', "") for mark in best]
-    scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
-    return max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter
+    dialects = {mark: SimpleDialect(mark, '"', "") for mark in best}
+    scores = ConsistencyDetector().compute_consistency_scores(sample, list(dialects.values()))
+    return max(best, key=lambda mark: scores[dialects[mark]].Q or 0)
 
 
 def _walk(file: TextFile, delimiter: str) -> Iterator[tuple[int, int, list[str]]]:

@@ -73,11 +73,15 @@ def _head(sheet: Any, source: str) -> Head:
 
 def _rows(sheet: Any, source: str) -> Iterator[tuple[int, list[Any]]]:
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
+    size = 0
     try:
         for number, cells in enumerate(sheet.iter_rows(), 1):
             values = [_value(cell) for cell in cells]
             while values and values[-1] is None:
                 values.pop()
+            # A workbook stores a repeated text once, so its own size understates this.
+            size += sum(len(value) for value in values if isinstance(value, str))
+            check_bytes(source, size, MAX_WORKBOOK_BYTES)
             check_shape(source, number, len(values))
             if values:
                 yield number, values
