@@ -44,11 +44,8 @@ class Review:
     """Positive where decisions seek the outcome, negative where they avoid it, and NaN where the data cannot say."""
     exploratory: bool
     """Departures are measured against the typical feature, for want of anchors that can be used."""
-
-    @property
-    def sound(self) -> bool:
-        """Whether the estimates are worth showing, be it without verdicts."""
-        return not any(obstacle.code in ("misfit", "sampler") for obstacle in self.obstacles)
+    informative: bool
+    """The estimates are worth showing, be it without verdicts: the fit is sound and there is something to compare."""
 
 
 def policy_departures(model: SelectiveRiskModel) -> pd.DataFrame:
@@ -84,8 +81,10 @@ def review(model: SelectiveRiskModel) -> Review:
     table["verdict"] = table["leaning"].mask(table["reason"] != "", "withheld")
     first = ["feature", "level", "estimate", "low", "high", "verdict"]
     table = table[first + [name for name in table.columns if name not in first]]
-    response = float(np.median(effects.response)) if model.study_.selective and effects.response_known else np.nan
-    return Review(table, anchors, obstacles, response, exploratory=not identified)
+    low, middle, high = np.quantile(effects.response, [0.025, 0.5, 0.975])
+    response = float(middle) if model.study_.selective and low * high > 0 else np.nan
+    informative = model.reliable_ and model.study_.selective and bool(effects.response.any())
+    return Review(table, anchors, obstacles, response, not identified, informative)
 
 
 def margins(contrasts: pd.DataFrame) -> np.ndarray:

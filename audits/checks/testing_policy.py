@@ -30,7 +30,7 @@ def check(evidence: Evidence) -> Result:
     voice = Voice(str(records.roles.outcome), review.response < 0, yardstick)
     verdicts = (*words.departure_findings(review, voice), *words.exploratory_findings(review, voice), *withheld)
     pictures = [
-        *(figures.forest(review, voice) if review.sound and not np.isnan(review.response) else ()),
+        *(figures.forest(review, voice) if review.informative else ()),
         *figures.risk_curves(records, model, review, voice),
         *figures.rates_by_group(records, model, voice),
     ]
@@ -61,7 +61,7 @@ def _direction(review: Review, voice: Voice) -> str:
 
 
 def _answer(review: Review, voice: Voice) -> str:
-    if review.exploratory and review.sound and not np.isnan(review.response):
+    if review.exploratory and review.informative:
         return (
             "What can be concluded is which features and groups move decisions more or less, for their link with the "
             "outcome, than the typical feature does. What cannot is that any is under- or overused, or that any "

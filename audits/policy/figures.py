@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.special import betaincinv
 
 from audits.departures import FLAGS, NUMBER_MARGIN, Review, margins
 from audits.policy.words import Voice, label
@@ -106,15 +107,16 @@ def rates_by_group(records: Records, model: SelectiveRiskModel, voice: Voice) ->
         counts, points = groups.value_counts(), []
         for group in counts[counts >= MIN_ROWS].index[:MOST_GROUPS]:
             for inside in _bins(np.where(groups == group, risk, np.nan)):
-                points.append({"series": str(group), "x": risk[inside].mean(), "y": tested[inside].mean()})
+                share = _share(tested[inside], records.entities_of(rows[inside]))
+                points.append({"series": str(group), "x": risk[inside].mean()} | share)
         if points:
             figures.append(
                 Figure(
                     "lines",
                     f"Share {voice.chosen} against risk" + (f", by {name}" if len(sensitive.columns) else ""),
                     pd.DataFrame(points),
-                    "Lines apart mean different treatment at equal estimated risk, through the group or through other "
-                    "features that go with it. A verdict on a group holds those features equal.",
+                    "Bands are 95% intervals. Lines can lie apart through other features that go with a group, or "
+                    "through an error in the estimated risk, so this is no verdict: a verdict allows for both.",
                     x_label=f"Estimated risk of {voice.outcome}",
                     y_label=f"Share {voice.chosen}",
                     x_format="percent",
@@ -122,6 +124,13 @@ def rates_by_group(records: Records, model: SelectiveRiskModel, voice: Voice) ->
                 )
             )
     return figures
+
+
+def _share(tested: np.ndarray, entities: np.ndarray | None) -> dict[str, float]:
+    """With Jeffreys' 95% interval, in which an entity counts once however many rows it has."""
+    share, count = tested.mean(), len(tested if entities is None else np.unique(entities))
+    low, high = betaincinv(share * count + 0.5, (1 - share) * count + 0.5, [0.025, 0.975])
+    return {"y": share, "low": min(low, share), "high": max(high, share)}
 
 
 def _sample(records: Records, size: int) -> np.ndarray:

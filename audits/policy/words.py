@@ -72,7 +72,7 @@ def departure_findings(review: Review, voice: Voice) -> list[Finding]:
 
 def exploratory_findings(review: Review, voice: Voice) -> list[Finding]:
     """The features that stand out most from the typical one."""
-    if not review.exploratory or np.isnan(review.response) or not review.sound:
+    if not (review.exploratory and review.informative):
         return []
     leaning = review.table[review.table["leaning"].isin(FLAGS) & ~_mirrors(review.table)]
     leaning = leaning.assign(size=_sizes(leaning)).sort_values(["sensitive", "size"], ascending=False)
