@@ -95,7 +95,8 @@ def _unusable_columns(evidence: Evidence) -> list[Finding]:
     for name in describing_columns(records):
         if records.frame[name].isna().all():
             summary = f'Column "{name}" is empty, so nothing can be learned from it.'
-            findings.append(Finding("column_empty", "info", name, summary, "Fill it, or add it to `ignore`."))
+            severity: Severity = "warning" if name in records.roles.required else "info"
+            findings.append(Finding("column_empty", severity, name, summary, "Fill it, or take it out of use."))
         elif reference and name not in reference.frame:
             summary = f'Column "{name}" is not in the reference rows, so it was not compared with them.'
             action = "Models will read it if it is a feature. If it is not known before the decision, `ignore` it."

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from audits.checks import contract, shift
+from audits.evidence import Evidence
 from audits.history import Champion
 from tests.support.batches import ROLES, alerts, batch, evidence_of
 from tests.support.records import reference_records
@@ -67,6 +68,11 @@ def test_what_is_merely_awaited_or_sparse_does_not_break_it():
     assert not contract.check(evidence_of(batch(1).assign(price=np.nan))).product
 
 
+def test_a_column_that_the_spec_names_and_that_was_never_filled_is_a_warning():
+    result = contract.check(evidence_of(batch(1).assign(points=np.nan), columns={**ROLES, "score": "points"}))
+    assert (result.product, alerts(result)) == (False, {("column_empty", "points")})
+
+
 def test_only_the_columns_that_the_champion_reads_must_stay():
     current = batch(1).drop(columns="price")
     assert not contract.check(evidence_of(current, batch(0), champion_of("weight", "port"))).product
@@ -125,4 +131,4 @@ def test_many_absent_columns_give_few_findings_that_name_them_all():
 
 @pytest.mark.parametrize("name", ["compas", "hmeq", "nhanes", "nypd"])
 def test_the_reference_tables_keep_their_contracts(reference, name):
-    assert contract.check(contract.Evidence(reference_records(reference, name))).product is False
+    assert contract.check(Evidence(reference_records(reference, name))).product is False
