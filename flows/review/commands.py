@@ -1,6 +1,7 @@
 """The commands `review` and `user`. They import the app only when they run, which keeps `--help` quick."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,7 +42,8 @@ def review(
     if password := app.state.accounts.add_first():
         typer.echo(f"First account: {FIRST_ACCOUNT}\nPassword (shown only now): {password}")
     typer.echo(f"Review app: {address_of(listener)}  (Ctrl-C stops it)")
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10)).run([listener])
+    with suppress(KeyboardInterrupt):
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10)).run([listener])
 
 
 @user.command("add")
