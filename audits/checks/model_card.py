@@ -2,43 +2,43 @@
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
-from audits.card_subject import Subject, facts, limits, subject_of
+from audits.card.drivers import drivers_figure, drivers_of
+from audits.card.subject import Subject, facts, limits, subject_of
 from audits.evidence import Evidence
 from audits.fitting import has_both_outcomes
 from audits.report.formats import number
 from audits.results import Figure, Finding, Format, Guide, Listing, Result
 from expectations.names import counted, listed
-from riskmodels.diagnostics import MIN_CASES, auc_by_segment, calibration, explained_shares, rate_estimate
+from riskmodels.diagnostics import MIN_CASES, auc_by_segment, calibration, rate_estimate
 from riskmodels.groups import MIN_ROWS, as_groups
 from riskmodels.ranking import Estimate, auc_estimate
 
-ROWS_TO_EXPLAIN = 500
 ROWS_TO_SEARCH = 20_000
 COLUMNS_TO_SEARCH = 30
 RISKIEST_SHARE = 0.1
-MOST_SHOWN = 8
+MOST_GROUPS = 8
+MOST_SEGMENTS = 6
 WORTH_SHOWING = 0.02
 CLEARLY_WEAKER = 0.05
-CLEAR_TREND = 0.5
 
 
 def check(evidence: Evidence) -> Result:
     subject = subject_of(evidence)
     records, rows = subject.records, subject.judged
-    drivers = _drivers(subject)
+    drivers = drivers_of(subject)
     opening = _statements(f"About the {subject.noun}", facts(subject))
-    closing = (_drivers_figure(subject, drivers), _statements("Limits", limits(subject)))
+    closing = (drivers_figure(subject, drivers), _statements("Limits", limits(subject)))
     if not has_both_outcomes(records, rows):
         why = f"fewer than {MIN_CASES} rows that could judge it have the outcome, or lack it."
         why = why if records.roles.outcome else "there is no outcome. Add `outcome: COLUMN` under `columns`."
         return Result(subject.introduction, exhibits=(opening, *closing), omitted=(f"Accuracy is unknown: {why}",))
     overall = auc_estimate(records.outcome[rows], subject.risk[rows], groups=records.entities_of(rows))
     segments = _weakest_segments(subject, list(drivers["y"][:COLUMNS_TO_SEARCH]), overall)
+    interval = "" if np.isnan(overall.low) else f" ({overall.low:.0%} to {overall.high:.0%})"
     return Result(
         f"{subject.introduction} Given a {_kind_of_row(subject)} with the outcome and one without, it ranks them "
-        f"correctly {overall.value:.0%} of the time ({overall.low:.0%} to {overall.high:.0%}); guessing gets 50%.",
+        f"correctly {overall.value:.0%} of the time{interval}; guessing gets 50%.",
         tuple(_weak_segment(subject, segment, overall) for _, segment in segments[segments["flagged"]].iterrows()),
         (
             opening,
@@ -58,12 +58,6 @@ def _kind_of_row(subject: Subject) -> str:
 
 def _statements(title: str, statements: dict[str, str]) -> Listing:
     return Listing(title, pd.DataFrame(statements.items(), columns=["", ""]))
-
-
-def _sample(subject: Subject, among: np.ndarray, most: int) -> np.ndarray:
-    """Chosen by key, so that the order of the rows does not matter."""
-    rows = np.flatnonzero(among)
-    return rows[np.argsort(subject.records.keys[rows], kind="stable")[:most]]
 
 
 def _performance(subject: Subject, overall: Estimate) -> Listing:
@@ -106,7 +100,7 @@ def _by_group(subject: Subject, overall: Estimate) -> tuple[Figure | Listing, ..
         records.outcome[rows], subject.risk[rows], records.sensitive[rows], groups=records.entities_of(rows)
     )
     judged, small = table[table["auc"].notna()], table[table["auc"].isna()]
-    largest = judged[judged.groupby("column")["rows"].rank(ascending=False, method="first") <= MOST_SHOWN]
+    largest = judged[judged.groupby("column")["rows"].rank(ascending=False, method="first") <= MOST_GROUPS]
     caption = f"How well the {subject.noun} ranks rows within each group, with 95% intervals."
     if len(largest) < len(judged):
         caption += " These are the largest groups; the table below has the rest."
@@ -133,7 +127,7 @@ def _names(segments: pd.DataFrame) -> list[str]:
 
 def _weakest_segments(subject: Subject, columns: list[str], overall: Estimate) -> pd.DataFrame:
     """For each column, the level or band whose AUC is most surely low; the lowest of those."""
-    records, rows = subject.records, _sample(subject, subject.judged, ROWS_TO_SEARCH)
+    records, rows = subject.records, subject.sample(subject.judged, ROWS_TO_SEARCH)
     segments = as_groups(records.frame[columns].iloc[rows])
     table = auc_by_segment(
         records.outcome[rows], subject.risk[rows], segments, groups=records.entities_of(rows), jointly=True
@@ -141,7 +135,7 @@ def _weakest_segments(subject: Subject, columns: list[str], overall: Estimate) -
     weakest = (
         table[table["auc"] < overall.value - WORTH_SHOWING].sort_values("high", kind="stable").drop_duplicates("column")
     )
-    weakest = weakest.head(MOST_SHOWN - 2)
+    weakest = weakest.head(MOST_SEGMENTS)
     return weakest.assign(y=_names(weakest), flagged=weakest["high"] < overall.value - CLEARLY_WEAKER)
 
 
@@ -197,41 +191,3 @@ def _calibration(subject: Subject, drawn_outcomes: np.ndarray | None) -> Figure:
         frame = pd.concat([frame.assign(series="Among the tested"), estimated])
     guide = Guide("diagonal", label="Predicted risk comes true")
     return Figure("lines", "Calibration", frame, caption, "Predicted risk", y_label, "percent", "percent", (guide,))
-
-
-def _drivers(subject: Subject) -> pd.DataFrame:
-    """Each feature's weight `x` and its direction `series`, heaviest first."""
-    rows = _sample(subject, ~np.isnan(subject.risk), ROWS_TO_EXPLAIN if subject.candidate else ROWS_TO_SEARCH)
-    X = subject.records.frame[subject.features].iloc[rows]
-    if X.empty:
-        return pd.DataFrame(columns=["y", "x", "series"])
-    if subject.candidate:
-        effects = subject.candidate.model.contributions(X)
-        moves = (effects - effects.mean()).abs().mean()
-        weights = moves / moves.sum()
-        trends = [_trend(X[name], effects[name], CLEAR_TREND) for name in X]
-    else:
-        weights = explained_shares(subject.risk[rows], as_groups(X))
-        risk = pd.Series(subject.risk[rows], index=X.index)
-        trends = [_trend(X[name], risk, CLEAR_TREND * np.sqrt(weights[name])) for name in X]
-    drivers = pd.DataFrame({"y": X.columns, "x": weights[X.columns].to_numpy(), "series": trends})
-    return drivers.sort_values("x", ascending=False, kind="stable")
-
-
-def _trend(values: pd.Series, effect: pd.Series, clear: float) -> str:
-    varies = is_numeric_dtype(values) and values.nunique() > 1 and effect[values.notna()].nunique() > 1
-    correlation = values.corr(effect, method="spearman") if varies else 0
-    if abs(correlation) <= clear:
-        return "No one direction, or a category"
-    return f"Higher values go with {'higher' if correlation > 0 else 'lower'} risk"
-
-
-def _drivers_figure(subject: Subject, drivers: pd.DataFrame) -> Figure:
-    if subject.candidate:
-        caption = f"How far each column moves the model's risk, on up to {ROWS_TO_EXPLAIN} held-out rows."
-        x_label = "Share of all movement"
-    else:
-        caption = f"What the score goes with, on up to {ROWS_TO_SEARCH:,} rows. It need not read these columns."
-        x_label = "Share of the score's ranking explained alone"
-    shown = drivers[drivers["x"] >= 0.005].head(MOST_SHOWN)
-    return Figure("bars", "Main drivers", shown, f"{caption} A driver is not a cause.", x_label, x_format="percent")

@@ -10,8 +10,8 @@ from expectations.names import counted, listed
 
 MODEL_CARD = "model_card"
 MOST_HEADLINES = 4
-# Among equally severe findings, those about how people are treated come first.
-FIRST_TURN: dict[Question, float] = {"decisions": 1, "models": 1.1, "data": 3.2, "records": 3.3}
+# Checks of how people are treated get three turns before any other check gets its first.
+FIRST_TURN: dict[Question, float] = {"decisions": 0, "models": 0, "data": 2.5, "records": 2.5}
 
 
 @dataclass(frozen=True)

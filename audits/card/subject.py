@@ -28,6 +28,11 @@ class Subject:
     def judged(self) -> np.ndarray:
         return ~np.isnan(self.risk) & self.records.observed
 
+    def sample(self, among: np.ndarray, most: int) -> np.ndarray:
+        """Row positions, chosen by key so that the order of the rows does not matter."""
+        rows = np.flatnonzero(among)
+        return rows[np.argsort(self.records.keys[rows], kind="stable")[:most]]
+
 
 def subject_of(evidence: Evidence) -> Subject:
     """With `train: false` the existing score; else the model in use, else the challenger, else the score after all."""
@@ -98,9 +103,10 @@ def _introduce(evidence: Evidence, model: Candidate) -> str:
         though = ", though a better one waits for a person to promote it" if waiting else ""
         return f"The model in use has not changed ({model.title.lower()}){though}."
     if model is evidence.in_use:
-        return f"This run put a new model in use ({model.title.lower()})."
+        return f"This run chose a new model to use ({model.title.lower()})."
     why = "waits for a person to promote it" if waiting else "was not promoted"
-    return f"No model is in use: the best candidate ({model.title.lower()}) {why}."
+    in_use = "The model in use could not be judged" if evidence.history.champion else "No model is in use"
+    return f"{in_use}, and the best candidate ({model.title.lower()}) {why}."
 
 
 def _data(subject: Subject) -> str:
