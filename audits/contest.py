@@ -33,10 +33,13 @@ def _incumbent(evidence: Evidence) -> Candidate | None:
     champion = evidence.history.champion
     if champion is None or champion.model is None or champion.risk is None:
         return None
-    risk = np.where(champion.seen, np.nan, champion.risk)
+    records = evidence.records
+    # In a coarse table many records share their values, and so their key; the held-out ones always were held out.
+    lookalike = records.held_out & (records.units != records.keys) & (records.entities is None)
+    risk = np.where(champion.seen & ~lookalike, np.nan, champion.risk)
     method = RECIPES[champion.candidate].method if champion.candidate in RECIPES else ""
     title = f"Champion, version {champion.version}"
-    return Candidate("champion", title, method, champion.model, {}, risk, held_out_metrics(evidence.records, risk))
+    return Candidate("champion", title, method, champion.model, {}, risk, held_out_metrics(records, risk))
 
 
 def _estimate_for_everyone(evidence: Evidence) -> Evidence:

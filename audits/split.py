@@ -17,10 +17,10 @@ def digests(frame: pd.DataFrame) -> np.ndarray:
 
 def apart_if_common(keys: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     """Number the rows of any key that many share: in a coarse table they are different records, not copies."""
-    rows = pd.DataFrame({"key": keys, "outcome": outcome}).sort_values("outcome", kind="stable")
-    by_key = rows.groupby("key", sort=False)["key"]
-    rows = rows.assign(number=by_key.cumcount(), copies=by_key.transform("size")).sort_index()
-    return np.where(rows["copies"] > MOST_COPIES, digests(rows[["key", "number"]]), keys)
+    rows = pd.DataFrame({"key": keys, "outcome": outcome})
+    common = rows.groupby("key", sort=False)["key"].transform("size") > MOST_COPIES
+    rows["number"] = rows.groupby(["key", "outcome"], sort=False, dropna=False).cumcount()
+    return np.where(common, digests(rows), keys)
 
 
 def latest(time: pd.Series, among: np.ndarray, share: float) -> np.ndarray:

@@ -45,7 +45,11 @@ class Delivery:
     summary: str
 
 
-@flow(name="riskscope audit", persist_result=False)
+def _run_name() -> str:
+    return f"{Path(flow_run.parameters['spec_path']).stem} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M}"
+
+
+@flow(name="riskscope audit", flow_run_name=_run_name, persist_result=False)
 def audit_flow(
     spec_path: str, workspace: str, data: str | None = None, scheduled: bool = False, dask: str | None = None
 ) -> State:
@@ -73,7 +77,7 @@ def run_now(
         pass
     paths = str(spec_path.resolve()), str(workspace.root), str(data.resolve()) if data else None
     try:
-        state = audit_flow.with_options(flow_run_name=read[1].records.spec.slug)(*paths, dask=dask, return_state=True)
+        state = audit_flow(*paths, dask=dask, return_state=True)
     except (RuntimeError, HTTPError) as error:
         raise ServiceError(
             f"Prefect's server did not answer ({type(error).__name__}). Check PREFECT_API_URL if you set it; "

@@ -19,6 +19,7 @@ from audits.report.summary import headline
 from audits.results import SEVERITIES
 from audits.spec import Spec
 from flows.mlflow_store import workspace_id
+from flows.mlflow_views import saved_views
 from flows.model_package import save_model
 from flows.workspace import Workspace
 
@@ -51,7 +52,8 @@ class Experiment:
                 client.restore_experiment(experiment.experiment_id)
             return cls(client, experiment.experiment_id, workspace_id(workspace))
         served = client.tracking_uri.startswith("http")
-        tags = {"mlflow.experimentKind": "custom_model_development", "mlflow.note.content": spec.purpose or ""}
+        note = f"{spec.purpose or spec.name}\n\nTo compare runs, open Views."
+        tags = {"mlflow.experimentKind": "custom_model_development", "mlflow.note.content": note, **saved_views()}
         location = None if served else (workspace.artifacts / spec.slug).as_uri()
         return cls(client, client.create_experiment(spec.name, location, tags), workspace_id(workspace))
 
@@ -143,7 +145,7 @@ class Experiment:
         now = int(time.time() * 1000)
         self.client.log_batch(
             run_id,
-            [Metric(key, float(value), now, 0) for key, value in metrics.items() if np.isfinite(value)],
+            [Metric(key, round(float(value), 6), now, 0) for key, value in metrics.items() if np.isfinite(value)],
             [Param(key, str(value)[:LONGEST_VALUE]) for key, value in params.items()],
             [RunTag(key, value[:LONGEST_VALUE]) for key, value in tags.items()],
         )

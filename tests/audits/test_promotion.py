@@ -103,3 +103,8 @@ def test_a_truly_better_challenger_wins_on_the_champions_tests():
     champion = frame["a"] + frame["b"] + 1.2 * frame["noise"]
     scores = {"better": frame["a"] + frame["b"]}
     assert contest(chosen_by(champion, frame, 0), scores, champion, columns={"decision": "tested"}).promotion.promote
+
+
+def test_a_coarse_table_can_replace_its_champion_although_every_row_looks_seen():
+    coarse = FRAME[["a", "b"]].gt(0).astype(int).assign(group=FRAME["group"], y=FRAME["y"])
+    assert contest(coarse, {"both": coarse["a"] + coarse["b"]}, coarse["a"], seen=True).promotion.promote

@@ -96,7 +96,7 @@ def test_mlflow_holds_the_audit_its_candidates_and_a_champion(project, document)
     assert {"selective", "boosted", "denoised", "fair_boost", "scaff", "conformant"} == set(logged)
     for model in document["models"]:
         for metric in ("auc", "brier", "log_loss", "sensitive_auc", "group_ks", "auc_everyone"):
-            assert logged[model["name"]][metric] == pytest.approx(model[metric])
+            assert logged[model["name"]][metric] == pytest.approx(model[metric], abs=1e-6)
     assert len(project.runs("frontier", NAME)) >= 4
     assert sum(model["champion"] for model in document["models"]) == project.champion(NAME) == 1
 
