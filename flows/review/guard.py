@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
@@ -31,7 +30,7 @@ async def refuse_other_sites(request: Request, proceed: Callable[[Request], Awai
 def _is_from_another_site(request: Request) -> bool:
     """Browsers say where a request comes from, and no page can forge that. Another port is another site here."""
     headers = request.headers
-    if "origin" in headers and urlsplit(headers["origin"]).netloc != headers.get("host"):
+    if "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host"):
         return True
     follows_a_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
     return headers.get("sec-fetch-site", "none") not in ("same-origin", "none") and not follows_a_link
