@@ -144,28 +144,35 @@ def test_a_run_by_hand_works_meanwhile(served):
 
 
 def test_the_mlflow_ui_shows_the_runs_and_their_report(served, browser):
-    user, password = served.login("mlflow")
+    login = dict(zip(("username", "password"), served.login("mlflow"), strict=True))
     run = served.project.runs("audit")[0].info
-    with browser.new_context(http_credentials={"username": user, "password": password}) as context:
+    with browser.new_context(http_credentials=login, viewport={"width": 1900, "height": 900}) as context:
         context.set_default_timeout(120_000)
         context.route(lambda url: url.startswith("http") and "//127.0.0.1:" not in url, lambda route: route.abort())
         page = context.new_page()
         experiment = f"{served.address('mlflow')}/#/experiments/{run.experiment_id}"
         page.goto(f"{experiment}/runs")
         expect(page.get_by_role("link", name=run.run_name).first).to_be_visible()
+        page.get_by_role("button", name="Views").click()
+        page.get_by_text("Compare candidates").click()
+        expect(page.get_by_role("link", name="boosted", exact=True).first).to_be_visible()
+        expect(page.get_by_role("columnheader").filter(has_text="auc").first).to_be_attached()
         page.goto(f"{experiment}/runs/{run.run_id}/artifacts/report.html")
         expect(page.frame_locator("iframe").locator("h1")).to_contain_text("loans")
 
 
-def test_schedules_go_on_after_a_restart(served):
+def test_stopping_ends_a_run_and_schedules_go_on_after_a_restart(served):
     passwords = served.login("prefect"), served.login("mlflow"), served.login("review")
+    served.project.write(loans(700), schedule="* * * * *")
+    cut_off = served.prefect.start("loans")
+    eventually(lambda: served.prefect.ask("GET", f"/flow_runs/{cut_off}")["state_type"] == "RUNNING")
     served.stop(signal.SIGTERM)
-    served.project.write(loans(600), schedule="* * * * *")
     again = Served.start(served.project, "spec.yaml", write_spec(served.project, "unscheduled"))
     try:
         prefect = again.prefect
         ran = eventually(lambda: [r for r in prefect.runs("loans") if r["auto_scheduled"] and r["state_type"] in FINAL])
         assert ran[0]["state_type"] == "COMPLETED"
+        assert prefect.final_state(cut_off)["type"] in ("CANCELLED", "CRASHED")
         deployments = prefect.deployments()
         assert deployments["dropped"]["paused"] and deployments["unscheduled"]["schedules"] == []
         assert (again.login("prefect"), again.login("mlflow"), again.login("review")) == passwords
