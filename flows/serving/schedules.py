@@ -30,7 +30,7 @@ async def _deploy(runner: Runner, spec_path: Path, workspace: Workspace, tag: st
     spec = load_spec(spec_path)
     # Adding the flow itself, not a deployment, spares each run an import by name from the user's working folder.
     return await runner.aadd_flow(
-        audit_flow.with_options(flow_run_name=spec.slug),
+        audit_flow,
         name=spec.slug,
         cron=spec.schedule,
         parameters={"spec_path": str(spec_path), "workspace": str(workspace.root), "scheduled": True},
