@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from expectations.names import listed, shown
+from expectations.names import counted, listed, shown
 from riskmodels.parity import MIN_ENTITIES, MIN_ROWS
 from riskmodels.selective.effects import Effects
 
@@ -22,6 +22,7 @@ LEVEL_MARGIN = float(np.log(1.25))
 ANCHOR_MARGIN_SHARE = 0.25
 ANCHOR_FALSE_ALARMS = 0.005
 MIN_OBSERVED = 20
+MIN_CASES = 30
 FLAGS = ("underused", "reversed", "overused", "under_tested", "over_tested")
 
 
@@ -67,7 +68,9 @@ def policy_departures(model: SelectiveRiskModel) -> pd.DataFrame:
 def review(model: SelectiveRiskModel) -> Review:
     contrasts, effects = model.contrasts_.table, model.effects()
     anchored = contrasts["feature"].isin(model.anchors_).to_numpy()
-    identified = model.study_.selective and bool(model.anchors_) and effects.response_known
+    identified = (
+        model.study_.selective and bool(model.anchors_) and effects.response_known and _cases(model) >= MIN_CASES
+    )
     reasons = _row_reasons(model)
     if not identified:
         effects = _against_typical(effects, ~contrasts["sensitive"].to_numpy(dtype=bool) & (reasons == ""))
@@ -178,12 +181,20 @@ def _row_reasons(model: SelectiveRiskModel) -> np.ndarray:
     return np.select([rule.to_numpy(dtype=bool) for rule, _ in rules], [reason for _, reason in rules], "")
 
 
+def _cases(model: SelectiveRiskModel) -> int:
+    outcome = model.study_.rows[0]
+    return int(min((outcome > 0).sum(), (outcome < 0).sum()))
+
+
 def _obstacles(model: SelectiveRiskModel, identified: bool, anchors: pd.DataFrame) -> list[Obstacle]:
     if not model.study_.selective:
         return [Obstacle("no_decisions", "Everyone was tested, or only at random, so there is no policy to judge.")]
     found = [Obstacle("misfit", misfit) for misfit in model.misfits_]
     if not model.anchors_:
         found.append(Obstacle("no_anchors", "Without anchors, nothing says how strongly decisions should follow risk."))
+    elif _cases(model) < MIN_CASES:
+        reason = f"The rarer outcome was seen only {counted(_cases(model), 'time')}, and verdicts need {MIN_CASES}."
+        found.append(Obstacle("few_cases", reason))
     elif not identified:
         reason = f"The anchors ({listed(model.anchors_)}) say too little about the outcome or about decisions."
         found.append(Obstacle("weak_anchors", reason))

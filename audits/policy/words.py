@@ -17,6 +17,7 @@ ADD_ANCHORS = (
 OBSTACLES: dict[str, tuple[Severity, str]] = {
     "no_decisions": ("info", "Add the rows that someone chose to test or not to test."),
     "no_anchors": ("info", ADD_ANCHORS),
+    "few_cases": ("info", "Add rows, for instance from earlier years."),
     "weak_anchors": ("info", f"Add rows or stronger anchors. {ADD_ANCHORS}"),
     "anchor_conflict": ("warning", "Ask the decision-makers how they use these features, and keep only true anchors."),
     "misfit": ("warning", "Correct the spec or the table, and run the audit again."),

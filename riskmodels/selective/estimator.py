@@ -59,7 +59,7 @@ class SelectiveRiskModel(TableClassifier):
         "auto" is NUTS, and from 40,000 rows Laplace with importance sampling. Both check themselves and try harder
         once. "quick" is Laplace unchecked: enough to predict, never for verdicts.
     draws : int
-        Over all chains. Importance sampling takes half as many, since its draws are independent.
+        Over all chains. Importance sampling takes half as many, and a quarter from 250,000 rows.
     n_jobs : int
         Chains that run at once.
     random_state : int, RandomState or None
@@ -204,7 +204,9 @@ class SelectiveRiskModel(TableClassifier):
         for name in BUILT_ON_DEMAND:
             self.__dict__.pop(name, None)
         study = self.study_
-        self.prevalence_, self.anchors_ = prevalence if study.selective else None, anchors
+        self.prevalence_ = prevalence if study.selective else None
+        # A category whose levels are all rare has no term, and so anchors nothing.
+        self.anchors_ = tuple(name for name in anchors if study.anchored([name]).any())
         laplace = find_mode(study.problem(prevalence, anchors), study.gram, start)
         rng, cores = np.random.default_rng(self._seed), effective_n_jobs(self.n_jobs)
         self.draws_: Draws = infer(laplace, method, self.draws, study.entities, rng, cores)

@@ -10,6 +10,8 @@ from riskmodels.selective.laplace import Laplace, pareto_smoothed, propose, wide
 from riskmodels.selective.mixing import bulk_ess, r_hat
 
 LAPLACE_FROM_ROWS = 40_000
+FEWER_DRAWS_FROM_ROWS = 250_000
+"""By then the posterior is all but normal, and so narrow that noise in its bounds cannot sway a verdict."""
 QUICK_DRAWS = 1000
 MAX_R_HAT = 1.05
 MIN_ESS = 200
@@ -82,7 +84,7 @@ def infer(
     if method == "quick":
         first = _Attempt(method, rng.standard_normal((1, QUICK_DRAWS, laplace.size)), {}, {})
     elif method == "laplace":
-        first = _importance(laplace, draws // 2, rng)
+        first = _importance(laplace, draws // (4 if problem.rows.shape[1] >= FEWER_DRAWS_FROM_ROWS else 2), rng)
     else:
         first = _nuts(laplace, draws, rng, cores, careful=False)
     last = first

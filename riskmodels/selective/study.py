@@ -61,10 +61,13 @@ class Study:
         """Terms that are constant or repeat another, and so get no coefficient."""
         return (np.diag(self.gram) < 1e-12) | self.terms.of(self.duplicates)
 
+    def anchored(self, anchors: Any) -> np.ndarray:
+        """The anchors' terms. That a value is missing is a fact of its own, which stays free."""
+        return self.terms.of(anchors) & (self.terms.table["kind"] != "gap").to_numpy()
+
     def problem(self, prevalence: tuple[float, float] | None, anchors: Any) -> Problem:
         table = self.terms.table
-        # That a value is missing is a fact of its own, which anchoring the value says nothing about.
-        anchored = self.terms.of(anchors) & (table["kind"] != "gap").to_numpy()
+        anchored = self.anchored(anchors)
         chart = FIXED_ALPHA if self.alpha is not None else ANCHORED if anchored.any() else OPEN
         # Many standardised numbers cannot all have large effects.
         number = NUMBER_PRIOR * min(1.0, np.sqrt(10 / max(1, (table["kind"] == "number").sum())))

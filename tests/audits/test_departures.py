@@ -101,5 +101,9 @@ def test_duplicate_and_constant_columns_change_nothing(past):
     assert found["x2"] == "underused"
 
 
+def test_few_cases_withhold_every_verdict():
+    assert "few_cases" in causes(fit(simulate_testing(1500, risk_intercept=-6, random_state=0)))
+
+
 def test_few_entities_withhold_every_verdict(past):
     assert "only 5 entities" in causes(fit(past, groups=np.arange(4000) % 5))["misfit"]
