@@ -14,20 +14,17 @@ from expectations.errors import InputError
 from expectations.gathering import Gathered, pieces_of
 from expectations.names import counted, listed, nearest, shown, suggestion
 from expectations.options import EVERY_COLUMN, ReadOptions
-from expectations.parsing.cells import Parsed
 from expectations.parsing.frame import parse_columns
 from expectations.roles import Roles
 from expectations.sources.files import digest_of, find_files, open_file
 from expectations.sources.header import column_names, unnamed
 from expectations.sources.raw import RawTable
-from expectations.sources.rows import first_filled, not_a_record
 from expectations.sources.typed import open_frame
 from expectations.table import ColumnRule, Remark, Table
+from expectations.totals import check_for_units_and_totals
 
 Data: TypeAlias = Path | str | pd.DataFrame | Callable[[], RawTable]
 """A file, a pattern of files, a frame, or a function that opens some other source."""
-
-FEWEST_TERMS_OF_A_SUM = 10
 
 
 def read_table(path: Path | str, *, categorical: Collection[str] = (), **options: Any) -> pd.DataFrame:
@@ -79,7 +76,7 @@ def read(data: Data, roles: Roles, options: ReadOptions, known: Mapping[str, Col
     # Text was no type of the column's own: it had a role then, or was not in use.
     columns = parse_columns(rows, roles, options, {name: rule for name, rule in known.items() if rule.type != "text"})
     if files:
-        _check_first_and_last(rows, columns)
+        check_for_units_and_totals(rows, columns)
 
     frame = pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)
     remarks = [remark for raw, _ in opened for remark in raw.remarks]
@@ -121,25 +118,6 @@ def _drop_spacers(rows: Gathered, wanted: Collection[str]) -> None:
     for name in [name for i, name in enumerate(rows.names) if name == unnamed(i) and name not in wanted]:
         if rows.column(name).null_count == rows.rows:
             del rows.names[name]
-
-
-def _check_first_and_last(rows: Gathered, columns: dict[str, Parsed]) -> None:
-    """Rows that only the typed values give away: units below the header, and sums under any label or none."""
-    numeric = [column for column in columns.values() if column.rule.type == "numeric"]
-    words = sum(column.strays[:1].tolist() == [0] for column in numeric)
-    if words and len(numeric) > 1 and all(np.isnan(column.values[0]) for column in numeric):
-        raise not_a_record(rows.locate(0), "units or a second header", _label(rows, 0))
-    for column in numeric:
-        terms, last = column.values[:-1], column.values[-1]
-        telling = np.count_nonzero(terms > 0) >= FEWEST_TERMS_OF_A_SUM and not (terms < 0).any()
-        if telling and np.isclose(np.nansum(terms), last, rtol=1e-6, atol=0):
-            raise not_a_record(rows.locate(rows.rows - 1), "a row of totals", _label(rows, rows.rows - 1))
-
-
-def _label(rows: Gathered, row: int) -> str | None:
-    piece, row = rows.find(row)
-    label = first_filled([cells.slice(row, 1) for cells in piece.columns.values()]).iloc[0]
-    return label if any(letter.isalpha() for letter in label) else None
 
 
 def _latest_rows(frame: pd.DataFrame, rows: Gathered, id_column: str | None) -> tuple[pd.DataFrame, list[Remark]]:

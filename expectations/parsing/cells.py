@@ -15,11 +15,11 @@ from expectations.errors import InputError
 from expectations.names import listed, shown
 from expectations.table import ColumnRule, Remark
 
-SPREADSHEET_ERRORS = ("#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
-NULLS = ("NaN", "nan", "NAN", "NULL", "null", "<NA>", "NaT", "\\N")
+SPREADSHEET_ERRORS = ("#N/A", "#n/a", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+NULLS = ("NaN", "nan", "NAN", "NULL", "Null", "null", "(null)", "(blank)", "<NA>", "NaT", "\\N")
 GAPS = ("", "N/A", "n/a", "N/a", "n.a.", "N.A.", "?", ".", "--", *NULLS, *SPREADSHEET_ERRORS)
 """A gap in any column."""
-GAP_WORDS = ("na", "n.a", "none", "nil", "missing", "unknown", "(null)", "(blank)", "-nan", "-", "–", "—", "..", "...")
+GAP_WORDS = ("na", "n.a", "none", "nil", "missing", "unknown", "-nan", "-", "–", "—", "..", "...")
 """Also a gap among numbers, dates or answers, in any case. Among levels these can be values."""
 PADDING = " \t\r\n\0\x1a\u00a0\u200b\u202f\u3000\ufeff"
 LARGEST_EXACT_INTEGER = 2**53

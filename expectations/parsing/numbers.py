@@ -13,6 +13,8 @@ CODE = r"^0\d+$"
 """Leading zeros carry no quantity."""
 LONGEST_QUANTITY = 1e15
 THOUSANDS_OR_DECIMAL = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+NEGATIVE_IN_ACCOUNTS = (r"^\((.*\d.*)\)$", r"^(\d[\d.,' ]*[.,]\d+)-$")
+"""(5) and 1.234,50-. A whole number before a dash is more often a grade or an open range."""
 WITH_UNIT = (
     r"^(?P<sign>[+-]?)(?P<before>[$€£¥₹]|(?:EUR|USD|GBP|CHF) )? ?(?P<number>[+-]?[\d.,' ]*\d)"
     r"(?P<after> ?(?:[%$€£¥₹]|kg|km|cm|mm|mg|ml)| [\pL°][\pL\d/]{0,11})?$"
@@ -86,7 +88,9 @@ def _cast(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 def _spelled(cells: Cells, decimal: str | None) -> Numbers:
     text = normalized(cells.text, "NFKC").str.replace("−", "-").str.replace("’", "'")
-    text, unit = _without_unit(text.str.replace(r"^\((.*\d.*)\)$", r"-\1", regex=True), cells)
+    for negative in NEGATIVE_IN_ACCOUNTS:
+        text = text.str.replace(negative, r"-\1", regex=True)
+    text, unit = _without_unit(text, cells)
     by_point, by_comma = _convert(text, ".", ","), _convert(text, ",", ".")
     only_point, only_comma = np.isnan(by_comma) & ~np.isnan(by_point), np.isnan(by_point) & ~np.isnan(by_comma)
     doubtful = ~np.isnan(by_point + by_comma) & (by_point != by_comma)

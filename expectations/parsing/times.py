@@ -13,7 +13,7 @@ from expectations.parsing.cells import Ambiguous, Cells, Parsed, normalized
 from expectations.table import ColumnRule
 
 DAY_AND_CLOCK = (
-    r"(?i)^(?P<day>.{4,40}?)(?:[T ,]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?"
+    r"(?i)^(?P<day>.{4,40}?)(?:[T ,:]+(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:\.\d+)?))? ?"
     r"(?P<half>[AP]M)? ?(?:Z|UTC|GMT|(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 NEEDS_ORDER = r"\d\d?([-/.]) ?\d\d?\1 ?(\d\d|\d{4})"

@@ -16,6 +16,7 @@ from expectations.sources.text import scan, undecodable
 from expectations.sources.typed import open_json_lines, open_parquet
 
 JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
+MARKUP = (b"<htm", b"<!do", b"<tab", b"<?xm")
 
 
 def find_files(path: Path) -> list[Path]:
@@ -73,6 +74,8 @@ def _open(path: Path, source: str, wanted: Collection[str], options: ReadOptions
         return open_workbook(path, source, wanted, options)
     if start == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{source} is an old or password-protected workbook. Save it as a plain .xlsx, or as CSV.")
+    if start.lower() in MARKUP:
+        raise InputError(f"{source} is a web page or XML, whatever its name says. Save it as .xlsx, or as CSV.")
     text = scan(path, source, options.encoding, whole=whole)
     if JSON_SUFFIXES.intersection(suffix.lower() for suffix in path.suffixes[-2:]):
         return open_json_lines(text)

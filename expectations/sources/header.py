@@ -8,10 +8,11 @@ from statistics import median
 
 from expectations.errors import InputError
 from expectations.names import folded, shown
-from expectations.parsing.cells import PADDING
+from expectations.parsing.cells import GAP_WORDS, GAPS, PADDING
 from expectations.table import Remark
 
 HEAD_ROWS = 200
+TITLE_ROWS = 10
 SEPARATORS = PADDING + ",;|"
 """A cell of nothing else is what is left of stray separators."""
 NUMBER = r"[-+]?\d+([.,]\d+)?"
@@ -44,12 +45,25 @@ def find_header(head: Head, wanted: Collection[str], line: int | None, source: s
     # A single match below an equally full row is a value that happens to equal a column's name.
     if max(found) and filled[found.index(1)] not in filled[: found.index(1)]:
         return found.index(1)
+    first_full = next(
+        (i for i in range(first_full + 1, len(head) - 1)[:TITLE_ROWS] if _after_titles(head, i)), first_full
+    )
     if first_full + 1 < len(head) and _numbers(head[first_full][1]) >= _numbers(head[first_full + 1][1]) > set():
         raise InputError(
             f"{source}, line {head[first_full][0]}: this looks like data, not like the names of columns.\n"
             f"Add a header row. If this is one, say `read: {{header: {head[first_full][0]}}}` in the spec."
         )
     return first_full
+
+
+def _after_titles(head: Head, i: int) -> bool:
+    """A title can be as wide as the table. Then an empty line follows it, and names above the first numbers."""
+    (above, _), (line, names), (below, record) = head[i - 1 : i + 2]
+    numbers = _numbers(record)
+    if not (above + 1 < line == below - 1 and numbers and len(names) == len(record)) or _numbers(names):
+        return False
+    words = {folded(name) for name in names} - {*map(folded, GAPS), *GAP_WORDS}
+    return len(words) == len(names) and not any(_numbers(row) >= numbers for _, row in head[1:i])
 
 
 def title_remarks(head: Head, header: int, source: str) -> list[Remark]:

@@ -20,7 +20,7 @@ from expectations.table import Remark
 TOTAL = r"(totals?|totaal|totale|gesamt|summe|sum|average|mean)\b"
 QUANTITY = r"[-+\d.,%$€£' ]*"
 SUBTOTAL = r"(grand |sub-? ?)totals?\s*:?"
-FOOTNOTE = r".*: .*|(\S+ +){3}.*"
+FOOTNOTE = r".*: .*|\(.* .*\)|(\S+ +){3}.*"
 LAST_ROWS = 3
 FEW_ROWS = 5
 

@@ -32,6 +32,7 @@ SAME = {
     "Windows-1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
     "title rows": "Inspections, 2024\n\nExported by: Kim\n" + CLEAN,
+    "titles as wide as the table": "Inspections, 2024, all ports, by day, final\nBy,Kim,unit,4,HQ\n,,,,\n" + CLEAN,
     "title of two lines": '"Inspections\n2024",,,,\n' + CLEAN,
     "separator line": "sep=;\n" + table(delimiter=";"),
     "group names": table([["Who", "", "Load", "", "Result"], HEADER, *ROWS]),
@@ -75,6 +76,10 @@ def with_line(number, line):
         (with_line(16, "Total,,112,3255,"), "line 16: this looks like a row of totals"),
         (with_line(16, ",,112,3255,"), "line 16: this looks like a row of totals"),
         (with_line(16, "Σύνολο,,112,3255,"), "line 16: this looks like a row of totals"),
+        (with_line(2, "Total,,112,3255,"), "line 2: this looks like a row of totals"),
+        (with_line(6, "January Total,,12,310,"), "line 6: this looks like a row of totals"),
+        (with_line(16, "TOTAL,All,112,3255,") + "Kim,,,,\n", "line 16: this looks like a row of totals"),
+        (with_line(16, "(14 rows affected),,,,"), "line 16: this looks like a footnote"),
         (with_line(6, "Subtotal,,12,310,"), "line 6: this looks like a row of totals"),
         (with_line(16, "Source: the port,,,,"), "line 16: this looks like a footnote"),
         (with_line(2, ",,kg,-,"), "line 2: this looks like units"),
@@ -95,6 +100,7 @@ def with_line(number, line):
         (bytes(range(256)) * 20, "encoding"),
         (b"\xd0\xcf\x11\xe0old", r"\.xlsx"),
         (b"PK\x03\x04junk", "damaged"),
+        ("<html><table>\n<tr><td>id</td></tr>\n</table></html>", "a web page"),
         (b"PAR1junk", "damaged"),
     ],
 )
@@ -113,6 +119,21 @@ def test_rows_are_left_out_only_on_request_and_with_a_remark(read_text):
 
 def test_a_level_called_total_is_a_record(read_text):
     assert len(read_text("loss,cause,sum\npartial,fire,1\npartial,flood,2\ntotal,fire,9\n").frame) == 3
+
+
+def test_a_company_called_total_is_a_record(read_text):
+    rows = "".join(f"{['Shell', 'Total', 'Esso', 'Total SA'][i % 4]},port,{i % 3},{i * 7 % 11}\n" for i in range(201))
+    assert len(read_text("company,place,loads,weight\n" + rows).frame) == 201
+
+
+def test_a_sum_of_gains_and_losses_is_a_total(read_text):
+    with pytest.raises(InputError, match="line 32: this looks like a row of totals"):
+        read_text("id,gain\n" + "".join(f"A{i},{i - 4}\n" for i in range(30)) + ",315\n")
+
+
+def test_an_empty_line_does_not_make_a_header_of_a_record(read_text):
+    assert read_text("name,weight\nA,1\n\nB,refused\nC,3\n").frame.shape == (3, 2)
+    assert read_text("name,weight\n\nB,n/a\nC,3\n").frame.shape == (2, 2)
 
 
 def test_a_cell_may_hold_lines_of_prose(read_text):
