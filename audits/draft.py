@@ -9,8 +9,10 @@ from typing import Any
 
 import yaml
 
+from audits.plain_yaml import parse_yaml
 from audits.proposals import Proposal, propose
-from audits.spec import Columns
+from audits.spec import Columns, parse_spec
+from expectations.errors import InputError
 from expectations.names import listed, shown
 from expectations.options import ReadOptions
 from expectations.reading import read
@@ -23,10 +25,10 @@ MOST_SKIPS = 20
 WIDTH = 110
 
 
-def draft_spec(data_path: Path | str, relative_to: Path | str) -> str:
-    """The spec's text, with the data's path written from the folder `relative_to`."""
+def draft_spec(data_path: Path | str, relative_to: Path | str, read_section: str = "{}") -> str:
+    """The spec's text, with the data's path written from the folder `relative_to`. `read_section` is YAML."""
     path = Path(data_path)
-    table, setting, causes = _read(path)
+    table, setting, causes = _read(path, _read_options(read_section))
     proposals = propose(table)
     if not any(proposal.sure for proposal in proposals):
         doubtful = {
@@ -51,9 +53,15 @@ def draft_spec(data_path: Path | str, relative_to: Path | str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _read(path: Path) -> tuple[Table, dict[str, Any], list[str]]:
-    """The table, the `read` options that leave out rows which are not records, and why each is needed."""
-    setting: dict[str, Any] = {}
+def _read_options(section: str) -> dict[str, Any]:
+    """Judged as part of a spec, so that a mistake gets the same message."""
+    given = parse_yaml(section.encode(), "--read")
+    spec = parse_spec({"name": "a", "data": "a", "columns": {"id": "a"}, "read": given}, source="--read")
+    return spec.read.model_dump(mode="json", exclude_defaults=True)
+
+
+def _read(path: Path, setting: dict[str, Any]) -> tuple[Table, dict[str, Any], list[str]]:
+    """The table, `setting` with the options that leave out rows which are not records, and why each is needed."""
     causes: list[str] = []
     while True:
         options = ReadOptions(**setting)
@@ -68,6 +76,10 @@ def _read(path: Path) -> tuple[Table, dict[str, Any], list[str]]:
             causes.append(str(error).splitlines()[0])
             for key, value in error.setting.items():
                 setting[key] = setting.get(key, []) + value if isinstance(value, list) else value
+        except InputError as error:
+            if "`read: {" not in str(error):
+                raise
+            raise InputError(f"{error}\nTo `riskscope init`, give the part in braces as --read '{{...}}'.") from None
 
 
 def _path_from(path: Path, folder: Path) -> str:
@@ -85,6 +97,14 @@ def _scalar(text: str) -> str:
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=float("inf")).strip()
 
 
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_scalar(key)}: {_inline(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_scalar, value))}]"
+    return _scalar(value) if isinstance(value, str) else str(value)
+
+
 def _comment(text: str, indent: str = "") -> list[str]:
     return textwrap.wrap(text, WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
 
@@ -96,7 +116,7 @@ def _read_section(table: Table, setting: dict[str, Any], causes: list[str]) -> I
     for cause in causes:
         yield from _comment(cause, "  ")
     for key, value in setting.items():
-        yield f"  {key}: " + (f"[{', '.join(map(_scalar, value))}]" if isinstance(value, list) else value)
+        yield f"  {key}: {_inline(value)}"
     off = "  # " if setting else "#   "
     if codes:
         yield f"{off}missing:  # these stand apart from the other values, like codes for missing"

@@ -11,6 +11,7 @@ import pandas as pd
 from expectations import leakage
 from expectations.names import shown
 from expectations.parsing.flags import meaning
+from expectations.parsing.times import GLANCE, NEEDS_ORDER
 from expectations.table import Table
 
 WORDS = {
@@ -29,6 +30,10 @@ WORDS = {
     "declared": "declared",
     "category": "category|type|kind|job|occupation",
     "code": "id|code|zip|postcode|precinct|district|office|region|type|chapter",
+}
+AMBIGUITIES = {
+    rf"{NEEDS_ORDER}.*": "its dates read two ways: to use it, add `read: {dates: day-first}` or month-first",
+    r"[-+]?\d+[.,]\d{3}|[-+]?\d{1,3}": 'its numbers read two ways: to use it, add `read: {decimal: ","}` or "."',
 }
 FEWEST_ROWS_EACH_WAY = 5
 MOSTLY_FILLED = 0.7
@@ -86,8 +91,9 @@ def propose(table: Table) -> list[Proposal]:
     board = Board(table)
     guesses: list[Callable[[Board], Iterator[Proposal]]] = [
         _answer_keys,
+        _ambiguous,
         _ids,
-        _unreadable,
+        _free_text,
         _decision_and_outcome,
         _outcome_alone,
         _around_the_decision,
@@ -134,10 +140,18 @@ def _ids(board: Board) -> Iterator[Proposal]:
             yield Proposal("ignore", name, "most rows have their own value, so there is nothing to learn from it")
 
 
-def _unreadable(board: Board) -> Iterator[Proposal]:
+def _ambiguous(board: Board) -> Iterator[Proposal]:
+    """The reader leaves as text a column that reads two ways."""
     for name in board.free("text"):
-        reason = "it has too many values, or reads two ways: then set `read.dates` or `read.decimal`, and use it"
-        yield Proposal("ignore", name, reason)
+        for spelling, reason in AMBIGUITIES.items():
+            if board.frame[name].dropna().head(GLANCE).str.fullmatch(spelling).mean() > 0.5:
+                yield Proposal("ignore", name, reason)
+                break
+
+
+def _free_text(board: Board) -> Iterator[Proposal]:
+    for name in board.free("text"):
+        yield Proposal("ignore", name, "it has too many different values, or spells them in ways that conflict")
 
 
 def _decision_and_outcome(board: Board) -> Iterator[Proposal]:

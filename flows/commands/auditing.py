@@ -44,16 +44,19 @@ def demo(
 def init(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="A table.", show_default=False)],
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the spec here.")] = None,
+    read: Annotated[
+        str, typer.Option(metavar="YAML", help="The spec's `read` section, as in '{sheet: Data}'.", show_default=False)
+    ] = "{}",
 ) -> None:
     """Draft a commented spec from a table."""
     from audits.draft import draft_spec
 
     if output is None:
-        typer.echo(draft_spec(data, Path.cwd()), nl=False)
+        typer.echo(draft_spec(data, Path.cwd(), read), nl=False)
     elif output.exists():
         raise InputError(f"{output} exists already. Name another file, or remove it first.")
     else:
-        output.write_text(draft_spec(data, output.resolve().parent), encoding="utf-8")
+        output.write_text(draft_spec(data, output.resolve().parent, read), encoding="utf-8")
         typer.echo(f"Wrote {output}. Read its comments, then: riskscope check {shlex.quote(str(output))}")
 
 

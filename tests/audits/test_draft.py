@@ -7,10 +7,11 @@ import pytest
 from audits.draft import draft_spec
 from audits.loading import load_table
 from audits.spec import load_spec
+from expectations.errors import InputError
 
 
-def drafted(path, folder, edit=lambda text: text):
-    (folder / "spec.yaml").write_text(edit(draft_spec(path, folder)), encoding="utf-8")
+def drafted(path, folder, edit=lambda text: text, read="{}"):
+    (folder / "spec.yaml").write_text(edit(draft_spec(path, folder, read)), encoding="utf-8")
     spec = load_spec(folder / "spec.yaml")
     return spec, load_table(spec)
 
@@ -60,6 +61,26 @@ def test_odd_names_ambiguous_dates_and_totals_still_give_a_spec_that_runs(tmp_pa
     assert len(table.frame) == 30 and spec.roles.ignore == ("day",)
     (path := tmp_path / "b.csv").write_text(f'null,x,"a\x1b: [b",2020-13-45\n{rows.replace("/", "")}')
     assert drafted(path, tmp_path)[0].roles.features == ("null", "x", "a\x1b: [b", "2020-13-45")
+
+
+def test_a_column_that_reads_two_ways_is_set_aside_with_the_line_that_settles_it(tmp_path):
+    rows = "".join(f"{i % 12 + 1:02}/01/2024;{i + 1}.{i + 100};{i % 3}\n" for i in range(30))
+    (path := tmp_path / "a.csv").write_text(f"day;amount;kind\n{rows}")
+    assert re.search(r"(?s)- day .*dates: day-first.*- amount .*decimal", draft_spec(path, tmp_path))
+    spec, table = drafted(path, tmp_path, read='{dates: month-first, decimal: ",", missing: {kind: [2]}, header: 1}')
+    assert spec.roles.time == "day" and table.frame["kind"].isna().sum() == 10
+    assert table.frame.loc[1, ["day", "amount"]].tolist() == [pd.Timestamp("2024-02-01"), 2101]
+
+
+def test_a_workbook_of_several_sheets_is_drafted_once_one_is_named(transports, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "a.xlsx") as workbook:
+        transports.head(20).to_excel(workbook, sheet_name="2023", index=False)
+        transports.head(30).to_excel(workbook, sheet_name="2024", index=False)
+    with pytest.raises(InputError, match="--read"):
+        draft_spec(path, tmp_path)
+    with pytest.raises(InputError, match='Did you mean "sheet"'):
+        draft_spec(path, tmp_path, "{shet: 2024}")
+    assert len(drafted(path, tmp_path, read="{sheet: 2024}")[1].frame) == 30
 
 
 @pytest.mark.parametrize(
