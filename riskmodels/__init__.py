@@ -2,4 +2,8 @@
 
 import lazy_loader
 
+from riskmodels.caches import place_caches
+
+place_caches()
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
