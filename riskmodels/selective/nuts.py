@@ -37,7 +37,8 @@ _pointer: Any = intrinsic(_to_pointer)
 
 @cfunc(types.int64(types.uint64, _Doubles, _Doubles, _Doubles, types.voidptr), cache=True, fastmath=FAST_MATH)
 def _density(free: Any, position: Any, gradient_out: Any, value_out: Any, table: Any) -> int:
-    terms, rows, matrix, targets, anchored, prior, settings, mode, root = carray(table, 9, np.int64)
+    entries: Any = carray(table, 9, np.int64)
+    terms, rows, matrix, targets, anchored, prior, settings, mode, root = entries
     size, free = 2 * terms + 2, np.int64(free)
     probit, uniform, chart, alpha, low, high, guess = carray(_pointer(settings), 7, np.float64)
     problem = Problem(
