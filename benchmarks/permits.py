@@ -1,4 +1,4 @@
-"""A table for timing, which no method was tuned to: simulated building permits with skewed, gappy, correlated columns."""
+"""A table for timing that no method was tuned to: simulated permits with skewed, gappy, correlated columns."""
 
 import numpy as np
 import pandas as pd

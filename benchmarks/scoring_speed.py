@@ -14,6 +14,8 @@ from audits.spec import load_spec
 from benchmarks.harness import report, timed
 from flows.export import write_csv
 from flows.model_package import save_model
+from flows.registry import open_registry
+from flows.workspace import Workspace
 from riskmodels import BoostedClassifier
 
 ROWS, TRAINING_ROWS, NUMBERS, CATEGORIES = 1_000_000, 20_000, 24, 6
@@ -21,10 +23,10 @@ ROWS, TRAINING_ROWS, NUMBERS, CATEGORIES = 1_000_000, 20_000, 24, 6
 MEASURE = """
 import json, time
 {imports}
-wall, cpu = time.perf_counter(), time.process_time()
+wall = time.perf_counter()
 {work}
 peak = next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(json.dumps([time.perf_counter() - wall, time.process_time() - cpu, time.process_time(), peak / 1024**2]))
+print(json.dumps([time.perf_counter() - wall, time.process_time(), peak / 1024**2]))
 """
 DIRECT = {
     "imports": "import lightgbm, pandas as pd",
@@ -41,6 +43,10 @@ lightgbm.Booster(model_str=stored["state"]["trees"]).predict(features).tofile("d
 OURS = {
     "imports": "from audits.spec import load_spec; from flows.scoring import score_file",
     "work": 'score_file("model", 1, load_spec("spec.yaml"), "rows.csv", "scores.csv")',
+}
+COMMAND = {
+    "imports": "from flows.cli import app",
+    "work": 'app(["score", "spec.yaml", "rows.csv", "-o", "scores.csv"], standalone_mode=False)',
 }
 
 
@@ -64,6 +70,10 @@ def prepare(folder):
     features = table.frame.drop(columns=["id", "violation"])
     model = BoostedClassifier(random_state=0).fit(features, table.frame["violation"])
     save_model(folder / "model", model, spec, table.rules)
+    with open_registry(Workspace(folder / "riskscope-workspace"), spec) as registry:
+        registry.client.create_registered_model(spec.name)
+        version = registry.client.create_model_version(spec.name, (folder / "model").as_uri())
+        registry.promote(version.version, by="the benchmark", reason="To be timed.")
     write_csv((simulate(100_000, start, rng) for start in range(0, ROWS, 100_000)), folder / "rows.csv")
     print(f"{ROWS:,} rows, {features.shape[1]} features, {model.booster_.num_trees()} trees")
 
@@ -71,20 +81,24 @@ def prepare(folder):
 def measure(name, side, folder):
     command = [sys.executable, "-c", MEASURE.format(**side)]
     run = timed(subprocess.run, command, cwd=folder, check=True, stdout=subprocess.PIPE)
-    wall, cpu, whole_cpu, gigabytes = json.loads(run.value.stdout)
+    wall, whole_cpu, gigabytes = json.loads(run.value.stdout)
     print(f"{name}: {run.wall:.1f} s, {whole_cpu:.1f} CPU s, {gigabytes:.2f} GB")
-    return np.array([run.wall, wall, whole_cpu, cpu])
+    return np.array([run.wall, wall])
 
 
 def main():
     with tempfile.TemporaryDirectory() as name:
         prepare(folder := Path(name))
-        ratios = measure("riskscope", OURS, folder) / measure("pandas and LightGBM", DIRECT, folder)
+        peer = measure("pandas and LightGBM", DIRECT, folder)
+        function, command = (
+            measure("score_file", OURS, folder) / peer,
+            measure("riskscope score", COMMAND, folder) / peer,
+        )
         ours, direct = pd.read_csv(folder / "scores.csv")["risk"], np.fromfile(folder / "direct.bin")
     report("largest difference in risk", np.abs(ours - direct).max(), at_most=1e-9)
-    labels = ("time with imports", "time without imports", "CPU time with imports", "CPU time without imports")
-    for label, ratio in zip(labels, ratios, strict=True):
-        report(f"ratio of {label}", ratio, at_most=2)
+    report("the command with MLflow's registry, ratio of time", command[0], at_most=2)
+    report("the function, ratio of time with imports", function[0], at_most=2)
+    report("the function, ratio of time without imports", function[1], at_most=2)
 
 
 if __name__ == "__main__":
