@@ -65,6 +65,8 @@ def _test(evidence: Evidence, challenger: Candidate) -> tuple[bool, str]:
 def _why_champion_is_unfit(evidence: Evidence) -> str | None:
     if barred_features(evidence):
         return "reads a column that is no longer a feature"
+    if evidence.history.champion and evidence.incumbent is None:
+        return "cannot score these rows"
     if evidence.incumbent and breaks_limit(evidence.records, evidence.incumbent):
         return "now breaks the fairness limit"
     return None

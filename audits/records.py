@@ -112,7 +112,7 @@ class Records:
 
     @cached_property
     def _split(self) -> tuple[np.ndarray, np.ndarray]:
-        return split(self.units, self.time, ~self.pending)
+        return split(self.units, self.time, ~self.pending, self.observed)
 
     @property
     def validation(self) -> np.ndarray:
@@ -131,7 +131,7 @@ class Records:
     @cached_property
     def sensitive(self) -> pd.DataFrame:
         """The sensitive columns as groups: numbers with many values in bands, and gaps as "unknown"."""
-        from riskmodels.parity import as_groups
+        from riskmodels.groups import as_groups
 
         return as_groups(self.frame[list(self.roles.sensitive)])
 

@@ -52,6 +52,10 @@ def audit_fit(records: Records) -> SelectiveRiskModel:
     """All rows and the sensitive columns. A pending row tells how decisions were made, but not its outcome."""
     rows = np.ones(len(records.frame), dtype=bool)
     _require_selection(records, rows)
+    try:
+        check_constraints(records)
+    except InputError as error:
+        raise Skip(f"These rows do not fit the constraints. {error}") from None
     model = _model(records, rows, records.spec.constraints.prevalence, draws=AUDIT_DRAWS)
     return _fit(model, records, rows, _features(records), sensitive_features=records.sensitive)
 

@@ -32,14 +32,24 @@ def latest(time: pd.Series, among: np.ndarray, share: float) -> np.ndarray:
     return among & (time >= (share_from - share).abs().idxmin()).to_numpy()
 
 
-def split(unit: np.ndarray, time: pd.Series | None, settled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _latest_with_outcomes(time: pd.Series, settled: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Reach further back where the latest rows are mostly the untested of periods whose results are still to come."""
+    held_out, enough = latest(time, settled, HELD_OUT_SHARE), latest(time, observed, HELD_OUT_SHARE)
+    if np.sum(held_out & observed) >= enough.sum() / 2:
+        return held_out
+    return settled & (time >= time[enough].min()).to_numpy()
+
+
+def split(
+    unit: np.ndarray, time: pd.Series | None, settled: np.ndarray, observed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The validation and the held-out rows among the `settled`. Rows of one `unit` digest stay together.
 
     Validation rows are drawn by digest even where there is a time, so that candidates learn from the latest period
     that they may see.
     """
     place = unit % 1000 / 1000
-    held_out = latest(time, settled, HELD_OUT_SHARE) if time is not None else np.zeros_like(settled)
+    held_out = _latest_with_outcomes(time, settled, observed) if time is not None else np.zeros_like(settled)
     if not held_out.any():
         held_out = settled & (place < HELD_OUT_SHARE)
     return settled & ~held_out & (place >= 1 - VALIDATION_SHARE * (1 - HELD_OUT_SHARE)), held_out

@@ -1,10 +1,13 @@
 """Comparing names loosely, and showing users' text safely in a message."""
 
 import difflib
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 LONGEST_SHOWN = 60
+# Control characters, marks that reorder the text around them, and halves of characters.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def folded(name: str) -> str:
@@ -12,8 +15,21 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().split())
 
 
+def printable(text: str) -> str:
+    """A whole message or page, without the characters by which a cell could drive a terminal or disguise itself."""
+    return UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
+
+
+def spelled_as(name: str, among: Collection[str]) -> str | None:
+    """The name itself, else the only one that differs from it in nothing that people notice."""
+    if name in among:
+        return name
+    alike = [choice for choice in among if folded(choice) == folded(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
 def shown(text: object) -> str:
-    """Short, and without control characters that a terminal would obey."""
+    """One name or value within a message: short, on one line, and with what cannot be seen spelled out."""
     text = str(text)
     text = text if len(text) <= LONGEST_SHOWN else text[: LONGEST_SHOWN - 3] + "..."
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -19,16 +19,17 @@ from prefect.states import Completed, Crashed, Failed, State
 from audits.evidence import Evidence
 from audits.spec import Spec, load_spec
 from expectations.errors import InputError
+from expectations.names import printable
 from flows.errors import ServiceError
 from flows.intake import read_evidence
 from flows.mlflow_store import open_mlflow
-from flows.notifications import notify
+from flows.notifications import Audience, notify
 from flows.pipeline import begin
 from flows.prefect_stages import prefect_stages
 from flows.registry import open_registry
-from flows.retraining import Stores, conduct, import_everything, inputs_digest, recall
+from flows.retraining import Stores, conduct, import_everything, is_unchanged, recall, review_database
 from flows.review.store import ReviewStore
-from flows.terminal import plain, summary
+from flows.terminal import summary
 from flows.tracking import Experiment
 from flows.workspace import Workspace
 
@@ -54,15 +55,17 @@ def audit_flow(
     spec_path: str, workspace: str, data: str | None = None, scheduled: bool = False, dask: str | None = None
 ) -> State:
     """Audit the data, retrain, and promote the challenger if it passes. A scheduled run skips unchanged input."""
-    spec = None
+    home = Workspace.locate(workspace)
+    audience = Audience.last_known(home, spec_path)
     try:
         spec = load_spec(Path(spec_path))
-        with _open_stores(Workspace.locate(workspace), spec) as stores:
-            return _run(stores, spec, Path(data) if data else None, scheduled, dask)
+        audience = Audience(spec.name, spec.notify)
+        audience.remember(home, spec_path)
+        with _open_stores(home, spec, audience) as stores:
+            return _run(stores, audience, Path(data) if data else None, scheduled, dask)
     except Exception as error:
         message = _without_rows(error)
-        if spec:
-            notify(spec, "the run failed", message)
+        notify(audience, "the run failed", message)
         return Failed(message=message, data=error)
 
 
@@ -80,33 +83,33 @@ def run_now(
         state = audit_flow(*paths, dask=dask, return_state=True)
     except (RuntimeError, HTTPError) as error:
         raise ServiceError(
-            f"Prefect's server did not answer ({type(error).__name__}). Check PREFECT_API_URL if you set it; "
-            f"otherwise check that the disk has room, and read {workspace.prefect_home / 'embedded.log'}."
+            f"Prefect's server did not answer ({type(error).__name__}). Check PREFECT_API_URL and "
+            "PREFECT_API_AUTH_STRING if you set them; otherwise check that the disk has room, "
+            f"and read {workspace.prefect_home / 'embedded.log'}."
         ) from None
     if isinstance(result := state.result(raise_on_failure=False), BaseException):
         raise result
     return result
 
 
-def _run(stores: Stores, spec: Spec, data: Path | None, scheduled: bool, dask: str | None) -> State:
+def _run(stores: Stores, audience: Audience, data: Path | None, scheduled: bool, dask: str | None) -> State:
     champion, last = stores.registry.champion(), stores.experiment.last_audit()
     baseline_id, read = stores.registry.baselines.last_known(), ALREADY_READ.get()
     evidence = (
         read[1]
         if read and read[0] == baseline_id
-        else read_evidence(spec, data, stores.registry.baselines.load(baseline_id))
+        else read_evidence(stores.registry.spec, data, stores.registry.baselines.load(baseline_id))
     )
     evidence = recall(stores, evidence, champion, last)
-    inputs = inputs_digest(evidence)
-    if scheduled and last and last.data.tags.get("inputs_digest") == inputs:
+    if scheduled and is_unchanged(evidence, last):
         return Completed(name="Unchanged", message="The data, spec and verdicts are as in the last run.")
 
     audit = begin(evidence)
     with prefect_stages(dask) as stages:
-        run_id = stores.experiment.start(audit, {"inputs_digest": inputs, "flow_run": flow_run.id})
+        run_id = stores.experiment.start(audit, {"flow_run": flow_run.id})
         audit, folder = conduct(stores, stages, audit, run_id)
     if critical := [finding.summary for finding in audit.findings if finding.severity == "critical"]:
-        notify(spec, "critical findings", "\n".join([*critical[:10], f"Run {audit.run_id}"]))
+        notify(audience, "critical findings", "\n".join([*critical[:10], f"Run {audit.run_id}"]))
     delivery = Delivery(folder.findings, summary(audit))
     if audit.stopped:
         return Failed(message=f"The data broke its contract; see the report of run {audit.run_id}.", data=delivery)
@@ -114,14 +117,15 @@ def _run(stores: Stores, spec: Spec, data: Path | None, scheduled: bool, dask: s
 
 
 @contextmanager
-def _open_stores(workspace: Workspace, spec: Spec) -> Iterator[Stores]:
+def _open_stores(workspace: Workspace, spec: Spec, audience: Audience) -> Iterator[Stores]:
     with workspace.alone(spec.slug), open_registry(workspace, spec) as registry:
         experiment = Experiment.of(registry.client, workspace, spec)
-        stores = Stores(workspace, experiment, registry, ReviewStore(workspace.database_url))
+        with review_database():
+            stores = Stores(workspace, experiment, registry, ReviewStore(workspace.database_url))
         for dead in stores.clear_unfinished(DIED):
             if "flow_run" in dead.data.tags:
                 _mark_crashed(UUID(dead.data.tags["flow_run"]))
-                notify(spec, "an earlier run died", f"Run {dead.data.tags['audit']}: {DIED}")
+                notify(audience, "an earlier run died", f"Run {dead.data.tags['audit']}: {DIED}")
         try:
             yield stores
         except BaseException as error:
@@ -142,5 +146,5 @@ def _without_rows(error: Exception) -> str:
         return "The spec or the data cannot be used. `riskscope check` on the spec says why."
     if isinstance(error, ServiceError | OSError):
         return str(error)
-    sys.stderr.write(plain("".join(traceback.format_exception(error))))
+    sys.stderr.write(printable("".join(traceback.format_exception(error))))
     return f"The run crashed ({type(error).__name__}); the traceback is on its standard error."

@@ -14,6 +14,7 @@ from audits.history import Champion
 from audits.records import Records
 from audits.split import digests
 from expectations.table import ColumnRule, Table
+from flows.errors import stored
 from flows.workspace import Workspace
 
 FORMAT = 1
@@ -86,10 +87,11 @@ class Baselines:
     def load(self, run_id: str | None) -> Baseline | None:
         if run_id is None or not (folder := self.folder / run_id).is_dir():
             return None
-        about = json.loads((folder / "baseline.json").read_bytes())
-        rules = {name: ColumnRule(**rule) for name, rule in about["rules"].items()}
-        reference = Table(pd.read_parquet(folder / "reference.parquet"), rules, about["source"], about["digest"])
-        return Baseline(**about["model"], keys=np.load(folder / "keys.npy"), reference=reference)
+        with stored(folder):
+            about = json.loads((folder / "baseline.json").read_bytes())
+            rules = {name: ColumnRule(**rule) for name, rule in about["rules"].items()}
+            reference = Table(pd.read_parquet(folder / "reference.parquet"), rules, about["source"], about["digest"])
+            return Baseline(**about["model"], keys=np.load(folder / "keys.npy"), reference=reference)
 
     def last_known(self) -> str | None:
         """The champion's run when the registry was last asked, so that `check` needs no MLflow."""

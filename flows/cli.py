@@ -4,17 +4,18 @@ import errno
 import gc
 import os
 import sys
+import warnings
 from importlib.metadata import version
 from typing import Annotated, NoReturn
 
 import typer
 
 from expectations.errors import InputError
+from expectations.names import printable
 from flows.commands import assurance, auditing, champion, serving
 from flows.errors import ServiceError
 from flows.options import SERVICE_FAILED, UNUSABLE_INPUT
 from flows.review.commands import review, user
-from flows.terminal import plain
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -45,6 +46,7 @@ def main() -> None:
     # Stages run side by side with a core each, and collecting garbage among millions of imported objects is slow.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000, 20, 100)
+    warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)  # News for its own users, once a day.
     try:
         app()
     except InputError as error:
@@ -59,5 +61,5 @@ def main() -> None:
 
 
 def _stop(message: str, status: int) -> NoReturn:
-    typer.echo(plain(message), err=True)
+    typer.echo(printable(message), err=True)
     sys.exit(status)

@@ -14,7 +14,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from flows.workspace import Workspace
+from flows.workspace import Workspace, unproxied
 
 
 @contextmanager
@@ -43,6 +43,7 @@ def prefect_api(workspace: Workspace) -> Iterator[None]:
             PREFECT_API_URL=f"http://127.0.0.1:{port.getsockname()[1]}/api",
             PREFECT_API_AUTH_STRING=password,
             PREFECT_API_REQUEST_TIMEOUT="600",
+            no_proxy=unproxied(),
         )
     with server:
         try:

@@ -1,5 +1,25 @@
 """Failures outside the spec and the data."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class ServiceError(RuntimeError):
     """A server or the disk failed. The message says which and what to do, and holds no password and no row."""
+
+
+def cause_of(error: BaseException) -> str:
+    """The innermost error's first line: outer ones quote whole requests and SQL statements."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(error).partition("\n")[0][:300]
+
+
+@contextmanager
+def stored(path: Path) -> Iterator[None]:
+    """Around the reading of what an earlier run left in the workspace."""
+    try:
+        yield
+    except (ValueError, KeyError, EOFError):
+        raise ServiceError(f"{path} is damaged. Restore it from a backup, or remove it.") from None

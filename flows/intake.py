@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import pandas as pd
-from audits.selection import check_constraints
 
 from audits.evidence import Evidence
+from audits.fitting import has_both_outcomes
 from audits.history import History
 from audits.loading import load_table
 from audits.records import Records
+from audits.selection import check_constraints
 from audits.spec import Spec, load_spec
 from expectations.errors import InputError
 from expectations.table import Table
@@ -24,7 +25,8 @@ def read_evidence(spec: Spec, data: Path | pd.DataFrame | None = None, baseline:
     records = Records(spec, load_table(spec, data, known=reference.rules if reference else None))
     if reference is None:
         _require_both_outcomes(records)
-    if reference is None or _kept_its_columns(records, reference):
+    # A small later batch can contradict the constraints by chance. The selection model is then skipped, and says why.
+    if reference is None or (_kept_its_columns(records, reference) and has_both_outcomes(records, records.observed)):
         check_constraints(records)
     return Evidence(records, History(reference, baseline.champion(records.frame) if baseline else None))
 

@@ -12,9 +12,10 @@ from uuid import uuid4
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
-from flows.errors import ServiceError
+from flows.errors import ServiceError, cause_of, stored
 from flows.workspace import Workspace
 
 FORMAT = 1
@@ -38,12 +39,26 @@ def open_mlflow(workspace: Workspace) -> Iterator[MlflowClient]:
     uri = workspace.tracking_uri
     try:
         with workspace.lock("mlflow"):
-            client = MlflowClient(uri, uri)
+            client = _connect(uri)
             _follow_move(workspace)
         yield client
-    except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
-        message = f"MLflow at {uri} failed: {_cause(error)}\nCheck that it is reachable and that its disk has room."
-        raise ServiceError(without_password(message)) from None
+    except (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error) as error:
+        advice = (
+            "Check that its disk has room; if the file is damaged, restore it from a backup."
+            if uri.startswith("sqlite")
+            else "Check that it is reachable, that its password is right and that its disk has room."
+        )
+        raise ServiceError(without_password(f"MLflow at {uri} failed: {cause_of(error)}\n{advice}")) from None
+
+
+def _connect(uri: str) -> MlflowClient:
+    try:
+        return MlflowClient(uri, uri)
+    except ModuleNotFoundError as error:
+        raise ServiceError(
+            f"MLFLOW_TRACKING_URI needs the driver {error.name}, which is not installed. "
+            "Install it, or for PostgreSQL start the address with postgresql+psycopg://."
+        ) from None
 
 
 def without_password(text: str) -> str:
@@ -62,7 +77,8 @@ def _marker(workspace: Workspace) -> Path:
 def _follow_move(workspace: Workspace) -> None:
     """MLflow stores artifact locations as absolute paths, so they are rewritten when the workspace has moved."""
     marker, here = _marker(workspace), workspace.artifacts.as_uri()
-    known = json.loads(marker.read_bytes()) if marker.exists() else {"format": FORMAT, "id": uuid4().hex}
+    with stored(marker):
+        known = json.loads(marker.read_bytes()) if marker.exists() else {"format": FORMAT, "id": uuid4().hex}
     if known.get("artifacts") == here:
         return
     if "artifacts" in known and workspace.mlflow_database.exists():
@@ -76,10 +92,3 @@ def _follow_move(workspace: Workspace) -> None:
     draft = marker.with_suffix(".draft")
     draft.write_text(json.dumps(known | {"artifacts": here}))
     draft.replace(marker)
-
-
-def _cause(error: BaseException) -> str:
-    """The innermost error's first line: outer ones quote whole requests and SQL statements."""
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return str(error).partition("\n")[0][:300]

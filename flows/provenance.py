@@ -15,6 +15,7 @@ from audits.spec import Spec
 from expectations.errors import InputError
 
 MANIFEST = "manifest.json"
+SPEC = "spec.json"
 Decision = Literal["approved", "rejected", "noted"]
 
 
@@ -41,7 +42,8 @@ class Signature:
 def write_manifest(
     folder: Path, *, run_id: str, mlflow_run_id: str | None, started: datetime, spec: Spec, data_digest: str
 ) -> str:
-    """Describe the finished folder in its manifest, and return the manifest's digest for MLflow to keep."""
+    """Add the spec and the manifest to the finished folder, and return the manifest's digest for MLflow to keep."""
+    (folder / SPEC).write_text(spec.model_dump_json(indent=2) + "\n", encoding="utf-8")
     manifest = {
         "format": 1,
         "name": spec.name,
@@ -50,7 +52,7 @@ def write_manifest(
         "started": started.isoformat(),
         "seed": spec.seed,
         "data": data_digest,
-        "spec": hashlib.sha256(spec.model_dump_json().encode()).hexdigest(),
+        "spec": _digest(folder / SPEC),
         "files": _file_digests(folder),
         "versions": _versions(),
     }
@@ -123,7 +125,14 @@ def sign(
 def signatures(folder: Path, signatures_folder: Path) -> list[Signature]:
     """The signatures against the folder's manifest, oldest first. They count only while the folder verifies."""
     files = (signatures_folder / _digest(folder / MANIFEST)).glob("*.json")
-    return sorted((Signature(**json.loads(file.read_bytes())) for file in files), key=lambda signature: signature.time)
+    return sorted(map(_read_signature, files), key=lambda signature: signature.time)
+
+
+def _read_signature(file: Path) -> Signature:
+    try:
+        return Signature(**json.loads(file.read_bytes()))
+    except (ValueError, TypeError):
+        raise InputError(f"The signature {file} was changed and can no longer be read.") from None
 
 
 def _file_digests(folder: Path) -> dict[str, str]:

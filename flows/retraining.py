@@ -3,12 +3,15 @@
 import hashlib
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from mlflow.entities import LoggedModel, Run
 from mlflow.entities.model_registry import ModelVersion
+from sqlalchemy.exc import SQLAlchemyError
 
 from audits.audit import Audit
 from audits.catalogue import CHECKS, attempt
@@ -16,7 +19,9 @@ from audits.evidence import Evidence
 from audits.findings_json import read_findings
 from audits.history import Champion
 from audits.results import Section
+from expectations.errors import InputError
 from flows.baseline import Baseline
+from flows.errors import ServiceError, cause_of, stored
 from flows.model_package import load_model
 from flows.pipeline import audit_models, check_data, crossliers_of, import_stages
 from flows.registry import Registry
@@ -27,6 +32,7 @@ from flows.terminal import progress
 from flows.tracking import Experiment
 from flows.workspace import Workspace
 
+INPUTS = "inputs_digest"
 DRIFT_REPORT = replace(CHECKS["shift"], name="drift_report", title="Evidently's report")
 
 
@@ -44,12 +50,27 @@ class Stores:
         return self.experiment.fail_running(reason)
 
 
+@contextmanager
+def review_database() -> Iterator[None]:
+    """Its failures must not pass for MLflow's, nor for bad input."""
+    try:
+        yield
+    except InputError as error:
+        raise ServiceError(str(error)) from None
+    except SQLAlchemyError as error:
+        raise ServiceError(
+            f"The review database failed: {cause_of(error)}\nCheck that it is reachable and that its disk has room."
+        ) from None
+
+
 def recall(stores: Stores, evidence: Evidence, champion: ModelVersion | None, last: Run | None) -> Evidence:
     """The evidence with the champion's scores, the last run's findings and the inspectors' verdicts."""
     spec = evidence.records.spec
-    history = replace(evidence.history, verdicts=stores.review.verdicts(spec.name))
+    with review_database():
+        history = replace(evidence.history, verdicts=stores.review.verdicts(spec.name))
     if last and (findings := stores.workspace.runs(spec.slug) / last.data.tags["audit"] / FINDINGS).exists():
-        history = replace(history, findings=read_findings(findings))
+        with stored(findings):
+            history = replace(history, findings=read_findings(findings))
     if champion:
         history = replace(history, champion=_scored(stores.registry, champion, evidence))
     return replace(evidence, history=history)
@@ -71,7 +92,11 @@ def _scored(registry: Registry, version: ModelVersion, evidence: Evidence) -> Ch
         return champion
 
 
-def inputs_digest(evidence: Evidence) -> str:
+def is_unchanged(evidence: Evidence, last: Run | None) -> bool:
+    return last is not None and last.data.tags.get(INPUTS) == _inputs_digest(evidence)
+
+
+def _inputs_digest(evidence: Evidence) -> str:
     """Equal for two runs whose data, spec and verdicts are the same, wherever the files lie."""
     records, history = evidence.records, evidence.history
     parts = [
@@ -111,6 +136,9 @@ def conduct(stores: Stores, stages: Stages, audit: Audit, run_id: str) -> tuple[
     folder.publish()
     if version:
         _move_alias(stores.registry, audit, version)
+    # A part may have crashed for want of memory or a worker, so the next scheduled run tries such an audit again.
+    if all(section.status != "failed" for section in audit.sections):
+        stores.experiment.client.set_tag(run_id, INPUTS, _inputs_digest(audit.evidence))
     stores.experiment.client.set_terminated(run_id, "FAILED" if audit.stopped else "FINISHED")
     return audit, folder
 
@@ -138,4 +166,5 @@ def _publish_queue(review: ReviewStore, audit: Audit) -> None:
     records = audit.evidence.records
     if (queue := crossliers_of(audit)) is not None:
         levels = sorted(records.frame[records.roles.category].dropna().unique()) if records.roles.category else []
-        review.publish(records.spec.name, audit.run_id, queue, levels=levels)
+        with review_database():
+            review.publish(records.spec.name, audit.run_id, queue, levels=levels)

@@ -10,6 +10,8 @@ from typing import Any, Protocol, Self
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
+from audits.results import Section
+
 # More than there are stages, so that one that waits for its inputs never keeps a ready one from starting.
 THREADS = 48
 
@@ -25,7 +27,7 @@ class Stages(Protocol):
 
 @dataclass
 class Cores:
-    """The run's one thread budget: a stage holds one core while it works, and reports when it is done."""
+    """The run's one thread budget: a stage holds one core while it works, and then reports, unless it was skipped."""
 
     on_done: Callable[[str, float], None] = lambda name, seconds: None
     _free: BoundedSemaphore = field(default_factory=lambda: BoundedSemaphore(cpu_count()))
@@ -34,7 +36,8 @@ class Cores:
         with self._free:
             began = perf_counter()
             result = work(*inputs)
-            self.on_done(name, perf_counter() - began)
+            if not (isinstance(result, Section) and result.status == "skipped"):
+                self.on_done(name, perf_counter() - began)
             return result
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import sys
 import textwrap
 from time import perf_counter
 from typing import TYPE_CHECKING
+
+from expectations.names import printable
 
 if TYPE_CHECKING:
     from audits.audit import Audit
@@ -16,13 +17,8 @@ WIDTH = 100
 _BEGAN = perf_counter()
 
 
-def plain(text: str) -> str:
-    """Text without the control characters by which a cell could drive the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "\N{REPLACEMENT CHARACTER}", text)
-
-
 def progress(message: str) -> None:
-    sys.stderr.write(f"[{perf_counter() - _BEGAN:5.1f} s] {plain(message)}\n")
+    sys.stderr.write(f"[{perf_counter() - _BEGAN:5.1f} s] {printable(message)}\n")
 
 
 def stage_done(name: str, seconds: float) -> None:
@@ -30,12 +26,17 @@ def stage_done(name: str, seconds: float) -> None:
 
 
 def summary(audit: Audit, *, notes: bool = False) -> str:
-    """The verdict, the warnings (with `notes`, every finding), the promotion and what was skipped."""
+    """The report's verdict and headlines (with `notes`, every finding), the promotion and what was skipped."""
     from audits.report.summary import headline, merge
 
-    lines = [_wrapped(headline(audit).verdict)]
-    for merged in merge(finding for finding in audit.findings if notes or finding.severity != "info"):
+    top = headline(audit)
+    lines = [_wrapped(top.verdict)]
+    for merged in merge(audit.findings) if notes else top.findings:
         lines += ["", _wrapped(f"{merged.summary} {merged.also}", f"{merged.severity.upper():>9}  ")]
+        if merged.action:
+            lines.append(_wrapped(f"Next: {merged.action}", " " * 11))
+    if top.more and not notes:
+        lines += ["", f"{top.more:,} more in the report."]
     for name in ("promotion", "crossliers"):
         if (section := audit.section(name)) and section.status == "ran":
             lines += ["", _wrapped(section.result.lead)]
@@ -59,11 +60,11 @@ def how_it_was_read(table: Table) -> str:
     ]
     for name, gaps in table.frame.isna().sum().items():
         missing = f"; {gaps:,} missing" if gaps else ""
-        lines.append(plain(f"  {name:<{width}}  {table.rules[name].description}{missing}".replace("\n", " ")))
+        lines.append(printable(f"  {name:<{width}}  {table.rules[name].description}{missing}".replace("\n", " ")))
     return "\n".join(lines)
 
 
 def _wrapped(text: str, label: str = "") -> str:
-    return plain(
+    return printable(
         textwrap.fill(text, WIDTH, initial_indent=label, subsequent_indent=" " * len(label), break_on_hyphens=False)
     )

@@ -1,6 +1,7 @@
 """The folder that holds all state."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,8 +25,20 @@ class Workspace:
 
     def create(self) -> Self:
         """Make the folder, for its owner alone since it holds rows."""
-        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if found := re.search(r"\?|%[0-9A-Fa-f]{2}", str(self.root)):
+            raise self._unusable(f'"{found[0]}" means something else in the address of a database')
+        try:
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError):
+            raise self._unusable("a file is in its way") from None
+        except PermissionError:
+            raise self._unusable("you may not create it") from None
+        if not os.access(self.root, os.W_OK):
+            raise self._unusable("you may not write there")
         return self
+
+    def _unusable(self, why: str) -> InputError:
+        return InputError(f"{self.root} cannot be the workspace: {why}. Name another with --workspace.")
 
     def existing(self) -> Self:
         """For commands that only make sense after a run."""
@@ -94,4 +107,10 @@ class Workspace:
             "RISKSCOPE_WORKSPACE": str(self.root),
             "PREFECT_HOME": str(self.prefect_home),
             "PYTHONSAFEPATH": "1",
+            "no_proxy": unproxied(),
         }
+
+
+def unproxied() -> str:
+    """The user's `no_proxy` and loopback, since a proxy would get our own servers' passwords and not reach them."""
+    return ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))

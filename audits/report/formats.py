@@ -1,7 +1,6 @@
 """Numbers, dates and users' text as a reader sees them."""
 
 import math
-import re
 from datetime import date
 from typing import Any
 
@@ -11,8 +10,6 @@ import pandas as pd
 from audits.results import Format
 
 ABSENT = "–"
-# Control characters, marks that reorder the text around them, and halves of characters.
-UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def number(value: float, style: Format) -> str:
@@ -53,10 +50,6 @@ def cell(value: Any, style: Format | None = None) -> str:
 
 def day(value: date) -> str:
     return f"{value.day} {value:%B %Y}"
-
-
-def printable(text: str) -> str:
-    return UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def clipped(text: str, most: int) -> str:

@@ -10,9 +10,9 @@ from markupsafe import Markup, escape
 
 from audits.audit import Audit
 from audits.report.figures import Drawing
-from audits.report.formats import clipped, day, printable
+from audits.report.formats import clipped, day
 from audits.report.outline import outline
-from expectations.names import counted
+from expectations.names import counted, printable
 
 LONGEST_TEXT = 3000
 

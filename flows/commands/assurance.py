@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from expectations.names import printable
 from flows.options import GATE_STOPPED_IT, WorkspaceOption
-from flows.terminal import plain
 from flows.workspace import Workspace
 
 FolderArgument = Annotated[Path, typer.Argument(metavar="RUN_FOLDER", help="A run's folder.", show_default=False)]
@@ -27,7 +27,9 @@ def verify(folder: FolderArgument, workspace: WorkspaceOption = None) -> None:
     _verified_digest(folder, home)
     typer.echo("Verified: every file matches the manifest, and the manifest matches MLflow's record.")
     for signed in signatures(folder, home.signatures):
-        typer.echo(plain(f"Signed {signed.time[:16]} UTC by {signed.reviewer}: {signed.decision}. {signed.comment}"))
+        typer.echo(
+            printable(f"Signed {signed.time[:16]} UTC by {signed.reviewer}: {signed.decision}. {signed.comment}")
+        )
 
 
 def sign(
@@ -67,6 +69,6 @@ def _verified_digest(folder: Path, workspace: Workspace) -> str | None:
     except provenance.VerificationError as error:
         problems = error.problems
     if problems:
-        typer.echo(plain("\n  ".join(["Verification failed:", *problems])))
+        typer.echo(printable("\n  ".join(["Verification failed:", *problems])))
         raise typer.Exit(GATE_STOPPED_IT)
     return digest

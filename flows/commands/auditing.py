@@ -12,8 +12,9 @@ from typing import Annotated, Any
 import typer
 
 from expectations.errors import InputError
+from expectations.names import printable
 from flows.options import GATE_STOPPED_IT, SpecArgument, WorkspaceOption
-from flows.terminal import how_it_was_read, plain, progress, summary
+from flows.terminal import how_it_was_read, progress, summary
 from flows.workspace import Workspace
 
 
@@ -110,19 +111,24 @@ def run(
         from flows.audit_flow import run_now
 
         delivery = run_now(spec_path, home, data, dask, read)
-    _finish(delivery.findings, f"\n{delivery.summary}\n\n{_where_to_look(delivery.findings, home)}", fail_on, as_json)
+    where = _where_to_look(delivery.findings, spec_path, home)
+    _finish(delivery.findings, f"\n{delivery.summary}\n\n{where}", fail_on, as_json)
 
 
-def _where_to_look(findings: dict[str, Any], workspace: Workspace) -> str:
+def _where_to_look(findings: dict[str, Any], spec_path: Path, workspace: Workspace) -> str:
     from flows.mlflow_store import without_password
     from flows.run_folder import REPORT
 
     programs, uri = Path(sys.executable).parent, without_password(workspace.tracking_uri)
     ui = shlex.join([str(programs / "mlflow"), "ui", "--backend-store-uri", uri])
-    review = shlex.join([str(programs / "riskscope"), "review", "--workspace", str(workspace.root)])
-    return plain(
+    review, serve = (
+        shlex.join([str(programs / "riskscope"), *words, "--workspace", str(workspace.root)])
+        for words in (["review"], ["serve", str(spec_path)])
+    )
+    unguarded = f"DO_NOT_TRACK=true {ui}\n             That has no password; this has: {serve}"
+    return printable(
         f"Report:      {Path(findings['folder'], REPORT)}\n"
-        f"MLflow UI:   {uri if uri.startswith('http') else f'DO_NOT_TRACK=true {ui}'}\n"
+        f"MLflow UI:   {uri if uri.startswith('http') else unguarded}\n"
         f"Review app:  {review}"
     )
 

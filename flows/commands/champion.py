@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from expectations.errors import InputError
+from expectations.names import printable
 from flows.options import SpecArgument, WorkspaceOption
-from flows.terminal import plain
 from flows.workspace import Workspace
 
 ReasonOption = Annotated[str, typer.Option(help="Why; it is kept in the registry.", show_default=False)]
@@ -35,7 +35,7 @@ def score(
         with registry.files(champion) as folder:
             scoring = score_file(folder, str(champion.version), spec, data, output, explain=explain, top=top)
     for remark in scoring.remarks:
-        typer.echo(plain(f"{remark.text} {remark.action}"), err=True)
+        typer.echo(printable(f"{remark.text} {remark.action}"), err=True)
     typer.echo(
         f"Scored {scoring.rows:,} rows with version {champion.version}, and wrote {scoring.written:,} to {output}.",
         err=True,

@@ -65,11 +65,9 @@ def review(workspace: Workspace, port: int) -> Service:
 def schedules(workspace: Workspace, spec_paths: list[Path], prefect_port: int | None, logins: Logins) -> Service:
     environment = workspace.environment()
     if prefect_port is not None:
-        unproxied = ",".join(filter(None, [environment.get("no_proxy") or environment.get("NO_PROXY"), HOST]))
         environment |= {
             "PREFECT_API_URL": f"http://{HOST}:{prefect_port}/api",
             "PREFECT_API_AUTH_STRING": str(logins.get("prefect")),
-            "no_proxy": unproxied,
         }
     ready = workspace.root / "locks" / "schedules.ready"
     ready.unlink(missing_ok=True)

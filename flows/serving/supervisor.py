@@ -12,11 +12,12 @@ from filelock import Timeout
 
 from audits.spec import Spec, load_spec
 from expectations.errors import InputError
+from expectations.names import printable
 from flows.ports import listen
 from flows.serving import services
 from flows.serving.logins import Logins
 from flows.serving.processes import Processes
-from flows.terminal import plain, progress
+from flows.terminal import progress
 from flows.workspace import Workspace
 
 
@@ -39,7 +40,7 @@ def serve(
         ports, logins = _free_ports(wanted), Logins.of(workspace)
         with Processes(workspace.root / "logs") as processes, _stopped_by_signals():
             _start(processes, workspace, list(specs), ports, logins)
-            print(plain(_welcome(list(specs.values()), ports, logins, processes.logs)), flush=True)
+            print(printable(_welcome(list(specs.values()), ports, logins, processes.logs)), flush=True)
             while True:
                 processes.check()
                 time.sleep(0.5)

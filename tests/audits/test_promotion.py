@@ -78,6 +78,15 @@ def test_an_unfit_champion_gives_way_to_a_weaker_challenger(situation, code):
     assert [finding.code for finding in run_check(CHECKS["promotion"], evidence).result.findings] == [code]
 
 
+def test_a_champion_that_cannot_score_gives_way_and_the_reason_says_so():
+    records = records_of(FRAME, columns={"outcome": "y"})
+    risk = expit(FAIR.to_numpy())
+    challenger = Candidate("fair", "fair", "", BoostedClassifier(), {}, risk, held_out_metrics(records, risk))
+    champion = Champion("1", "boosted", ["a"], np.zeros(len(FRAME), dtype=bool))
+    promotion = hold_contest(Evidence(records, History(champion=champion)), challenger).promotion
+    assert promotion.promote and "cannot score these rows" in promotion.reason
+
+
 def chosen_by(score, frame, seed):
     tested = np.random.default_rng(seed).random(len(frame)) < expit(4 * (score - score.quantile(0.75)))
     return frame.assign(tested=tested.astype(int), y=frame["y"].where(tested))

@@ -34,6 +34,14 @@ def test_young_rows_are_pending_and_the_latest_others_are_held_out():
     assert not (records.pending & (records.observed | records.fitting | records.validation)).any()
 
 
+def test_a_month_whose_results_are_still_to_come_is_not_all_that_is_held_out():
+    frame = loans(1000).assign(month=np.repeat([1, 2, 3, 4, 5], 200), tested=np.arange(1000) % 4 == 0)
+    frame["default"] = frame["default"].where(frame["tested"] & (frame["month"] < 5))
+    records = records_of(frame, columns={"time": "month", "decision": "tested", "outcome": "default"})
+    assert set(frame["month"][records.held_out]) == {4, 5}
+    assert np.sum(records.held_out & records.observed) == 50
+
+
 def test_a_tested_row_without_an_outcome_is_pending_not_untested():
     frame = pd.DataFrame({"tested": [1, 1, 1, 0], "ill": [1, 0, None, None], "age": [1, 2, 3, 4]})
     records = records_of(frame, columns={"decision": "tested", "outcome": "ill"})

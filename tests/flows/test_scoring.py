@@ -33,12 +33,12 @@ def transports(rows, seed=0):
             "weight": np.where(rng.random(rows) < 0.1, np.nan, rng.normal(5, 1, rows).round(2)),
             "count": rng.choice([-9, 1, 2, 3, 4], rows),
             "port": rng.choice(["01", "02", "10"], rows),
-            "kind": rng.choice(["paper", "metal", None], rows),
+            "kind": rng.choice(["paper", "None", None], rows),
             "insured": rng.choice(["yes", "no"], rows),
             "built": rng.choice(["13/01/2020", "01/02/2021", "03/04/2022"], rows),
         }
     )
-    signs = [frame["port"] == "01", frame["kind"] == "metal", frame["insured"] == "no", frame["built"] == "01/02/2021"]
+    signs = [frame["port"] == "01", frame["kind"] == "None", frame["insured"] == "no", frame["built"] == "01/02/2021"]
     margin = frame["weight"].fillna(7) - 8 + frame["count"].clip(0) / 2 + sum(signs)
     return frame.assign(violation=rng.logistic(size=rows) < margin)
 
@@ -168,11 +168,38 @@ def test_mlflow_loads_the_model_and_agrees(trained, score, awkward):
 
 
 @pytest.fixture
-def served(trained, tmp_path_factory):
+def own_packages(tmp_path_factory):
+    """A user's folder, whose packages have the names of riskscope's."""
+    folder = tmp_path_factory.mktemp("own")
+    for package in ("flows", "expectations"):
+        (folder / package).mkdir()
+        (folder / package / "__init__.py").write_text("OWNER = 'user'")
+    return folder
+
+
+LOAD_BESIDE_OWN_PACKAGES = """
+import sys, flows, mlflow, pandas
+models = [mlflow.pyfunc.load_model(sys.argv[1]) for _ in range(2)]
+import expectations
+assert sys.modules["flows"].OWNER == expectations.OWNER == "user"
+print(models[1].predict(pandas.read_csv("rows.csv", dtype=str, keep_default_na=False))["risk"].tolist())
+"""
+
+
+def test_mlflow_loads_the_model_beside_a_users_own_packages_and_leaves_them_be(trained, own_packages):
+    trained.raw.head(20).to_csv(own_packages / "rows.csv", index=False)
+    command = [sys.executable, "-c", LOAD_BESIDE_OWN_PACKAGES, trained.folder]
+    done = subprocess.run(command, cwd=own_packages, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    np.testing.assert_allclose(json.loads(done.stdout), trained.risk[:20], rtol=1e-12)
+
+
+@pytest.fixture
+def served(trained, own_packages):
     port, programs = free_port(), Path(sys.executable).parent
     server = subprocess.Popen(
         [programs / "mlflow", "models", "serve", "-m", trained.folder, "--env-manager", "local", "-p", str(port)],
-        cwd=tmp_path_factory.mktemp("serving"),
+        cwd=own_packages,
         env={**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"},
         start_new_session=True,
     )
@@ -196,6 +223,7 @@ def served(trained, tmp_path_factory):
 
 
 def test_the_served_model_agrees(served, score, awkward):
+    assert "None" in set(awkward[0]["kind"])
     for rows in awkward:
         expected = score(rows)["risk"]
         for layout in ("split", "records"):

@@ -7,7 +7,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from markupsafe import Markup
 
-from audits.report.formats import clipped, printable
+from audits.report.formats import clipped
+from expectations.names import printable
 
 FONT_SIZE = 12.5
 BOLD_WIDENING = 1.08

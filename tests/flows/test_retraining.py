@@ -1,0 +1,119 @@
+"""Runs that follow one another in a workspace, with MLflow but without Prefect."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from audits.catalogue import CHECKS, Check
+from audits.spec import load_spec
+from expectations.errors import InputError
+from flows.errors import ServiceError
+from flows.intake import read_before_run
+from flows.mlflow_store import open_mlflow
+from flows.pipeline import begin, crossliers_of
+from flows.registry import open_registry
+from flows.retraining import Stores, conduct, is_unchanged, recall
+from flows.review.store import Judgement, ReviewStore
+from flows.review.tables import Record
+from flows.stages import Cores, DirectStages
+from flows.tracking import Experiment
+from flows.workspace import Workspace
+from tests.support.command import Project, loans
+
+SPEC = {
+    "name": "Ann's prêts (A&B)",
+    "columns": {"id": "loan", "decision": "approved", "outcome": "default"},
+    "constraints": {"prevalence": 0.44},
+}
+
+
+def approved(frame):
+    chosen = frame["debt"] + np.random.default_rng(1).logistic(size=len(frame)) > 0
+    return frame.assign(approved=chosen.astype(int), default=frame["default"].where(chosen))
+
+
+FIRST, NEXT = approved(loans(800)), approved(loans(300, start=5000, seed=2))
+
+
+def scheduled_run(project, cores=None):
+    """The audit, or None if nothing has changed."""
+    spec, workspace = load_spec(project.folder / "spec.yaml"), Workspace(project.workspace)
+    _, evidence = read_before_run(project.folder / "spec.yaml", None, workspace)
+    with open_registry(workspace, spec) as registry, DirectStages(cores) as stages:
+        experiment = Experiment.of(registry.client, workspace, spec)
+        stores = Stores(workspace, experiment, registry, ReviewStore(workspace.database_url))
+        last = experiment.last_audit()
+        audit = begin(recall(stores, evidence, registry.champion(), last))
+        if is_unchanged(audit.evidence, last):
+            return None
+        return conduct(stores, stages, audit, experiment.start(audit, {}))[0]
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("first")).write(FIRST, **SPEC)
+    return project, scheduled_run(project)
+
+
+@pytest.fixture
+def project(first, tmp_path):
+    return Project(shutil.copytree(first[0].folder, tmp_path / "copy"))
+
+
+@pytest.mark.parametrize(
+    "batch",
+    [NEXT.assign(default=np.nan), NEXT.query("approved == 0").head(10), NEXT.query("default != 0").head(10)],
+    ids=["no outcomes yet", "no one tested", "against the prevalence by chance"],
+)
+def test_a_thin_batch_is_checked_and_the_champion_stays(project, batch):
+    done = []
+    audit = scheduled_run(project.write(batch, **SPEC), Cores(lambda name, seconds: done.append(name)))
+    assert not [finding for finding in audit.findings if finding.severity == "critical"]
+    assert audit.section("testing_policy").status == "skipped"
+    assert project.champion(SPEC["name"]) == 1
+    assert "Shift" in done and "Past decisions" not in done
+
+
+def test_an_impossible_prevalence_is_still_refused_once_there_is_a_champion(project):
+    with pytest.raises(InputError, match="prevalence"):
+        scheduled_run(project.write(FIRST, **SPEC | {"constraints": {"prevalence": 0.01}}))
+
+
+def test_a_verdict_reaches_the_next_run(first, project):
+    assert scheduled_run(project) is None
+    store = ReviewStore(Workspace(project.workspace).database_url)
+    key = crossliers_of(first[1])["key"].iloc[0]
+    with store.judging(SPEC["name"]) as ledger:
+        reference = ledger.session.query(Record).filter_by(key=key).one().reference
+        ledger.add(Judgement(reference, "confirmed", "Ada", "form"))
+    store.close()
+    assert scheduled_run(project).evidence.history.verdicts["key"].tolist() == [key]
+
+
+def test_an_audit_in_which_a_part_crashed_is_tried_again(project, monkeypatch):
+    project.write(NEXT, **SPEC, train=False)
+    with monkeypatch.context() as broken:
+        broken.setitem(CHECKS, "unwritten", Check("unwritten", "Unwritten", "data", "data"))
+        assert scheduled_run(project).section("unwritten").status == "failed"
+    assert scheduled_run(project).evidence.in_use.name == "champion"
+    assert scheduled_run(project) is None
+
+
+@pytest.mark.parametrize(
+    "pattern", ["workspace.json", "champions/*/*/baseline.json", "champions/*/*/*.parquet", "runs/*/*/findings.json"]
+)
+def test_a_damaged_file_is_named(project, pattern):
+    (path,) = project.workspace.glob(pattern)
+    path.write_text("{")
+    with pytest.raises(ServiceError, match="is damaged") as raised:
+        scheduled_run(project)
+    assert str(path.parent) in str(raised.value)
+
+
+@pytest.mark.parametrize("name", ["file", "file/below", "what?", "my%20audits"])
+def test_an_unusable_workspace_is_refused_before_anything_is_written(tmp_path, name):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="--workspace"), open_mlflow(Workspace(tmp_path / name)):
+        pass
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
