@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from audits.fingerprints import doubted_column, fingerprints
 from audits.records import Records
 from audits.usual import Profile
-from audits.verdicts import as_hex, doubted_column, fingerprints
+from audits.verdicts import as_hex
 
 if TYPE_CHECKING:
     from riskmodels.crossliers import Crossliers
 
 CSV_COLUMNS = ("row", "id", "declared", "suggested", "score", "reasons")
-QUEUE_COLUMNS = (*CSV_COLUMNS, "key", "fingerprint", "column", "kind", "details", "similar", "values")
+QUEUE_COLUMNS = (*CSV_COLUMNS, "key", "fingerprint", "column", "kind", "caution", "details", "similar", "values")
 
 QUEUE_SHARE = 0.05
 SHORTEST_LIMIT, LONGEST_LIMIT = 50, 25_000
@@ -43,9 +44,11 @@ def build_queue(records: Records, found: Crossliers, which: np.ndarray) -> pd.Da
         return pd.DataFrame(columns=list(QUEUE_COLUMNS))
     assessment, positions = found.assessment, found.positions[which]
     reasons = found.reasons(which, random_state=records.spec.seed)
+    labels, context = assessment.rows.labels, filter(None, [records.roles.entity, records.roles.time])
     writer = _Writer(
         found,
-        [Profile.of(found, name) for name in found.features.columns],
+        [Profile.of(values, labels) for _, values in found.features.items()],
+        [Profile.of(records.frame[name].iloc[found.positions], labels) for name in context],
         records.frame[records.roles.id].to_numpy(dtype=object, na_value=None) if records.roles.id else None,
         np.argsort(-reasons.relevance, kind="stable")[:MOST_VALUES].tolist(),
     )
@@ -55,7 +58,7 @@ def build_queue(records: Records, found: Crossliers, which: np.ndarray) -> pd.Da
     queue = pd.DataFrame(lines).assign(
         id=pd.Series([line["id"] for line in lines], dtype=object),
         key=as_hex(records.keys[positions]),
-        fingerprint=as_hex(fingerprints(records, positions)),
+        fingerprint=fingerprints(records, positions),
         column=doubted_column(records),
         score=assessment.directed[which].round(3),
     )
@@ -66,6 +69,8 @@ def build_queue(records: Records, found: Crossliers, which: np.ndarray) -> pd.Da
 class _Writer:
     found: Crossliers
     profiles: list[Profile]
+    context: list[Profile]
+    """Whose record it is and when, which the scorer does not read."""
     ids: np.ndarray | None
     shown: list[int]
     """The features whose values come with every line."""
@@ -77,22 +82,35 @@ class _Writer:
         features = odd or telling[:MOST_REASONS]
         details = [self.profiles[feature].detail(row, declared, suggested, bits[feature]) for feature in features]
         compared = [*features, *self.shown[:5]]
+        caution = "" if kind == "rare" else self._caution(declared)
         return self._record(row, [*features, *self.shown]) | {
             "suggested": self.found.levels[suggested],
             "kind": kind,
-            "reasons": self._sentence(kind, declared, suggested, details, bool(odd)),
+            "reasons": f"{self._sentence(kind, declared, suggested, details, bool(odd))} {caution}".strip(),
+            "caution": caution,
             "details": details,
             "similar": [self._record(other, compared) for other in similar],
         }
 
     def _record(self, row: int, features: list[int]) -> dict[str, Any]:
         position = int(self.found.positions[row])
+        profiles = [*self.context, *(self.profiles[feature] for feature in features)]
         return {
             "row": position + 1,
             "id": None if self.ids is None else self.ids[position],
             "declared": self.found.levels[self.found.assessment.rows.labels[row]],
-            "values": {self.profiles[feature].name: self.profiles[feature].text(row) for feature in features},
+            "values": {profile.name: profile.text(row) for profile in profiles},
         }
+
+    def _caution(self, declared: int) -> str:
+        """Inspectors do not read the report, so each record says itself when its score means little."""
+        if self.found.assessment.weak:
+            return "This score means little, as the data can hardly tell one kind of record from another."
+        if self.found.assessment.vague[declared]:
+            return (
+                f'This score means little, as records with "{self.found.levels[declared]}" look much like all others.'
+            )
+        return ""
 
     def _sentence(self, kind: str, declared: int, suggested: int, details: list[dict[str, Any]], odd: bool) -> str:
         own, other, rows = self.found.levels[declared], self.found.levels[suggested], self.found.assessment.rows

@@ -5,14 +5,11 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
-
-if TYPE_CHECKING:
-    from riskmodels.crossliers import Crossliers
 
 GAP = "empty"
 UNUSUAL_SHARE = 0.2
@@ -25,8 +22,7 @@ class Profile(ABC):
         self.name, self.values, self.labels = str(values.name), values.reset_index(drop=True), labels
 
     @staticmethod
-    def of(found: Crossliers, name: str) -> Profile:
-        values, labels = found.features[name], found.assessment.rows.labels
+    def of(values: pd.Series, labels: np.ndarray) -> Profile:
         if is_datetime64_any_dtype(values):
             return Dates(values, labels)
         two_valued = values.iloc[:1000].nunique() <= 2 and values.nunique() <= 2
@@ -65,7 +61,10 @@ class Numbers(Profile):
         return np.bincount(self.labels, np.isnan(self.numbers)) / np.bincount(self.labels)
 
     def text(self, row: int) -> str:
-        return self._written(float(self.numbers[row]))
+        """Exactly, so that it can be checked against the papers, unless it has more than three decimals."""
+        number = float(self.numbers[row])
+        exact = abs(number) < 1e15 and round(number, 3) == number
+        return format(number, ",.15g" if abs(number) >= 10_000 else ".15g") if exact else self._written(number)
 
     def usual(self, level: int) -> str:
         low, high = (self._written(end) for end in self.ranges[level, ::2])
@@ -92,6 +91,9 @@ class Dates(Numbers):
     @cached_property
     def numbers(self) -> np.ndarray:
         return ((self.values - pd.Timestamp(0)) / pd.Timedelta(seconds=1)).to_numpy()
+
+    def text(self, row: int) -> str:
+        return self._written(self.numbers[row])
 
     def detail(self, row: int, declared: int, suggested: int, bits: float) -> dict[str, Any]:
         return Profile.detail(self, row, declared, suggested, bits)

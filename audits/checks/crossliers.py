@@ -4,17 +4,20 @@ import numpy as np
 import pandas as pd
 
 from audits.evidence import Evidence
+from audits.fingerprints import doubted_column, evidence_columns
 from audits.queue import build_queue, shortlist
 from audits.records import Records
+from audits.report.formats import number
 from audits.results import Figure, Finding, Guide, Listing, Result, Skip
-from audits.verdicts import as_hex, attach, corrections, doubted_column, evidence_columns
+from audits.verdicts import as_hex, attach, corrections
 from expectations.names import counted, listed
 from riskmodels.crossliers import Crossliers, UnusableCategory
-from riskmodels.crossliers.assessment import RARE_WITNESSES, USEFUL_AUC
+from riskmodels.crossliers.assessment import RARE_WITNESSES
 from riskmodels.diagnostics import rate_estimate
 
-MOST_LEVELS_DRAWN = 20
-ROWS_LISTED = 15
+MOST_LEVELS_DRAWN = 12
+MIDDLE, RANGE = [0.05, 0.5, 0.95], [0, 0.5, 1]
+ROWS_LISTED = 10
 VERDICTS_A_BAND = 10
 MOST_BANDS = 5
 
@@ -24,13 +27,16 @@ def check(evidence: Evidence) -> Result:
     found, attached = _find(records), attach(records, verdicts)
     which = shortlist(found, attached["position"].to_numpy())
     queue, main = build_queue(records, found, which), _main_finding(records, found, len(which))
-    findings, exhibits = [main, *_level_findings(records, found)], _exhibits(found, queue)
+    findings, exhibits = [main, *_level_findings(records, found)], _scores_by_level(found, queue)
     if not (settled := _settled(records, verdicts, attached)).empty:
         findings.append(_hit_rate(records, settled, attached))
         exhibits.append(_hit_rate_by_score(settled))
+    if not queue.empty:
+        exhibits.append(_top_of(queue))
     assumptions = [
         "A high score is a lead, not an accusation: an honest record can be unusual.",
         "Most records are right. A falsehood that all similar records share looks normal.",
+        f'The list is only as good as the features are at predicting "{doubted_column(records)}": {_skill(found)}.',
     ]
     return Result(main.summary, tuple(findings), tuple(exhibits), tuple(assumptions), _omitted(records), queue)
 
@@ -52,18 +58,24 @@ def _find(records: Records) -> Crossliers:
 def _main_finding(records: Records, found: Crossliers, queued: int) -> Finding:
     column, rows, auc = doubted_column(records), len(found.positions), found.assessment.overall_auc
     evidence = {"rows": rows, "queued": queued, "auc": auc.value, "auc_low": auc.low, "auc_high": auc.high}
-    skill = f"AUC {auc.value:.2f}, about {auc.low:.2f} to {auc.high:.2f}, where 0.5 is chance"
-    if auc.low < USEFUL_AUC:
-        summary = f'The features predict "{column}" too poorly for the list of crossliers to mean anything ({skill}).'
+    if found.assessment.weak:
+        summary = f'The features predict "{column}" too poorly for the list to mean anything ({_skill(found)}).'
         action = f'Do not send inspectors by this list. Add features that bear on "{column}", or more rows.'
         return Finding("weak_predictor", "info", column, summary, action, evidence)
-    what = f'fit their declared "{column}" badly' if records.roles.category else f'have a surprising "{column}"'
-    summary = f"Of {rows:,} records, {queued:,} are queued because they {what}. They are leads, not accusations."
+    which = f'whose "{column}" ' + ("fits their other values least" if records.roles.category else "is most surprising")
+    summary = (
+        f"The queue for inspectors holds the {queued:,} of {rows:,} records {which}. "
+        "Every table has such records, so they are leads, not accusations."
+    )
     action = "Work through the queue from the top, with `riskscope review` or crossliers.csv."
     if not queued:
-        summary, action = f"Of {rows:,} records, none that is still to be judged was found to {what}.", ""
-    summary += f" The features predict it well enough for this ({skill})."
+        summary, action = f'Of {rows:,} records, none that is still to be judged stands out for its "{column}".', ""
     return Finding("crossliers" if records.roles.category else "surprising", "info", column, summary, action, evidence)
+
+
+def _skill(found: Crossliers) -> str:
+    auc = found.assessment.overall_auc
+    return f"AUC {auc.value:.2f}, about {auc.low:.2f} to {auc.high:.2f}, where 0.5 is chance"
 
 
 def _level_findings(records: Records, found: Crossliers) -> list[Finding]:
@@ -78,7 +90,7 @@ def _level_findings(records: Records, found: Crossliers) -> list[Finding]:
         action = "Look for misspelt levels, and merge small levels that belong together."
         findings.append(Finding("rare_levels", "info", column, summary, action, {"levels": levels, "rows": rows}))
     vague = [found.levels[level] for level in np.flatnonzero(assessment.vague & ~rare)]
-    if column and vague and assessment.overall_auc.low >= USEFUL_AUC:
+    if column and vague and not assessment.weak:
         summary = (
             f'Records that declare {listed(vague)} as their "{column}" look much like all others, '
             "so their order in the queue means little."
@@ -88,29 +100,31 @@ def _level_findings(records: Records, found: Crossliers) -> list[Finding]:
     return findings
 
 
-def _exhibits(found: Crossliers, queue: pd.DataFrame) -> list[Figure | Listing]:
-    rows, exhibits = found.assessment.rows, []
-    scores = pd.Series(found.assessment.directed).groupby(rows.labels).quantile(np.array([0.05, 0.5, 0.99]))
-    levels = pd.DataFrame(scores.to_numpy().reshape(-1, 3), columns=["low", "x", "high"]).assign(y=found.levels)
-    levels["queued"] = levels["y"].map(queue["declared"].value_counts()).fillna(0).astype(int)
-    levels = levels[rows.witnesses >= RARE_WITNESSES].nlargest(MOST_LEVELS_DRAWN, ["queued", "high"])
-    if not levels.empty:
-        caption = (
-            "The median score of each level's records, and the span from the 5th to the 99th percentile. "
-            "Records that fit score far below zero."
-        )
-        if len(levels) < len(found.levels):
-            caption += f" Of {len(found.levels):,} levels, these {len(levels)} have the most records in the queue."
-        names = [f"{name} ({queued:,} queued)" for name, queued in zip(levels["y"], levels["queued"], strict=True)]
-        frame = levels[["x", "low", "high"]].assign(y=names).reset_index(drop=True)
-        guide = Guide("x", 0, label="Fits no better than the records least like the level")
-        exhibits.append(Figure("intervals", "Scores by category", frame, caption, "Score in bits", guides=(guide,)))
-    if queue.empty:
-        return [*exhibits]
+def _scores_by_level(found: Crossliers, queue: pd.DataFrame) -> list[Figure | Listing]:
+    """The levels with the most records in the queue, leaving out those so rare that they would show single records."""
+    rows = found.assessment.rows
+    everyone = pd.Series(found.assessment.directed).groupby(np.array(found.levels, dtype=object)[rows.labels])
+    queued = queue["score"].astype(float).groupby(queue["declared"])
+    counts = queued.size().reindex(found.levels, fill_value=0)[rows.witnesses >= RARE_WITNESSES]
+    points = []
+    for level, count in counts.nlargest(MOST_LEVELS_DRAWN).items():
+        name = f"{level} ({count:,} queued)"
+        points.append((name, "Its records: median and middle 90%", *everyone.get_group(level).quantile(MIDDLE)))
+        if count:
+            points.append((name, "Those queued: median and range", *queued.get_group(level).quantile(RANGE)))
+    frame = pd.DataFrame(points, columns=["y", "series", "low", "x", "high"])
+    caption = "Records that fit their level score far below zero."
+    if len(counts) > MOST_LEVELS_DRAWN:
+        caption += f" Of {len(found.levels):,} levels, these have the most records in the queue."
+    guide = Guide("x", 0, label="Fits no better than the records least like the level")
+    return [Figure("intervals", "Scores by category", frame, caption, "Score in bits", guides=(guide,))]
+
+
+def _top_of(queue: pd.DataFrame) -> Listing:
     headings = {"row": "Row", "id": "Id", "score": "Score", "reasons": "Why"}
     top = queue.head(ROWS_LISTED)[list(headings)].dropna(axis=1, how="all").rename(columns=headings)
     caption = "crossliers.csv and the review app hold the whole queue."
-    return [*exhibits, Listing("The top of the queue", top, caption, {"Score": "decimal"}, holds_rows=True)]
+    return Listing("The top of the queue", top, caption, {"Score": "decimal"}, holds_rows=True)
 
 
 def _settled(records: Records, verdicts: pd.DataFrame, attached: pd.DataFrame) -> pd.DataFrame:
@@ -140,12 +154,16 @@ def _hit_rate(records: Records, settled: pd.DataFrame, attached: pd.DataFrame) -
 def _hit_rate_by_score(settled: pd.DataFrame) -> Figure:
     scores, count = settled["score"].astype(float), int(np.clip(len(settled) // VERDICTS_A_BAND, 1, MOST_BANDS))
     bands = [
-        {"y": f"{band['score'].min():.2f} to {band['score'].max():.2f} bits ({len(band):,} judged)", **_confirmed(band)}
+        {"y": f"{_span(band['score'])} bits ({len(band):,} judged)", **_confirmed(band)}
         for _, band in settled.groupby(np.ceil(scores.rank(ascending=False, pct=True) * count))
     ]
     frame = pd.DataFrame(bands).rename(columns={"rate": "x"})[["y", "x", "low", "high"]]
     caption = "With 95% intervals, by the score that a record had when it was judged. Unsure verdicts are left out."
     return Figure("intervals", "Hit rate by score", frame, caption, "Confirmed as wrong", x_format="percent")
+
+
+def _span(scores: pd.Series) -> str:
+    return f"{number(scores.min(), 'decimal')} to {number(scores.max(), 'decimal')}"
 
 
 def _omitted(records: Records) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from expectations.errors import InputError
 from flows.review import workbook
-from flows.review.selection import Selection, count, history, with_id
+from flows.review.selection import Selection, count, history, latest_verdicts, with_id
 from flows.review.store import Judgement
 from flows.review.tables import Queue, Record
 from flows.review.web import Inspector, Reading, go_to, render, signed_in_inspector
@@ -83,6 +83,7 @@ def queue_page(
         selection=selection,
         counts=count(session, selection),
         records=records,
+        verdicts=latest_verdicts(session, records),
         sought=id,
         has_earlier=paged and bool(selection.before(session, records[0], 1)),
         has_later=paged and bool(selection.after(session, records[-1], 1)),

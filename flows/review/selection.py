@@ -1,6 +1,7 @@
 """The part of a queue that an inspector is looking at. Every query here walks an index, however long the queue is."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from urllib.parse import urlencode
 
@@ -66,6 +67,13 @@ def count(session: Session, selection: Selection) -> Counts:
 def with_id(session: Session, queue: str, wanted: str) -> list[Record]:
     query = select(Record).filter_by(queue=queue, id=wanted).where(Record.status != RETIRED)
     return sorted(session.scalars(query), key=lambda record: record.status != OPEN)
+
+
+def latest_verdicts(session: Session, records: Sequence[Record]) -> dict[str, Verdict]:
+    """The verdict that counts on each of these records that has one, by reference."""
+    judged = [record.reference for record in records if record.status != OPEN]
+    query = select(Verdict).where(Verdict.reference.in_(judged)).order_by(Verdict.number)
+    return {verdict.reference: verdict for verdict in session.scalars(query)}
 
 
 def history(session: Session, record: Record) -> list[Verdict]:

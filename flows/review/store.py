@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -13,12 +13,12 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session, sessionmaker
 
 from audits.history import VERDICT_COLUMNS
+from audits.queue import QUEUE_COLUMNS
 from expectations.errors import InputError
+from expectations.names import spelled_as
 from flows.review.database import open_database
 from flows.review.tables import OPEN, RETIRED, VERDICTS, Queue, Record, Tally, Verdict, now
 
-QUEUE_COLUMNS = ["row", "id", "key", "fingerprint", "column", "declared", "suggested", "score", "kind", "reasons"]
-QUEUE_COLUMNS += ["details", "similar", "values"]
 LONGEST_NOTE = 4000
 RECORDS_A_BATCH = 2000
 
@@ -113,6 +113,8 @@ class Ledger:
 
     def add(self, judgement: Judgement) -> Receipt:
         record = self.record(judgement.reference)
+        if judgement.true_category and (level := spelled_as(judgement.true_category, self.queue.levels)):
+            judgement = replace(judgement, true_category=level)
         self._refuse_if_unusable(judgement, record)
         history = self.session.scalars(
             select(Verdict).filter_by(reference=record.reference).order_by(Verdict.number.desc())
@@ -131,13 +133,13 @@ class Ledger:
     def _refuse_if_unusable(self, judgement: Judgement, record: Record) -> None:
         category = judgement.true_category
         if judgement.verdict not in VERDICTS:
-            raise InputError(f'"{judgement.verdict}" is no verdict. Choose confirmed, correct or unsure.')
+            raise InputError(f'"{judgement.verdict}" is not a verdict. Choose confirmed, correct or unsure.')
         if len(judgement.note) > LONGEST_NOTE:
             raise InputError(f"The note is longer than {LONGEST_NOTE:,} characters. Shorten it.")
         if category is None:
             return
         if category not in (record.declared, record.suggested) and category not in self.queue.levels:
-            raise InputError(f'"{category}" is no known {record.column}. Leave it empty and name it in the note.')
+            raise InputError(f'"{category}" is not a known {record.column}. Leave it empty and name it in the note.')
         if judgement.verdict == "confirmed" and category == record.declared:
             raise InputError(f'"Confirmed" says that "{category}" is wrong, so it cannot be the true {record.column}.')
         if judgement.verdict == "correct" and category != record.declared:
@@ -158,7 +160,7 @@ def _agree(verdict: Verdict, judgement: Judgement) -> bool:
 
 def _as_records(name: str, run_id: str, queue: pd.DataFrame) -> list[dict[str, Any]]:
     """One for each key and fingerprint: identical rows without an id are judged together."""
-    frame = queue.reindex(columns=QUEUE_COLUMNS).astype(object)
+    frame = queue.reindex(columns=list(QUEUE_COLUMNS)).astype(object)
     records: dict[str, dict[str, Any]] = {}
     for entry in frame.where(frame.notna(), None).to_dict("records"):
         named = json.dumps([name, entry["key"], entry["fingerprint"]])

@@ -72,6 +72,7 @@ class Record(Base):
     score: Mapped[float]
     kind: Mapped[str]
     reasons: Mapped[str]
+    caution: Mapped[str | None]
     details: Mapped[list[dict[str, Any]]] = mapped_column(JSON)
     similar: Mapped[list[dict[str, Any]]] = mapped_column(JSON)
     values: Mapped[dict[str, str | None]] = mapped_column(JSON)

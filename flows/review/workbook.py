@@ -17,9 +17,9 @@ from sqlalchemy.orm import Session
 
 from expectations.errors import InputError
 from flows.export import write_workbook
-from flows.review.selection import Selection
+from flows.review.selection import Selection, latest_verdicts
 from flows.review.store import Judgement, Ledger, ReviewStore
-from flows.review.tables import VERDICTS, Queue, Record
+from flows.review.tables import OPEN, VERDICTS, Queue, Record, Verdict
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 OWN_COLUMNS = ["id", "declared", "suggested", "score", "verdict", "true_category", "note", "reasons", "status"]
@@ -36,9 +36,10 @@ def file_name(selection: Selection) -> str:
 def export(session: Session, selection: Selection) -> bytes:
     """The verdict cells are empty, so that importing brings back only what the inspector wrote."""
     edition = secrets.token_hex(4)
-    rows = [
-        _as_row(record, edition) for record in session.scalars(selection.records().execution_options(yield_per=500))
-    ]
+    rows = []
+    for batch in session.scalars(selection.records().execution_options(yield_per=500)).partitions():
+        verdicts = latest_verdicts(session, batch)
+        rows += [_as_row(record, verdicts.get(record.reference), edition) for record in batch]
     choices = {"verdict": VERDICTS, "true_category": session.get_one(Queue, selection.queue).levels}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "queue.xlsx")
@@ -46,13 +47,20 @@ def export(session: Session, selection: Selection) -> bytes:
         return path.read_bytes()
 
 
-def _as_row(record: Record, edition: str) -> dict[str, Any]:
+def _as_row(record: Record, verdict: Verdict | None, edition: str) -> dict[str, Any]:
     reference = f"{record.reference}-{edition}-{_seal(record.title)}"
     own = [record.title, record.declared, record.suggested, round(record.score, 2), "", "", "", record.reasons]
     values = {
         f"{name} (value)" if _heading(name) in OWN_COLUMNS else name: value for name, value in record.values.items()
     }
-    return dict(zip(OWN_COLUMNS, [*own, record.status, reference], strict=True)) | values
+    return dict(zip(OWN_COLUMNS, [*own, _status(verdict), reference], strict=True)) | values
+
+
+def _status(verdict: Verdict | None) -> str:
+    if verdict is None:
+        return OPEN
+    true = f", truly {verdict.true_category}" if verdict.verdict == "confirmed" and verdict.true_category else ""
+    return f"{verdict.verdict}{true} ({verdict.inspector}, {verdict.given_at:%Y-%m-%d}) {verdict.note}".strip()
 
 
 def _seal(title: str) -> str:
@@ -151,7 +159,9 @@ def _read(file: IO[bytes]) -> list[SheetRow]:
     except InputError:
         raise
     except Exception:  # A damaged file raises whatever the zip or XML parser met first.
-        raise InputError("That file is no Excel workbook, or it is damaged. Save it as .xlsx and try again.") from None
+        raise InputError(
+            "That file is not an Excel workbook, or it is damaged. Save it as .xlsx and try again."
+        ) from None
     if not rows:
         raise InputError(
             "The workbook has no rows under the headings id, verdict and reference. "

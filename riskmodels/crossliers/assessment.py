@@ -35,6 +35,11 @@ class Assessment:
         likeness = cross_predict(rows, n_jobs=n_jobs, random_state=random_state)
         return cls(rows, likeness, *level_rates(rows, likeness))
 
+    @cached_property
+    def weak(self) -> bool:
+        """Whether the features may predict the levels too poorly for the scores to mean anything."""
+        return bool(self.overall_auc.low < USEFUL_AUC)
+
     @property
     def vague(self) -> np.ndarray:
         """The levels whose rows look much like all others."""

@@ -3,13 +3,15 @@ import pandas as pd
 import pytest
 
 from audits.candidates import denoised
+from audits.fingerprints import fingerprints
 from audits.history import History
 from audits.training import Training
-from audits.verdicts import as_hex, attach, corrected, fingerprints
+from audits.verdicts import as_hex, attach, corrected
 from tests.support.records import records_of
 from tests.support.transports import COLUMNS, transports, verdicts_on
 
 FRAME = transports(300)[0]
+MORE = transports(900, seed=1)[0].assign(id=lambda new: "n" + new["id"])
 both_ways = pytest.mark.parametrize("identifier", ["id", None])
 
 
@@ -19,7 +21,7 @@ def read(frame, identifier="id", **columns):
 
 def judge(records, rows, *verdict):
     rows = np.asarray(rows)
-    queue = pd.DataFrame({"key": as_hex(records.keys[rows]), "fingerprint": as_hex(fingerprints(records, rows))})
+    queue = pd.DataFrame({"key": as_hex(records.keys[rows]), "fingerprint": fingerprints(records, rows)})
     return verdicts_on(queue.assign(declared="paper", score=0.0), *verdict)
 
 
@@ -32,7 +34,7 @@ def attached_ids(frame, verdicts, identifier, **columns):
     "change",
     [
         lambda frame: frame.sample(frac=1, random_state=0),
-        lambda frame: pd.concat([transports(200, seed=1)[0].assign(id=lambda new: "n" + new["id"]), frame]),
+        lambda frame: pd.concat([MORE, frame]),
         lambda frame: frame[frame.columns[::-1]],
         lambda frame: frame.assign(violation=1 - frame["violation"]),
         lambda frame: frame.assign(extra=np.arange(300))[["extra", *frame.columns]],
@@ -43,6 +45,44 @@ def attached_ids(frame, verdicts, identifier, **columns):
 def test_a_verdict_follows_its_record(identifier, change):
     verdicts = judge(read(FRAME, identifier), [3, 7])
     assert attached_ids(change(FRAME), verdicts, identifier) == ["000003", "000007"]
+
+
+@both_ways
+@pytest.mark.parametrize("more", [{"waste": "PAPER"}, {"hour": "night"}, {"sealed": "maybe"}, {"stamp": "red"}])
+def test_a_verdict_holds_when_new_rows_change_how_a_column_is_read(identifier, more):
+    frame = FRAME.assign(waste=FRAME["waste"].mask(FRAME.index < 9, "paper"), sealed=["yes", "no"] * 150, stamp=None)
+    verdicts = judge(read(frame, identifier), [3, 7])
+    assert attached_ids(pd.concat([frame, MORE.assign(**more)]), verdicts, identifier) == ["000003", "000007"]
+
+
+@both_ways
+@pytest.mark.parametrize("roles", [{"ignore": ["hour"]}, {"sensitive": ["truck"]}, {"categorical": ["hour"]}])
+def test_a_verdict_holds_when_the_spec_gives_a_column_another_role(identifier, roles):
+    assert attached_ids(FRAME, judge(read(FRAME, identifier), [3]), identifier, **roles) == ["000003"]
+
+
+@both_ways
+def test_a_verdict_holds_when_a_column_turns_out_to_be_a_leak(identifier):
+    records = read(FRAME, identifier)
+    assert list(attach(records.without(("hour",)), judge(records, [3]))["position"]) == [3]
+
+
+def test_only_an_id_vouches_for_a_row_that_lost_a_column():
+    narrower = FRAME.drop(columns="hour")
+    assert attached_ids(narrower, judge(read(FRAME), [3]), "id") == ["000003"]
+    assert attached_ids(narrower, judge(read(FRAME, None), [3]), None) == []
+
+
+def test_codes_that_differ_only_in_case_or_leading_zeros_are_different_records():
+    twins = pd.concat([FRAME.assign(code=code) for code in ["a", "A", "07", "7", *"bcdefghij"]], ignore_index=True)
+    records = read(twins, None)
+    assert list(attach(records, judge(records, [3, 603]))["position"]) == [3, 603]
+
+
+def test_a_true_category_takes_the_spelling_of_today():
+    records = read(FRAME)
+    fixed = corrected(records, judge(records, range(300), "confirmed", "METAL"))
+    assert set(fixed.frame["waste"][records.fitting]) == {"metal"}
 
 
 @both_ways

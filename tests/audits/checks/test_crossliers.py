@@ -64,7 +64,7 @@ def test_rows_appear_only_in_the_listing_that_says_so(planted):
     text = " ".join([result.lead, repr(result.findings), *public])
     assert not any(identifier in text.split() for identifier in result.product["id"])
     assert {finding.severity for finding in result.findings} == {"info"}
-    assert len(result.exhibits[0].frame) == 3
+    assert result.exhibits[0].frame["y"].nunique() == 3
 
 
 def test_the_scorer_reads_no_outcome_score_sensitive_column_or_leak(planted):
@@ -89,6 +89,7 @@ def test_says_when_the_features_predict_too_poorly(rows):
     result = run(frame.assign(waste=np.random.default_rng(1).permutation(frame["waste"])))
     assert "too poorly" in result.lead
     assert "crossliers" not in by_code(result)
+    assert all("means little" in line.reasons or line.kind == "rare" for line in result.product.itertuples())
 
 
 def test_a_catch_all_level_is_named_and_leaves_room_for_the_false(planted):
@@ -97,6 +98,17 @@ def test_a_catch_all_level_is_named_and_leaves_room_for_the_false(planted):
     result = run(frame.assign(waste=frame["waste"].mask(other, "other")))
     assert by_code(result)["vague_levels"].evidence == {"levels": ["other"]}
     assert set(frame["id"][false]) <= set(result.product["id"])
+    assert set(result.product.loc[result.product["caution"] != "", "declared"]) == {"other"}
+
+
+def test_a_record_shows_whose_it_is_and_its_exact_values(planted):
+    frame = planted[0].assign(
+        firm=np.arange(1500) % 90, day="2024-03-01", weight=lambda t: (t["weight"] + 1e4).round(2)
+    )
+    first = run(frame, entity="firm", time="day").product.iloc[0]
+    row = frame.iloc[first["row"] - 1]
+    assert (first["values"]["firm"], first["values"]["day"]) == (str(row["firm"]), "2024-03-01")
+    assert float(first["values"]["weight"].replace(",", "")) == row["weight"]
 
 
 def test_gaps_and_single_rows_are_told_apart_from_inconsistency(planted):
@@ -137,7 +149,7 @@ def test_judged_records_stay_out_and_give_the_hit_rate(planted):
     hits = by_code(second)["hit_rate"].evidence
     assert (hits["judged"], hits["rate"]) == (20, 0.6)
     assert (hits["low"], hits["high"]) == pytest.approx((0.3866, 0.7812), abs=0.01)  # Wilson's interval
-    assert list(second.exhibits[-1].frame["x"]) == [1.0, 0.2]
+    assert list(second.exhibits[1].frame["x"]) == [1.0, 0.2]
 
 
 def test_verdicts_on_one_entity_count_as_fewer(planted):

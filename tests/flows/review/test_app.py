@@ -12,7 +12,7 @@ from flows.review.picture import strip
 from flows.review.store import ReviewStore
 from flows.review.tables import Verdict
 from tests.support.programs import free_port
-from tests.support.review import PASSWORD, RISKSCOPE, find_record, queue_of, review_server, signed_in
+from tests.support.review import PASSWORD, RISKSCOPE, find_record, judge, queue_of, review_server, signed_in
 
 
 def test_nothing_is_shown_or_saved_without_signing_in(store, stranger):
@@ -139,3 +139,17 @@ def test_accounts_on_the_command_line(accounts, tmp_path):
     assert accounts.accepts("ben", "typed by ben himself")
     user("remove", "anna")
     assert user("list").stdout == "ben\n"
+
+
+def test_the_list_says_who_judged_a_record_and_what_it_truly_is(store, anna):
+    judge(store, 0, "confirmed", "carla", true_category="metal")
+    judge(store, 0, "confirmed", "ben", true_category="glass")
+    page = anna.get("/queue?queue=waste&status=confirmed").text
+    assert "Truly <strong>glass</strong>" in page and "ben, <time" in page and "carla" not in page
+
+
+def test_a_record_whose_score_means_little_says_so(store, anna):
+    store.publish("waste", "run-2", queue_of([0], caution="This score means little."))
+    assert "Weak lead" in anna.get("/queue?queue=waste").text
+    page = anna.get(f"/records/{find_record(store, 0).reference}").text
+    assert "This score means little." in page and "its values are unusual" not in page

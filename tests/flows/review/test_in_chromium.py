@@ -116,7 +116,7 @@ def test_the_round_trip_through_excel(app, store, tmp_path):
     book.save(path)
     app.get_by_label("Filled-in workbook").set_input_files(path)
     app.get_by_role("button", name="Import").click()
-    expect(app.locator("tbody tr")).to_contain_text('"perhaps" is no verdict')
+    expect(app.locator("tbody tr")).to_contain_text('"perhaps" is not a verdict')
     assert latest(store) == [["unsure", ""]]
 
 

@@ -136,9 +136,9 @@ def test_the_database_refuses_to_change_a_verdict(store):
 
 def test_contradictory_verdicts_are_refused(store):
     for verdict, more, message in [
-        ("guilty", {}, "no verdict"),
+        ("guilty", {}, "not a verdict"),
         ("confirmed", {"true_category": "paper"}, "cannot be the true"),
-        ("confirmed", {"true_category": "wood"}, "no known waste_type"),
+        ("confirmed", {"true_category": "wood"}, "not a known waste_type"),
         ("correct", {"true_category": "metal"}, "is given as true"),
         ("unsure", {"note": "x" * 4001}, "Shorten"),
     ]:

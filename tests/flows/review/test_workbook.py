@@ -52,7 +52,7 @@ def test_the_workbook_holds_the_filtered_list(anna):
 def test_verdicts_come_back_and_every_row_that_did_not_match_is_listed(store, anna):
     store.publish("other", "run-1", queue_of([9]))
     sheet = Sheet(anna)
-    sheet.fill("00000", verdict=" Confirmed", true_category="glass", note=42)
+    sheet.fill("00000", verdict=" Confirmed", true_category="Glass ", note=42)
     sheet.fill("00001", verdict="Correct as declared")
     sheet.fill("00002", verdict="maybe")
     sheet.fill("00003", note="a note alone")
@@ -68,6 +68,9 @@ def test_verdicts_come_back_and_every_row_that_did_not_match_is_listed(store, an
     unmatched = {sheet.lines[f"{number:05d}"] for number in (2, 3, 4, 5, 7, 8, 9)} | {62}
     assert {remark.row.line for remark in outcome.unmatched} == unmatched
     assert (outcome.saved, outcome.empty, verdicts(store)) == (2, 51, {0: "confirmed", 1: "correct"})
+    assert store.verdicts("waste")["true_category"][0] == "glass"
+    status = Sheet(anna, "queue=waste&status=confirmed").cell("00000", "status").value
+    assert status.startswith("confirmed, truly glass (anna, ") and status.endswith(") 42")
     page = anna.post("/workbook?queue=waste", files={"file": sheet.saved()}).text
     assert "imported before: 2" in page and "not matched: 8" in page and "Were only some columns sorted?" in page
 
@@ -107,4 +110,4 @@ def test_another_file_gets_a_clear_message(anna, is_workbook):
         Workbook().save(file)
     response = anna.post("/workbook?queue=waste", files={"file": file})
     assert response.status_code == 422
-    assert ("no rows under the headings" if is_workbook else "no Excel workbook") in response.text
+    assert ("no rows under the headings" if is_workbook else "not an Excel workbook") in response.text
