@@ -103,7 +103,7 @@ def _introduce(evidence: Evidence, model: Candidate) -> str:
         though = ", though a better one waits for a person to promote it" if waiting else ""
         return f"The model in use has not changed ({model.title.lower()}){though}."
     if model is evidence.in_use:
-        return f"This run chose a new model to use ({model.title.lower()})."
+        return f"This run put a new model in use ({model.title.lower()})."
     why = "waits for a person to promote it" if waiting else "was not promoted"
     in_use = "The model in use could not be judged" if evidence.history.champion else "No model is in use"
     return f"{in_use}, and the best candidate ({model.title.lower()}) {why}."

@@ -37,8 +37,8 @@ def check(evidence: Evidence) -> Result:
     segments = _weakest_segments(subject, list(drivers["y"][:COLUMNS_TO_SEARCH]), overall)
     interval = "" if np.isnan(overall.low) else f" ({overall.low:.0%} to {overall.high:.0%})"
     return Result(
-        f"{subject.introduction} Given a {_kind_of_row(subject)} with the outcome and one without, it ranks them "
-        f"correctly {overall.value:.0%} of the time{interval}; guessing gets 50%.",
+        f'{subject.introduction} Shown one {_kind_of_row(subject)} with "{records.roles.outcome}" and one without, it '
+        f"ranks them correctly {overall.value:.0%} of the time{interval}; guessing gets 50%.",
         tuple(_weak_segment(subject, segment, overall) for _, segment in segments[segments["flagged"]].iterrows()),
         (
             opening,
@@ -182,7 +182,9 @@ def _calibration(subject: Subject, drawn_outcomes: np.ndarray | None) -> Figure:
     if subject.candidate is None:
         return Figure("lines", "Calibration", frame, caption, str(records.roles.score), y_label, y_format="percent")
     caption += " Above the diagonal the model understates the risk; below it, it overstates the risk."
-    if not records.tested.all():
+    if records.tested.all():
+        caption += f" {_largest_miss(frame)}"
+    else:
         caption += " The tested can differ from everyone even for a sound model, if decisions saw what the table lacks."
     if drawn_outcomes is not None:
         scored = ~np.isnan(score[records.held_out])
@@ -191,3 +193,15 @@ def _calibration(subject: Subject, drawn_outcomes: np.ndarray | None) -> Figure:
         frame = pd.concat([frame.assign(series="Among the tested"), estimated])
     guide = Guide("diagonal", label="Predicted risk comes true")
     return Figure("lines", "Calibration", frame, caption, "Predicted risk", y_label, "percent", "percent", (guide,))
+
+
+def _largest_miss(points: pd.DataFrame) -> str:
+    """Some of ten intervals miss by chance, so a miss counts only beyond one and a half times its interval's reach."""
+    reach = np.where(points["x"] > points["y"], points["high"] - points["y"], points["y"] - points["low"])
+    beyond_chance = (points["x"] - points["y"]).abs() - 1.5 * reach
+    if not beyond_chance.max() > 0:
+        return "No point is clearly off the diagonal."
+    x, y, low, high = (
+        number(value, "percent") for value in points.loc[beyond_chance.idxmax(), ["x", "y", "low", "high"]]
+    )
+    return f"It is most clearly off where it predicts {x}: there {y} ({low} to {high}) have the outcome."

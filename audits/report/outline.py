@@ -8,6 +8,7 @@ from audits.changes import WITHOUT_VERDICT, changes
 from audits.records import Records
 from audits.report.figures import Drawing, draw
 from audits.report.formats import day
+from audits.report.glossary import glossary
 from audits.report.listings import TextTable, tabulate
 from audits.report.summary import MODEL_CARD, Headline, Merged, headline, merge, tally
 from audits.results import Figure, Listing, Question, Section
@@ -62,6 +63,7 @@ class Outline:
     """By kind of change; None on a first run."""
     unchecked: dict[tuple[str, tuple[str, ...]], list[str]]
     """The titles of the checks that did not run in full, by their status and reasons."""
+    glossary: dict[str, str]
 
 
 def outline(audit: Audit) -> Outline:
@@ -81,6 +83,7 @@ def outline(audit: Audit) -> Outline:
         card=next((part for part in parts if part.section.check == MODEL_CARD), None),
         changes={kind: merge(findings) for kind, findings in vars(changed).items()} if changed else None,
         unchecked=_unchecked(audit),
+        glossary=glossary(audit.sections),
     )
 
 

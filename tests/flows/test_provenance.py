@@ -31,6 +31,8 @@ def test_the_manifest_holds_what_sha256sum_would_say(run):
     assert digest == hashlib.sha256((folder / "manifest.json").read_bytes()).hexdigest()
     assert manifest["files"]["extra/notes.txt"] == hashlib.sha256(b"notes").hexdigest()
     assert (manifest["seed"], manifest["data"], manifest["started"]) == (7, "d" * 64, "2025-01-01T00:00:00+00:00")
+    assert manifest["spec"] == hashlib.sha256((folder / "spec.json").read_bytes()).hexdigest()
+    assert Spec.model_validate_json((folder / "spec.json").read_bytes()).seed == 7
     assert {"python", "riskscope", "numpy"} <= set(manifest["versions"])
 
 
@@ -77,6 +79,14 @@ def test_signatures_add_up_outside_the_folder(run, tmp_path):
     assert signatures(folder, tmp_path / "signed") == [first, second]
     assert (first.digest, first.run_id, first.comment) == (digest, "r1", "a\nb")
     assert verify(folder, digest) == []
+
+
+def test_a_damaged_signature_is_named(run, tmp_path):
+    folder, digest = run
+    sign(folder, tmp_path / "signed", recorded_digest=digest, reviewer="Ann", decision="approved")
+    next((tmp_path / "signed" / digest).iterdir()).write_text("{}")
+    with pytest.raises(InputError, match="can no longer be read"):
+        signatures(folder, tmp_path / "signed")
 
 
 def test_a_changed_folder_cannot_be_signed_and_loses_its_signatures(run, tmp_path):

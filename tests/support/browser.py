@@ -21,7 +21,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A laptop's window, with no cookies from other tests."""
-    context = browser.new_context(viewport={"width": 1366, "height": 860})
+    context = browser.new_context(viewport={"width": 1366, "height": 660})
     context.set_default_timeout(120_000)
     yield context.new_page()
     context.close()

@@ -36,7 +36,7 @@ class Box:
 def draw_lines(figure: Figure, panel: pd.DataFrame, styles: dict[str, Style], width: float) -> Markup:
     """Each panel has its own scales, but panels over time share their dates."""
     panel = panel.sort_values("x", kind="stable")
-    height = 250 if width > 500 else 190
+    height = 210 if width > 500 else 170
     up = Scale.of_numbers([*extent(panel, "y"), *guide_values(figure, "y")], figure.y_format, most_ticks=6)
     y_title = wrap(figure.y_label, width - 4)
     top = 12 + LINE_HEIGHT * len(y_title)

@@ -80,6 +80,14 @@ def test_a_model_is_judged_on_held_out_rows_alone(fitted):
     )
 
 
+@pytest.mark.parametrize(("factor", "said"), [(1, "No point is clearly off"), (0.6, "It is most clearly off")])
+def test_says_in_words_whether_the_risks_come_true(fitted, factor, said):
+    frame = fitted.records.frame
+    candidate = replace(fitted.candidates[0], risk=factor * expit(1.5 * frame["debt"] - 0.7 * frame["age"]).to_numpy())
+    result = check(replace(fitted, candidates=(candidate,), promotion=Promotion("boosted", True, "")))
+    assert said in next(exhibit.caption for exhibit in result.exhibits if exhibit.title == "Calibration")
+
+
 def test_says_which_model_it_describes(fitted):
     refused = replace(fitted, promotion=Promotion("boosted", False, ""))
     assert "No model is in use" in check(refused).lead

@@ -123,8 +123,15 @@ def test_prints_the_summary_first_folded_detail_and_the_signature_block_last(ope
     pages = text.split("\f")[:-1]
     assert "The audit is incomplete" in pages[0]
     assert "folded-away" in text
+    assert all("20250101-090000-abc123" in content for content in pages)
     assert all(word in pages[-1] for word in ("20250101-090000-abc123", "SHA-256", "Signature"))
     assert all(len(content.split()) > 12 for content in pages)
+
+
+def test_explains_only_the_terms_that_it_uses():
+    html = render(audit_of(section("gaps", lead="The Brier score is low, thanks to the anchors."))).full
+    assert "<dt>Brier score, log loss" in html and "<dt>Anchor" in html and "<dt>Interval" in html
+    assert "<dt>KS" not in html
 
 
 def test_the_public_version_lacks_only_the_records(report):

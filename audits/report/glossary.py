@@ -1,0 +1,46 @@
+"""The terms that a report may use, in plain words."""
+
+import re
+from collections.abc import Iterator
+
+from audits.results import Figure, Section
+
+# A pattern that finds the term in use, the term, and its meaning.
+TERMS = [
+    ("", "Critical, warning, note", "Settle a critical finding before anyone relies on the data or the model. "
+     "A warning is unlikely to be chance, and large enough to look into. A note is background or a lead."),
+    ("", "Interval", "The values that the data cannot rule out, with 95% confidence unless it says otherwise."),
+    ("anchor", "Anchor", "A column that past decisions are assumed to have weighed in proportion to its risk. "
+     "Other columns are judged against the anchors."),
+    ("auc", "AUC", "How often a model ranks a case above a row that is not one. 0.5 is guessing and 1 is perfect."),
+    ("bits", "Bits", "The unit of a crosslier's score. One bit more doubles the odds against what was declared."),
+    ("brier", "Brier score, log loss", "How far the stated risks are from what happened. Lower is better."),
+    ("calibration", "Calibration", "Whether a stated risk comes true that often."),
+    ("champion|challenger", "Candidate, challenger, champion", "Each run fits several candidate models. The best is "
+     "the challenger, which replaces the champion, the model in use, only if it passes the promotion test."),
+    ("cases?", "Case", "A row that has the outcome."),
+    ("crosslier", "Crosslier", "A record whose values look unlike the category that it declares."),
+    ("entity", "Entity", "The person or firm that a row is about, where several rows can share one."),
+    ("held-out", "Held-out rows", "Rows kept from the models while they learn, and used only to judge them."),
+    ("impact ratio", "Impact ratio", "How often a group gets a result, over the rate of the group that gets it most."),
+    ("ks", "KS", "The widest gap in selection rate, between a group and the rest, that any threshold would give."),
+    ("odds", "Odds", "The chance that something happens, over the chance that it does not."),
+    ("prevalence", "Prevalence", "The share of all rows, tested or not, that have the outcome."),
+    ("prox(y|ies)", "Proxy", "A column that stands in for another."),
+    ("sensitive auc", "Sensitive AUC", "How well a model's scores tell a group from the rest. At 0.5 they do not."),
+    ("tested", "Tested", "A row whose outcome could be seen, because it was tested, inspected or approved."),
+]  # fmt: skip
+
+
+def glossary(sections: tuple[Section, ...]) -> dict[str, str]:
+    """Only the terms that these checks used."""
+    text = " ".join(words for section in sections if section.status == "ran" for words in _texts(section)).lower()
+    return {term: meaning for pattern, term, meaning in TERMS if re.search(rf"\b({pattern})s?\b", text)}
+
+
+def _texts(section: Section) -> Iterator[str]:
+    result = section.result
+    yield from (section.title, result.lead, *result.assumptions, *(finding.summary for finding in result.findings))
+    for exhibit in result.exhibits:
+        yield from (exhibit.title, exhibit.caption)
+        yield from (exhibit.x_label, exhibit.y_label) if isinstance(exhibit, Figure) else map(str, exhibit.frame)
