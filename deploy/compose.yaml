@@ -102,6 +102,7 @@ services:
       <<: [*no-telemetry, *prefect-client]
     volumes:
       - ./prefect.yaml:/etc/riskscope/prefect.yaml:ro
+      - ${AUDITS_FOLDER:?set it in .env to the folder with your specs and data}:/audits:ro
     depends_on:
       prefect: {condition: service_healthy}
 

@@ -7,12 +7,17 @@ pull: []
 deployments:
   - name: audit
     entrypoint: flows.audit_flow.audit_flow
+    build:
+      - flows.serving.schedules.read_schedule:
+          id: schedule
+          spec_path: &spec /audits/spec.yaml
     parameters:
-      spec_path: /audits/spec.yaml
+      spec_path: *spec
       workspace: /var/lib/riskscope
       scheduled: true
     schedules:
-      - cron: "0 3 * * 1"
+      - cron: "{{ schedule.cron }}"
+        active: "{{ schedule.active }}"
         timezone: UTC
     work_pool:
       name: riskscope

@@ -16,6 +16,12 @@ from flows.mlflow_store import workspace_id
 from flows.workspace import Workspace
 
 
+def read_schedule(spec_path: str) -> dict[str, str | bool]:
+    """A step of deploy/prefect.yaml. Prefect wants a cron line even where the spec has none, so that one is paused."""
+    schedule = load_spec(Path(spec_path)).schedule
+    return {"cron": schedule or "0 0 * * 1", "active": schedule is not None}
+
+
 async def run_schedules(spec_paths: list[Path], workspace: Workspace, ready: Path) -> None:
     # One audit at a time, since each uses every core.
     runner = Runner("riskscope", limit=1, pause_on_shutdown=False)

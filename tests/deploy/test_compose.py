@@ -126,13 +126,15 @@ def test_the_services_audit_a_query_and_no_password_is_written_anywhere(tmp_path
         for statement in (DEPLOY / "databases.sql").read_text().splitlines():
             connection.execute(statement)
     settings = SETTINGS | {"POSTGRES_PASSWORD": postgres.password, "DATA_URL": data_url}
-    project = Project(tmp_path / "audits").write(loans(0), data={"query": "SELECT * FROM loans", "url_env": "DATA_URL"})
+    query = {"query": "SELECT * FROM loans", "url_env": "DATA_URL"}
+    project = Project(tmp_path / "audits").write(loans(0), data=query, schedule="7 4 2 * *")
     host = Host(tmp_path, postgres, settings)
     with host.processes:
         host.up("mlflow", "prefect", "review")
         written = host.run("deployments")
         host.up("worker")
         prefect = PrefectApi(host.address(4200), ("admin", settings["PREFECT_PASSWORD"]))
+        assert prefect.deployments()["audit"]["schedules"][0]["schedule"]["cron"] == "7 4 2 * *"
         state = prefect.final_state(prefect.start("audit"))
         assert state["name"] == "Completed", (tmp_path / "logs" / "worker.log").read_text()
         assert eventually(lambda: [run for run in prefect.runs("audit") if run["auto_scheduled"]])

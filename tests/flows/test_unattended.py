@@ -7,8 +7,6 @@ import socket
 import sqlite3
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pandas as pd
 import pytest
@@ -39,21 +37,6 @@ def first_run(tmp_path_factory):
 def project(first_run, tmp_path):
     """A workspace with one champion, moved here from the folder in which it was made."""
     return Project(shutil.copytree(first_run.folder, tmp_path / "moved here"))
-
-
-@pytest.fixture
-def webhook():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"])
-            self.send_response(204)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.messages, server.url = [], f"http://127.0.0.1:{server.server_port}/hook"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def scored_version(project):

@@ -143,6 +143,30 @@ def test_a_run_by_hand_works_meanwhile(served):
     assert len(served.prefect.post("/flow_runs/filter", flow_runs={"state": {"type": {"any_": ["COMPLETED"]}}})) == 2
 
 
+def test_named_servers_are_used_and_a_spec_that_breaks_still_notifies(served, tmp_path, webhook):
+    variables = {
+        "PREFECT_API_URL": f"{served.address('prefect')}/api",
+        "PREFECT_API_AUTH_STRING": ":".join(served.login("prefect")),
+        "MLFLOW_TRACKING_URI": served.address("mlflow").replace("//", f"//{':'.join(served.login('mlflow'))}@"),
+        "HOOK": webhook.url,
+    }
+    project = Project(tmp_path, variables).write(loans(600), name="guest", notify=["HOOK"])
+    guest = Served.start(project, "spec.yaml")
+    try:
+        assert guest.printed.count("your own server") == 2
+        assert served.prefect.final_state(served.prefect.start("guest"))["name"] == "Completed"
+        project.riskscope("score", "spec.yaml", "data.csv", "-o", "risks.csv")
+        project.write(loans(600), name="guest", notify=["HOOK"], colums={})
+        assert served.prefect.final_state(served.prefect.start("guest"))["name"] == "Failed"
+    finally:
+        guest.stop(signal.SIGTERM)
+    assert served.project.champion("guest") == 1
+    assert [message.splitlines()[0] for message in webhook.messages] == ["riskscope, guest: the run failed"]
+    files = {path: path.read_bytes() for path in project.workspace.rglob("*") if path.is_file()}
+    assert project.workspace / "mlflow.db" not in files
+    assert not [path for path, content in files.items() if served.login("mlflow")[1].encode() in content]
+
+
 def test_the_mlflow_ui_shows_the_runs_and_their_report(served, browser):
     login = dict(zip(("username", "password"), served.login("mlflow"), strict=True))
     run = served.project.runs("audit")[0].info
