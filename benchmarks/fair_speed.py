@@ -30,7 +30,7 @@ def compare(name, task, our_inputs, repeats):
 
 def main():
     task = adult("sex")
-    compare("Adult", task, {"as it comes": (task.X, 8, 2), "one-hot for us too": (task.one_hot, None, None)}, repeats=5)
+    compare("Adult", task, {"as it comes": (task.X, 8, 2), "one-hot for us too": (task.one_hot, 8, 2)}, repeats=5)
     task = continuous(50_000, 30)
     compare("30 continuous features", task, {"the same table": (task.X, 30, 2)}, repeats=1)
     task = continuous(1_000_000, 30)

@@ -97,7 +97,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator, ABC):
         codes = self._learn_columns(X)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        check_aligned(X, y=y)
+        check_aligned(X, y=y, sample_weight=sample_weight if isinstance(sample_weight, pd.Series) else None)
         y = column_or_1d(y, warn=True)
         if pd.isna(y).any():
             raise ValueError("y contains NaN. Drop the rows without an outcome, or use SelectiveRiskModel.")
@@ -114,11 +114,15 @@ class TableClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _codes(self, X: Any) -> np.ndarray:
         """The codes of a table to be scored."""
         check_is_fitted(self)
-        if not isinstance(X, pd.DataFrame) and (width := as_frame(X).shape[1]) != self.n_features_in_:
+        if isinstance(X, pd.DataFrame):
+            return self.encoder_.codes(X)
+        frame = as_frame(X)
+        if (width := frame.shape[1]) != self.n_features_in_:
             raise ValueError(
-                f"X has {width} features, but {type(self).__name__} is expecting {self.n_features_in_} features as input."
+                f"X has {width} features, but {type(self).__name__} "
+                f"is expecting {self.n_features_in_} features as input."
             )
-        return self.encoder_.codes(X)
+        return self.encoder_.codes(frame.set_axis(self.encoder_.names, axis=1))
 
     def _by_feature(self, X: Any, values: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(values, columns=self.encoder_.names, index=X.index if isinstance(X, pd.DataFrame) else None)

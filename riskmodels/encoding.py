@@ -16,8 +16,9 @@ def as_frame(X: Any) -> pd.DataFrame:
         if frame.columns.has_duplicates:
             raise ValueError(f'Column "{frame.columns[frame.columns.duplicated()][0]}" appears twice. Rename one.')
         return frame
-    array = check_array(X, dtype=None, ensure_all_finite=False)
-    return pd.DataFrame(array, columns=[f"x{i}" for i in range(array.shape[1])]).infer_objects()
+    array = check_array(X, dtype=None, order="F", ensure_all_finite=False)
+    frame = pd.DataFrame(array, columns=[f"x{i}" for i in range(array.shape[1])], copy=False)
+    return frame.infer_objects() if array.dtype == object else frame
 
 
 def level_name(value: Any) -> str:
@@ -36,10 +37,21 @@ def _numbers(values: pd.Series) -> np.ndarray:
     if is_datetime64_any_dtype(values):
         values = (values - pd.Timestamp(0, tz=values.dt.tz)) / pd.Timedelta(days=1)
     try:
-        numbers = pd.to_numeric(values).to_numpy(dtype=float, na_value=np.nan)
+        values = values if _is_plain(values.dtype) else pd.to_numeric(values)
     except ValueError as error:
         raise ValueError(f'Column "{values.name}" held numbers in training, but now holds text: {error}') from None
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+    return _finite_copy(values.to_numpy() if _is_plain(values.dtype) else values.to_numpy(float, na_value=np.nan))
+
+
+def _is_plain(dtype: Any) -> bool:
+    """Whether it is one of NumPy's own types of number, which need no parsing."""
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _finite_copy(numbers: np.ndarray) -> np.ndarray:
+    copy = np.array(numbers, dtype=float, order="F")
+    copy[np.isinf(copy)] = np.nan
+    return copy
 
 
 @dataclass(frozen=True)
@@ -55,10 +67,10 @@ class Column:
 
     @classmethod
     def fit(cls, values: pd.Series) -> Self:
-        values = values.infer_objects()
+        values = values.infer_objects() if values.dtype == object else values
         if is_numeric_dtype(values) or is_datetime64_any_dtype(values):
             numbers = _numbers(values)
-            seen = numbers[~np.isnan(numbers)]
+            seen = numbers[~gaps] if (gaps := np.isnan(numbers)).any() else numbers
             if len(seen) == 0:
                 return cls(str(values.name), gaps=len(numbers))
             scale = float(seen.std()) if np.ptp(seen) > 0 else 1.0
@@ -102,6 +114,8 @@ class Encoder:
             frame = frame.set_axis(self.names, axis=1)
         if absent := [name for name in self.names if name not in frame.columns]:
             raise ValueError(f"The model needs columns that the table lacks: {', '.join(absent)}.")
+        if not self.categorical and list(frame.columns) == self.names and all(map(_is_plain, frame.dtypes)):
+            return _finite_copy(frame.to_numpy(dtype=float))
         codes = np.empty((len(frame), len(self.columns)), order="F")
         for i, column in enumerate(self.columns):
             codes[:, i] = column.encode(frame[column.name])

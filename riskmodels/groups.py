@@ -35,6 +35,13 @@ def as_groups(sensitive_features: Any) -> pd.DataFrame:
     return pd.DataFrame({name: _levels(values) for name, values in frame.items()}, index=frame.index)
 
 
+def groups_of_rows(rows: Any, sensitive_features: Any) -> pd.DataFrame:
+    """As `as_groups`, but refuses groups that cannot be paired with the `rows`."""
+    for values in sensitive_features.values() if isinstance(sensitive_features, dict) else [sensitive_features]:
+        check_aligned(rows, sensitive_features=values)
+    return as_groups(sensitive_features)
+
+
 def crossings(attributes: list[str]) -> dict[str, list[str]]:
     """The intersections to look at, by name: each pair of attributes, and all of three or more."""
     crossed = [*combinations(attributes, 2), *([attributes] if len(attributes) > 2 else [])]
@@ -52,8 +59,7 @@ def protected_groups(sensitive_features: Any, X: Any) -> tuple[np.ndarray, np.nd
 
     Groups are numbered through all attributes. Those too small to judge share a number, and are not protected.
     """
-    attributes = as_groups(sensitive_features)
-    check_aligned(X, sensitive_features=sensitive_features)
+    attributes = groups_of_rows(X, sensitive_features)
     member, protected = np.empty((len(attributes), 0), dtype=np.int32), np.empty(0, dtype=bool)
     for _, values in attributes.items():
         codes = values.cat.codes.to_numpy()

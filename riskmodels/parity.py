@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import kolmogi, stdtrit
 
 from riskmodels.base import check_aligned
-from riskmodels.groups import MIN_ENTITIES, MIN_ROWS, as_groups, rows_to_judge, with_intersections
+from riskmodels.groups import MIN_ENTITIES, MIN_ROWS, groups_of_rows, rows_to_judge, with_intersections
 from riskmodels.ranking import auc, auc_influence, cluster_codes, dense_ranks, standard_error
 
 AS_FAIR = 0.002
@@ -66,8 +66,10 @@ def parity(
     min_rows : int
         A group is judged if it and the rest each have this many rows, from at least ten entities.
     """
-    attributes = as_groups(sensitive_features)
-    check_aligned(scores, sensitive_features=sensitive_features, groups=groups, sample_weight=sample_weight)
+    if sensitive_features is None:
+        raise ValueError("sensitive_features is None. Pass each row's group.")
+    attributes = groups_of_rows(scores, sensitive_features)
+    check_aligned(scores, groups=groups, sample_weight=sample_weight)
     scores = np.asarray(scores, dtype=float)
     if scores.ndim != 1:
         raise ValueError(f"Expected one score a row, not shape {scores.shape}. Pass predict_proba(X)[:, 1].")

@@ -164,7 +164,8 @@ class ScaffForestClassifier(TableClassifier):
         cells = np.ascontiguousarray(2 * member.T + labels, dtype=np.uint32)
         categorical = np.isin(np.arange(len(bins)), self.encoder_.categorical)
         units = np.asarray(np.arange(len(labels)) if groups is None else cluster_codes(groups), dtype=np.uint32)
-        return Binned(bins, bins.max(axis=1) + np.int64(1), categorical, cells, protected), weight, units
+        n_bins = bins.max(axis=1) + np.int64(1)
+        return Binned(bins, n_bins, categorical, (n_bins == 3) & bins.all(axis=1), cells, protected), weight, units
 
     def _grow(self, data: Binned, weight: np.ndarray, units: np.ndarray) -> Self:
         check_scalar(self.theta, "theta", Real, min_val=0, max_val=1)
@@ -220,7 +221,8 @@ def _log_odds(share: np.ndarray) -> np.ndarray:
 
 def _edges(values: np.ndarray, max_bins: int) -> np.ndarray:
     """Cuts between distinct numbers, at quantiles in which no single number, such as a common 0, fills many bins."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    distinct, counts = np.unique(values, return_counts=True)
+    distinct, counts = distinct[~np.isnan(distinct)], counts[~np.isnan(distinct)]
     cuts = distinct[:-1] / 2 + distinct[1:] / 2
     if len(distinct) <= max_bins:
         return cuts

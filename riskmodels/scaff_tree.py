@@ -15,17 +15,23 @@ NODE = np.dtype([("left", "u4"), ("feature", "u2"), ("low", "u1"), ("span", "u1"
 ALL, CASES, GROUPS = 0, 1, 2
 ROUNDING = 1e-10
 BLOCK = 512
+FLAGS_A_PASS = 10
+SMALL_NODE = 1 / 12
 
 kernel = njit(nogil=True, cache=True, error_model="numpy")
 inlined = njit(inline="always")
 
 
 class Binned(NamedTuple):
-    """The training rows, binned once for all trees. `bins` is features by rows, and `cells` attributes by rows."""
+    """The training rows, binned once for all trees. `bins` is features by rows, and `cells` attributes by rows.
+
+    A `flag` is a feature with only the bins 1 and 2, as in a one-hot table.
+    """
 
     bins: np.ndarray
     n_bins: np.ndarray
     categorical: np.ndarray
+    flag: np.ndarray
     cells: np.ndarray
     protected: np.ndarray
 
@@ -40,7 +46,48 @@ def goes_right(b: int, low: int, span: int) -> np.bool_:
 def fill_histograms(
     histograms: np.ndarray, data: Binned, features: np.ndarray, rows: np.ndarray, weight: np.ndarray
 ) -> None:
-    """Three features a pass, which takes half the time of three passes."""
+    """One for each of the `features`, which may change places. `histograms` needs two to spare."""
+    flags = 0
+    if len(features) > 3 and len(rows) > SMALL_NODE * len(weight):
+        for k in range(len(features)):
+            if data.flag[features[k]]:
+                features[flags], features[k] = features[k], features[flags]
+                flags += 1
+    for k in range(0, flags, FLAGS_A_PASS):
+        fill_for_flags(histograms[k:], data, features[k : min(k + FLAGS_A_PASS, flags)], rows, weight)
+    for k in range(flags, len(features), 3):
+        fill_for_three(histograms[k : k + 3], data, features[k : k + 3], rows, weight)
+
+
+@kernel
+def fill_for_flags(
+    histograms: np.ndarray, data: Binned, features: np.ndarray, rows: np.ndarray, weight: np.ndarray
+) -> None:
+    """Count each combination of the flags in one pass, then sum out one flag after another."""
+    combination = np.zeros(len(weight), dtype=np.uint16)
+    for feature in features:
+        bins = data.bins[feature]
+        for row in range(len(bins)):
+            combination[row] = 2 * combination[row] + bins[row] - 1
+    joint = np.zeros((2 ** len(features), histograms.shape[2]))
+    for cells in data.cells:
+        for row in rows:
+            joint[combination[row], cells[row]] += weight[row]
+    for k in range(len(features)):
+        half = len(joint) >> (k + 1)
+        for cell in range(joint.shape[1]):
+            off = on = 0.0
+            for rest in range(half):
+                off, on = off + joint[rest, cell], on + joint[half + rest, cell]
+                joint[rest, cell] += joint[half + rest, cell]
+            histograms[k, 0, cell], histograms[k, 1, cell], histograms[k, 2, cell] = 0, off, on
+
+
+@kernel
+def fill_for_three(
+    histograms: np.ndarray, data: Binned, features: np.ndarray, rows: np.ndarray, weight: np.ndarray
+) -> None:
+    """Up to three features in one pass, which takes half the time of three passes."""
     first, second, third = (
         data.bins[features[0]],
         data.bins[features[min(1, len(features) - 1)]],
@@ -138,7 +185,7 @@ def grow(
         n_rows += weight[row] > 0
     nodes = np.zeros(2 * min(n_rows, 2 ** min(max_depth, 31)), dtype=NODE)
     values, importance, features = np.empty(len(nodes)), np.zeros(len(data.bins)), np.arange(len(data.bins))
-    histograms = np.empty((3, data.n_bins.max(), 2 * len(data.protected)))
+    histograms = np.empty((max_features + 2, data.n_bins.max(), 2 * len(data.protected)))
     below = np.zeros((data.n_bins.max() + 1, GROUPS + len(data.protected)))
     scale = np.zeros(below.shape[1])
     n_nodes, waiting = 1, [(0, 0, n_rows, 0)]
@@ -149,11 +196,10 @@ def grow(
         for k in range(max_features):
             drawn = k + int(rng.random() * (len(features) - k))
             features[k], features[drawn] = features[drawn], features[k]
+        fill_histograms(histograms, data, features[:max_features], here, weight)
         for k in range(max_features):
-            if k % 3 == 0:
-                fill_histograms(histograms, data, features[k : min(k + 3, max_features)], here, weight)
             n_bins = data.n_bins[features[k]]
-            accumulate(below, histograms[k % 3], n_bins, len(data.cells))
+            accumulate(below, histograms[k], n_bins, len(data.cells))
             if k == 0:
                 size, cases = below[n_bins, ALL], below[n_bins, CASES]
                 fill_scales(scale, below[n_bins], data.protected, theta)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
@@ -37,12 +37,12 @@ class Layout:
     """The codes of each discrete column's states. Any other code counts as the nearest of them."""
 
     @classmethod
-    def fit(cls, logistic: Logistic, codes: np.ndarray, *, max_values: int) -> Self:
+    def fit(cls, logistic: Logistic, codes: np.ndarray, *, max_values: Literal[1, 2]) -> Self:
         """A number with at most `max_values` values is discrete."""
         gaussian, discrete, support = [], [], []
         for j, column in enumerate(logistic.encoder.columns):
             if column.levels is None:
-                values = np.unique(codes[~np.isnan(codes[:, j]), j])
+                values = _up_to_three_values(codes[:, j])
             else:
                 values = np.arange(min(len(column.levels), MAX_LEVELS + 1), dtype=float)
             if column.levels is None and len(values) > max_values:
@@ -82,12 +82,15 @@ class Layout:
         states = np.empty((len(codes), len(self.discrete)), dtype=np.int32, order="F")
         unseen = np.zeros(states.shape, dtype=bool)
         for position, (j, values) in enumerate(zip(self.discrete, self.support, strict=True)):
-            nearest = self.starts[position] + np.searchsorted((values[1:] + values[:-1]) / 2, codes[:, j])
-            states[:, position] = np.where(np.isnan(codes[:, j]), len(self.owner) + position, nearest)
+            midpoints = (values[1:] + values[:-1]) / 2
+            states[:, position] = codes[:, j] > midpoints if len(values) == 2 else midpoints.searchsorted(codes[:, j])
+            states[:, position] += self.starts[position]
+            states[np.isnan(codes[:, j]), position] = len(self.owner) + position
             if levels := self.logistic.encoder.columns[j].levels:
                 unseen[:, position] = codes[:, j] == len(levels)
         marks = one_hot(states, len(self.owner) + len(self.discrete))
-        marks.data[unseen.ravel()] = 0
+        if unseen.any():
+            marks.data[unseen.ravel()] = 0
         numbers = np.where(gaps, 0, numbers.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS))
         return Rows(numbers, gaps, marks, self.logistic.logits(codes))
 
@@ -115,3 +118,10 @@ class Layout:
         last = len(values) - 1
         pooled = np.log(np.average(softmax(effects[last:-1], axis=1), weights=counts[last:], axis=0).clip(1e-300))
         return np.vstack([effects[:last], pooled + logsumexp(effects[last])])
+
+
+def _up_to_three_values(numbers: np.ndarray) -> np.ndarray:
+    """The lowest, the highest and one between, without the cost of sorting them all."""
+    low, high = np.fmin.reduce(numbers, initial=np.nan), np.fmax.reduce(numbers, initial=np.nan)
+    values = np.unique([low, *numbers[(low < numbers) & (numbers < high)][:1], high])
+    return values[~np.isnan(values)]

@@ -41,15 +41,22 @@ def test_the_gradient_is_that_of_the_cramer_distance():
     assert (hessian > 0).all()
 
 
-def test_meets_the_limit_on_new_rows_without_overshooting_and_is_calibrated(limited):
+def test_meets_the_limit_on_new_rows_without_overshooting(limited):
     X, y, Z = table_with_a_proxy(30_000, seed=1)
     risk = limited.predict_proba(X)[:, 1]
     assert limited.limit_met_
     assert 0.52 < sensitive_auc(risk, sensitive_features=Z) <= 0.57
     assert roc_auc_score(y, risk) > 0.78
-    assert pd.Series(y - risk).groupby(pd.qcut(risk, 5)).mean().abs().max() < 0.04
     assert sensitive_auc(limited.at(0).predict_proba(X)[:, 1], sensitive_features=Z) > 0.65
     assert (limited.path_.query("penalty < @limited.penalty_")["safe_limit"] > 0.56).all()
+
+
+def test_its_probabilities_are_calibrated():
+    """With fewer training rows, their own luck moves the rate in a fifth of them by nearly as much."""
+    (X, y, Z), (X_new, y_new, _) = table_with_a_proxy(20_000), table_with_a_proxy(30_000, seed=1)
+    model = FairBoostClassifier(max_sensitive_auc=0.56, random_state=0).fit(X, y, sensitive_features=Z)
+    risk = model.predict_proba(X_new)[:, 1]
+    assert pd.Series(y_new - risk).groupby(pd.qcut(risk, 5)).mean().abs().max() < 0.03
 
 
 def test_says_so_when_no_penalty_meets_the_limit():
@@ -95,7 +102,9 @@ def test_bad_groups_are_named(model):
     with pytest.raises(ValueError, match="inconsistent numbers"):
         model.fit(X, y, sensitive_features=Z[:200])
     with pytest.raises(ValueError, match="index of sensitive_features"):
-        model.fit(X, y, sensitive_features=Z[::-1])
+        model.fit(X, y, sensitive_features={"group": Z["group"][::-1]})
+    with pytest.raises(ValueError, match="index of sample_weight"):
+        model.fit(X, y, X["skill"].abs()[::-1], sensitive_features=Z)
 
 
 def test_groups_reach_the_model_through_scikit_learns_routing():

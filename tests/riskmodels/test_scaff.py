@@ -58,6 +58,20 @@ def test_a_tree_makes_the_splits_that_brute_force_does(theta):
     assert np.allclose(tree.fit(X, y, weight, sensitive_features=Z).predict_proba(X)[:, 1], expected)
 
 
+def test_so_does_a_tree_on_a_one_hot_table():
+    rng = np.random.default_rng(0)
+    Z = pd.DataFrame({"sex": rng.choice(["f", "m"], 900), "race": rng.choice(["a", "b", "c"], 900)})
+    X = pd.DataFrame(rng.random((900, 13)) < np.linspace(0.1, 0.6, 13), dtype=float).add_prefix("x")
+    X.insert(4, "number", rng.integers(6, size=900) + (Z["sex"] == "f"))
+    X["x2"] = X["x2"].mask(rng.random(900) < 0.1)
+    y = (X.fillna(1) @ rng.normal(size=14) + rng.logistic(size=900) > 0).to_numpy(dtype=int)
+    weight = rng.uniform(0.5, 2, 900)
+    expected = brute_force_risk(X, y, pd.get_dummies(Z).to_numpy(), weight, 0.4, 4, {})
+    tree = ScaffForestClassifier(theta=0.4, n_estimators=1, max_depth=4, max_features=None, bootstrap=False)
+    assert len(np.unique(expected)) > 6
+    assert np.allclose(tree.fit(X, y, weight, sensitive_features=Z).predict_proba(X)[:, 1], expected)
+
+
 def test_theta_trades_accuracy_for_parity_and_moves_importance_off_the_proxy():
     (X, y, Z), (X_new, y_new, Z_new) = table_with_a_proxy(4000), table_with_a_proxy(4000, seed=1)
     plain, fair, flat = ScaffForestClassifier(random_state=0).fit_each([0, 0.7, 1], X, y, sensitive_features=Z)
