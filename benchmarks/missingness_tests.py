@@ -8,7 +8,7 @@ from benchmarks.harness import reference_table, report
 from expectations import littles_test, mcar_test
 
 NULL_TRIES = 400
-POWER_TRIES = 200
+POWER_TRIES = 600
 ROWS = 300
 
 

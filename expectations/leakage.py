@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import roc_curve
 
 from expectations.shares import Contrast, compare_shares
 from riskmodels.encoding import Column
@@ -12,10 +13,11 @@ from riskmodels.folds import assign_folds
 from riskmodels.ranking import Estimate, auc, auc_estimate
 
 PERFECT_AUC = 0.99
+PERFECT_IF_APART = 0.98
 SUSPECT_AUC = 0.95
 LOWEST_CREDIBLE_AUC = 0.9
 STANDING_APART = 3
-"""A suspect column is a leak if the next best misranks this many times as many pairs."""
+"""A column stands apart if the next best misranks this many times as many pairs."""
 FEWEST_OF_A_CLASS = 10
 FEWEST_ROWS = 50
 BINS = 32
@@ -23,6 +25,7 @@ FOLDS = 5
 BEYOND_DOUBT = 1e-5
 SLIPS = 0.02
 """The share of rows that may break a pattern, through clerical error, without hiding it."""
+MOST_OF_THE_TESTED = 0.8
 
 
 @dataclass(frozen=True)
@@ -35,33 +38,45 @@ class Leak:
     contrast: Contrast = Contrast()
 
 
+@dataclass(frozen=True)
+class Strength:
+    """How well one column ranks the outcome, and whether one cut of it all but restates the outcome."""
+
+    auc: Estimate
+    restates: bool
+
+
 def can_judge(outcome: np.ndarray) -> bool:
     """Whether there are enough outcomes to tell a leak from luck."""
     return len(outcome) >= FEWEST_ROWS and min(outcome.sum(), len(outcome) - outcome.sum()) >= FEWEST_OF_A_CLASS
 
 
-def single_column_aucs(frame: pd.DataFrame, outcome: np.ndarray, units: np.ndarray, seed: int) -> dict[str, Estimate]:
-    """How well each column alone ranks the outcome, best first. Rows of one unit never predict each other."""
+def strengths(frame: pd.DataFrame, outcome: np.ndarray, units: np.ndarray, seed: int) -> dict[str, Strength]:
+    """Of each column alone, strongest first. Rows of one unit never predict each other."""
     folds = assign_folds(outcome.astype(int), FOLDS, groups=units, random_state=seed)
-    aucs = {
-        str(name): auc_estimate(outcome, _best_score(values, outcome, folds), groups=units)
-        for name, values in frame.items()
-    }
-    return dict(sorted(aucs.items(), key=lambda item: -item[1].value))
+    found = {}
+    for name, values in frame.items():
+        score = _best_score(values, outcome, folds)
+        estimate = auc_estimate(outcome, score, groups=units)
+        found[str(name)] = Strength(estimate, estimate.value >= SUSPECT_AUC and _restates(score, outcome))
+    return dict(sorted(found.items(), key=lambda item: -item[1].auc.value))
 
 
-def outcome_leaks(frame: pd.DataFrame, outcome: np.ndarray, aucs: dict[str, Estimate]) -> list[Leak]:
-    """Columns that are all but perfect, far better than every other, or say something for one outcome only.
-
-    Where an outcome is simply easy to predict, strong columns trail off gradually, and none stands apart.
-    """
-    values = np.array([estimate.value for estimate in aucs.values()])
+def standing_apart(found: dict[str, Strength]) -> list[str]:
+    """Strong columns that are far better than all others. For an outcome that is easy to predict, they trail off."""
+    values = np.array([strength.auc.value for strength in found.values()])
     misranked = 1 - np.append(values, 0.5)
     apart = (values >= SUSPECT_AUC) & (misranked[1:] >= STANDING_APART * misranked[:-1])
-    lowest = values[apart].min(initial=PERFECT_AUC)
-    leaks = []
-    for name, estimate in aucs.items():
-        if estimate.value >= lowest and estimate.low >= LOWEST_CREDIBLE_AUC:
+    lowest = values[apart].min(initial=np.inf)
+    return [name for name, s in found.items() if s.auc.value >= lowest and s.auc.low >= LOWEST_CREDIBLE_AUC]
+
+
+def outcome_leaks(frame: pd.DataFrame, outcome: np.ndarray, found: dict[str, Strength]) -> list[Leak]:
+    """Columns that are all but perfect, restate the outcome, or say something for one outcome only."""
+    apart, leaks = standing_apart(found), []
+    for name, strength in found.items():
+        perfect = strength.auc.value >= (PERFECT_IF_APART if name in apart else PERFECT_AUC)
+        if (perfect or strength.restates) and strength.auc.low >= LOWEST_CREDIBLE_AUC:
             leaks.append(Leak(name, "predicts"))
         elif leak := _after_outcome(frame[name], outcome):
             leaks.append(leak)
@@ -77,9 +92,20 @@ def after_test(values: pd.Series, tested: np.ndarray, clusters: np.ndarray | Non
         return Leak(str(values.name), "after_test", filled)
     # A rule such as "always test those with a record" also leaves the untested with one value, but not only them.
     unusual = compare_shares(_unlike_the_usual(values, ~tested), tested, clusters)
-    if unusual.first <= SLIPS and unusual.second >= 1 - SLIPS and unusual.p_value <= BEYOND_DOUBT:
+    # A count or an amount found at the test can be zero there too.
+    enough = MOST_OF_THE_TESTED if values.nunique() > 2 else 1 - SLIPS
+    if unusual.first <= SLIPS and unusual.second >= enough and unusual.p_value <= BEYOND_DOUBT:
         return Leak(str(values.name), "after_test", unusual)
     return None
+
+
+def _restates(score: np.ndarray, outcome: np.ndarray) -> bool:
+    """A real cause, however strong, leaves a middle range in doubt, or marks many more rows than have the outcome."""
+    rarer = outcome.mean() <= 0.5
+    cases = outcome == rarer
+    false_rate, true_rate, _ = roc_curve(cases, pd.Series(score if rarer else -score).rank())
+    mostly_right = true_rate * cases.sum() >= false_rate * (~cases).sum()
+    return bool((mostly_right & ((true_rate + 1 - false_rate) / 2 >= SUSPECT_AUC)).any())
 
 
 def _after_outcome(values: pd.Series, outcome: np.ndarray) -> Leak | None:

@@ -10,6 +10,7 @@ from expectations.roles import Roles
 
 FEWEST_VALUES = 30
 NAMES_AN_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|ssn)$|^id[\W_])|[a-z](Id|ID)$")
+NAMES_A_NUMBER = re.compile(r"(?i:(^|[\W_])(no|nr|number|ref|reference|serial)\.?$)|[a-z](No|Nr|Number|Ref)$")
 BY_CHANCE = 2e-3
 
 
@@ -29,7 +30,7 @@ def _is_identifier(values: pd.Series, name: str) -> bool:
         return False
     if NAMES_AN_IDENTIFIER.search(name) and distinct >= max(0.1 * len(seen), min(100, len(seen))):
         return True
-    if not is_numeric_dtype(seen):
+    if not is_numeric_dtype(seen) or NAMES_A_NUMBER.search(name):
         return distinct >= 0.9 * len(seen)
     # Measured numbers that lie this close together would often coincide.
     low, high = seen.quantile([0.25, 0.75])

@@ -18,8 +18,9 @@ MOST_LEVELS = 20
 FEWEST_ROWS_IN_LEVEL = 10
 TIE = 1e-4
 """Scores this close differ only by the order in which they were summed."""
-WEIGHTS = np.array([0.45, 0.05, 0.45, 0.05])
-"""How the chance of a false alarm is shared between the statistics of `_summarise`."""
+WEIGHTS = np.array([0.17, 0.03, 0.77, 0.03])
+"""How the chance of a false alarm is shared between the statistics of `_summarise`. Hotelling's distance gets most,
+since it is Little's statistic where that is at its best: one column with gaps, among normal ones."""
 
 
 @dataclass(frozen=True)

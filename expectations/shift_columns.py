@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_float_dtype
 
 from expectations.shares import MIN_SIZE, Contrast, cohens_h, compare_shares, share_z
 from riskmodels.encoding import Column
@@ -62,6 +63,9 @@ class Stacked:
     @classmethod
     def of(cls, reference: pd.Series, current: pd.Series, clusters: np.ndarray | None = None) -> Self:
         values = pd.concat([reference, current], ignore_index=True).rename(reference.name)
+        # 0.1 in single precision is above 0.1 in double, which would move every row that holds it.
+        if is_float_dtype(values) and any(str(side.dtype).lower() == "float32" for side in (reference, current)):
+            values = values.astype("float32")
         column = Column.fit(values)
         return cls(column, column.encode(values), np.arange(len(values)) >= len(reference), clusters)
 

@@ -8,7 +8,15 @@ from audits.evidence import Evidence
 from audits.merging import at_most
 from audits.records import Records
 from audits.results import Figure, Finding, Guide, Result
-from expectations.leakage import FEWEST_OF_A_CLASS, Leak, after_test, can_judge, outcome_leaks, single_column_aucs
+from expectations.leakage import (
+    FEWEST_OF_A_CLASS,
+    Leak,
+    after_test,
+    can_judge,
+    outcome_leaks,
+    standing_apart,
+    strengths,
+)
 from expectations.leakage_rows import copies, identifiers
 from expectations.names import counted, listed
 from riskmodels.ranking import Estimate, cluster_codes
@@ -28,23 +36,26 @@ def check(evidence: Evidence) -> Result:
     features = roles.features_of(list(frame.columns))
     naming = identifiers(frame, roles)
 
-    leaks = _after_test(records, [*features, *roles.decision_only])
+    read = list(dict.fromkeys([*features, *roles.decision_only]))
+    leaks = _after_test(records, read)
     # Setting a column aside shapes the candidates, so held-out outcomes have no say in it.
     known = np.flatnonzero(records.observed & ~records.held_out)
     rows = _sample(known, records)
-    aucs: dict[str, Estimate] = {}
+    found = {}
     if can_judge(outcome := records.outcome[rows]):
-        sample = frame[features].iloc[rows]
-        aucs = single_column_aucs(sample, outcome, records.units[rows], records.spec.seed)
-        leaks = {leak.column: leak for leak in outcome_leaks(sample, outcome, aucs)} | leaks
+        sample = frame[read].iloc[rows]
+        found = strengths(sample, outcome, records.units[rows], records.spec.seed)
+        leaks = {leak.column: leak for leak in outcome_leaks(sample, outcome, found)} | leaks
+    aucs = {name: strength.auc for name, strength in found.items()}
 
     repeats = _copies(records, [name for name in dict.fromkeys([*features, *roles.sensitive]) if name not in naming])
     findings = [
         *at_most([_leak(leak, aucs.get(name), records) for name, leak in leaks.items()]),
         *at_most([_identifier(name, records) for name in naming if name not in leaks]),
+        *(_strong(name, aucs[name]) for name in standing_apart(found) if name not in (*leaks, *naming)),
         *repeats,
     ]
-    lead = f"Leaks: {listed(leaks)}." if leaks else f"No column gives the outcome away ({len(features):,} checked)."
+    lead = f"Leaks: {listed(leaks)}." if leaks else f"No column gives the outcome away ({len(read):,} checked)."
     lead += f" Identifiers: {listed(naming)}." if naming else ""
     lead += " Some rows repeat others." if repeats else ""
     lead += f" Prediction was tested on a sample of {len(rows):,} rows." if len(rows) < len(known) else ""
@@ -106,6 +117,16 @@ def _leak(leak: Leak, auc: Estimate | None, records: Records) -> Finding:
     return Finding(code, "critical", name, f"{summary} {fate}", action, evidence, auc.value if auc else None)
 
 
+def _strong(name: str, auc: Estimate) -> Finding:
+    summary = (
+        f'Column "{name}" alone predicts the outcome far better than the others (AUC {auc.value:.3f}, between '
+        f"{auc.low:.3f} and {auc.high:.3f}). A real cause can be that strong, so models read it."
+    )
+    action = "Make sure that it is known before the decision. If it is not, add it to `ignore`."
+    evidence = {"auc": auc.value, "low": auc.low, "high": auc.high}
+    return Finding("strong_predictor", "info", name, summary, action, evidence, auc.value)
+
+
 def _identifier(name: str, records: Records) -> Finding:
     distinct = int(records.frame[name].nunique())
     fate, _ = _fate(name, records)
@@ -119,7 +140,7 @@ def _identifier(name: str, records: Records) -> Finding:
 
 def _fate(name: str, records: Records) -> tuple[str, str]:
     if name in records.roles.decision_only:
-        return "It cannot explain who gets tested.", "Move it from `decision_only` to `ignore`."
+        return "The model of past decisions does not read it.", "Move it from `decision_only` to `ignore`."
     if records.roles.features is not None:
         return (
             "Models read it all the same, because the spec lists it under `features`.",
@@ -156,7 +177,7 @@ def _figure(aucs: dict[str, Estimate], leaks: dict[str, Leak]) -> Figure:
         "intervals",
         "How well each column predicts the outcome alone",
         pd.DataFrame(rows[:MOST_COLUMNS_DRAWN], columns=["y", "x", "low", "high", "flagged"]),
-        "The strongest columns, with 95% intervals. Leaks are marked.",
+        "The strongest columns, with 95% intervals." + (" Leaks are marked." if leaks else ""),
         x_label="AUC",
         x_format="auc",
         guides=(Guide("x", 0.5, label="No better than chance"),),

@@ -111,7 +111,7 @@ def _dependent(causes: list[Dependence], share: float, records: Records) -> Find
         "gaps_depend",
         "info",
         name,
-        f'Gaps in column "{name}" ({percent(share)} of rows) are {where}, beyond chance.{others}',
+        f'Gaps in column "{name}" ({percent(share)} of rows) are clearly {where}.{others}',
         "Any analysis of the complete rows alone will under-represent those rows.",
         {"missing_share": float(share), "depends_on": [cause.on for cause in causes], "p_value": clearest.p_value},
         abs(clearest.size) * float(np.sqrt(share * (1 - share))),
@@ -135,19 +135,23 @@ def _where(cause: Dependence, rule: ColumnRule) -> str:
 def _mechanism(test: McarTest, sample: pd.DataFrame) -> Finding:
     evidence: dict[str, object] = {"p_value": test.p_value}
     dependent = test.p_value <= ALPHA
-    verdict = "Gaps do not fall" if dependent else "There is no evidence against gaps falling"
-    summary = f"{verdict} completely at random (permutation test, {_p_value(test.p_value)})."
+    verdict = (
+        "Gaps do not fall at random: rows with gaps differ from the others"
+        if dependent
+        else "Rows with gaps look like the others: there is no evidence against gaps falling completely at random"
+    )
+    summary = f"{verdict} ({_p_value(test.p_value)})."
     if sample.shape[1] <= LITTLE_COLUMNS and (little := littles_test(sample)).df:
         evidence["little"] = {"statistic": little.statistic, "df": little.df, "p_value": little.p_value}
         summary += (
-            f" Little's test, on {len(sample):,} rows, gives {_p_value(little.p_value)}; it raises too many false "
-            "alarms on skewed columns to be the verdict."
+            f" For comparison, Little's test, which raises more false alarms, gives {_p_value(little.p_value)} on "
+            f"{len(sample):,} rows."
         )
     return Finding("not_mcar" if dependent else "no_evidence_against_mcar", "info", None, summary, evidence=evidence)
 
 
 def _p_value(p_value: float) -> str:
-    return "p at most 0.001" if p_value <= 0.001 else f"p = {p_value:.2g}"
+    return "p ≤ 0.001" if p_value <= 0.001 else f"p = {p_value:.2g}"
 
 
 def _lead(gaps: pd.DataFrame, test: McarTest, informative: list[str], tested_on: int) -> str:

@@ -5,10 +5,11 @@ import pandas as pd
 
 from audits.checks.shift_words import telling_rows
 from audits.evidence import Evidence
+from audits.reference import Batch
 from audits.results import Figure
 from expectations.shift import Shift
 from expectations.shift_columns import Movement
-from riskmodels.ranking import Z_95, cluster_codes, standard_error
+from riskmodels.diagnostics import rate_estimate
 
 MOST_PERIODS = 36
 MOST_COLUMNS = 4
@@ -21,7 +22,7 @@ def timeline(evidence: Evidence, shift: Shift) -> list[Figure]:
         return []
     series = {}
     if records.roles.decision:
-        series["Testing rate"] = np.where(records.frame[records.roles.decision].isna(), np.nan, records.tested)
+        series["Testing rate"] = Batch("all rows", records, np.ones(len(records.frame), dtype=bool)).decision
     if records.roles.outcome:
         series["Outcome rate" + (" among the tested" if records.roles.decision else "")] = records.outcome
     if champion and champion.risk is not None:
@@ -58,6 +59,5 @@ def _telling(movement: Movement, values: pd.Series) -> np.ndarray:
 
 
 def _mean(values: np.ndarray, entities: np.ndarray | None) -> dict[str, float]:
-    mean = float(values.mean())
-    margin = Z_95 * standard_error((values - mean) / len(values), cluster_codes(entities))
-    return {"y": mean, "low": float(np.maximum(mean - margin, 0)), "high": float(np.minimum(mean + margin, 1))}
+    share = rate_estimate(values, groups=entities)
+    return {"y": share.value, "low": share.low, "high": share.high}

@@ -6,6 +6,7 @@ import pandas as pd
 from audits.evidence import Candidate, Evidence
 from audits.fitting import has_both_outcomes, require_training
 from audits.records import Records
+from audits.report.formats import number
 from audits.results import Figure, Finding, Guide, Result, Skip
 from audits.shift_roles import shift_roles
 from audits.split import HELD_OUT_SHARE, latest
@@ -53,7 +54,8 @@ def check(evidence: Evidence) -> Result:
 
 def _verdict(lead: Estimate, rival: str) -> str:
     word = "better than" if lead.low > 0 else "worse than" if lead.high < 0 else "neither clearly better nor worse than"
-    return f"{word} {rival} (AUC {lead.value:+z.3f}, between {lead.low:+z.3f} and {lead.high:+z.3f})"
+    value, low, high = (number(end, "auc") for end in (lead.value, lead.low, lead.high))
+    return f"{word} {rival} (a difference in AUC of {value}, between {low} and {high})"
 
 
 def _action(leads: dict[str, Estimate]) -> str:

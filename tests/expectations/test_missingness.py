@@ -60,12 +60,12 @@ def test_a_repeated_or_constant_column_does_not_change_littles_test():
 def test_random_gaps_are_rejected_at_the_stated_rate(together):
     rng = np.random.default_rng(0)
     p_values = []
-    for seed in range(200):
+    for seed in range(600):
         frame = mixed(rng)
         blocks = rng.integers(4, size=(300, 1)) == np.array([0, 0, 1, 1, 2])
         gaps = blocks if together else rng.random(frame.shape) < 0.1
         p_values.append(mcar_test(frame.mask(gaps), permutations=199, random_state=seed).p_value)
-    assert np.mean(np.array(p_values) <= 0.05) <= 0.08
+    assert np.mean(np.array(p_values) <= 0.05) <= 0.07
     assert 0.35 <= np.median(p_values) <= 0.65
 
 

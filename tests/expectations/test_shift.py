@@ -115,3 +115,8 @@ def test_the_expected_auc_covers_the_auc_of_calibrated_outcomes():
     real = np.array([auc(rng.random(1000) < risk, risk) for _ in range(400)])
     assert expected.value == pytest.approx(real.mean(), abs=0.004)
     assert 0.91 <= np.mean((expected.low <= real) & (real <= expected.high)) <= 0.99
+
+
+def test_the_same_numbers_in_single_precision_have_not_moved():
+    rates = pd.DataFrame({"rate": np.resize([0.1, 0.2, 0.3], 3000)})
+    assert not detect_shift(rates, rates.astype("float32")).shifted

@@ -6,6 +6,7 @@ from sklearn.datasets import load_breast_cancer
 
 from audits.checks.leakage import check
 from audits.evidence import Evidence
+from audits.selection import training_fit
 from tests.support.batches import ROLES, alerts, batch, evidence_of
 from tests.support.records import reference_records
 
@@ -65,6 +66,37 @@ def test_strong_features_are_no_leaks():
     assert check(evidence_of(load_breast_cancer(as_frame=True).frame, columns={"outcome": "target"})).findings == ()
 
 
+@pytest.mark.parametrize(
+    "risk",
+    [lambda x: expit(5 * x), lambda x: expit(4 * x - 8), lambda x: 0.3 * (x > 1.3)],
+    ids=["steep", "rare", "step"],
+)
+def test_one_very_strong_cause_is_noted_and_kept(risk):
+    frame = everyone_tested(6000)
+    frame["violation"] = np.random.default_rng(2).random(6000) < risk(frame["weight"])
+    result = check(evidence_of(frame, columns=OUTCOME))
+    assert result.product == ()
+    assert [(f.code, f.severity, f.subject) for f in result.findings] == [("strong_predictor", "info", "weight")]
+
+
+def test_a_flawed_copy_of_the_outcome_is_a_leak_even_beside_a_strong_feature():
+    frame, rng = everyone_tested(4000), np.random.default_rng(2)
+    frame["copy"] = np.where(rng.random(4000) < 0.03, 1 - frame["violation"], frame["violation"])
+    frame["symptom"] = 2.2 * frame["violation"] + rng.normal(size=4000)
+    assert check(evidence_of(frame, columns=OUTCOME)).product == ("copy",)
+
+
+def test_the_selection_model_reads_no_leak_under_decision_only():
+    frame = batch(0)
+    frame["inspector"] = frame["port"].where(frame["inspected"] == 1)
+    frame["office"], frame["result"] = np.arange(2000) % 3, frame["violation"].fillna(frame["port"] == "west")
+    evidence = evidence_of(
+        frame.astype({"result": float}), constraints={"decision_only": ["inspector", "office", "result"]}
+    )
+    model = training_fit(evidence.records.without(check(evidence).product))
+    assert (model.encoder_.names, model.decision_only) == (["weight", "price", "port"], ["office"])
+
+
 @pytest.mark.parametrize(("rows", "cases"), [(20, 3), (100, 20), (3000, 20)])
 def test_luck_with_few_cases_or_many_levels_is_no_leak(rows, cases):
     rng = np.random.default_rng(0)
@@ -79,6 +111,11 @@ def test_a_column_recorded_only_at_a_test_is_a_leak(untested):
     frame = batch(0)
     frame["minutes"] = np.where(frame["inspected"] == 1, 5 + np.arange(2000) % 40, untested)
     assert alerts(check(evidence_of(frame))) == {("recorded_after_test", "minutes")}
+
+
+def test_so_is_a_count_that_can_be_zero_at_a_test_too():
+    frame = batch(0).assign(samples=lambda frame: frame["inspected"] * (frame.index % 10))
+    assert alerts(check(evidence_of(frame))) == {("recorded_after_test", "samples")}
 
 
 def test_a_rule_that_always_tests_some_rows_is_no_leak():
@@ -102,11 +139,13 @@ def test_identifiers_are_set_aside_but_whole_measurements_are_not():
         code=[f"T{i}" for i in range(2000)],
         serial=rng.permutation(2000) * 3 + 10_000,
         customer_id=rng.integers(10**6, 10**6 + 500, 2000),
+        AccountNumber=rng.integers(10**7, 10**8, 2000),
+        visit_number=rng.integers(60, size=2000),
         income=rng.lognormal(13, size=2000).round(),
         paid=rng.integers(3000, size=2000),
         born=pd.Timestamp("1950-01-01") + pd.to_timedelta(rng.integers(20_000, size=2000), unit="D"),
     )
-    assert check(evidence_of(frame, columns=OUTCOME)).product == ("code", "serial", "customer_id")
+    assert check(evidence_of(frame, columns=OUTCOME)).product == ("code", "serial", "customer_id", "AccountNumber")
 
 
 def test_copies_under_another_id_are_found_across_the_split():
