@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from audits.evidence import Evidence
-from audits.fairness.errors import error_rates, errors
+from audits.fairness.errors import Tables, error_rates, errors
 from audits.fairness.impact import impact, impact_gaps
 from audits.fairness.score import ExistingScore
 from audits.fairness.strata import within_strata
-from audits.fairness.tables import NO_SENSITIVE, TOO_SMALL, combined, parity_listing
+from audits.fairness.tables import FEWEST_SHOWN, NO_SENSITIVE, TOO_SMALL, combined, parity_listing
 from audits.results import Finding, Result, Skip
 from expectations.names import counted
 from riskmodels.groups import UNKNOWN
@@ -63,9 +63,7 @@ def _threshold_selects_all_or_none(score: ExistingScore) -> list[Finding]:
     return [Finding("threshold_out_of_range", "warning", score.name, summary, action)]
 
 
-def _group_rates(
-    score: ExistingScore, attribute: str, rates: pd.DataFrame, wrong: dict[str, dict[str, pd.DataFrame]]
-) -> Finding:
+def _group_rates(score: ExistingScore, attribute: str, rates: pd.DataFrame, wrong: Tables) -> Finding:
     table = pd.DataFrame(
         {
             "n": rates["n"],
@@ -73,9 +71,11 @@ def _group_rates(
             "fpr": wrong["fpr"][attribute]["rate"],
             "fnr": wrong["fnr"][attribute]["rate"],
             "impact_ratio": rates["ratio"],
-            "judged": rates["judged"],
         }
     )
+    # Findings go to MLflow, and the rate of a handful of rows would tell on its members.
+    table.loc[table["n"] < FEWEST_SHOWN, table.columns[1:]] = np.nan
+    table["judged"] = rates["judged"]
     judged = table[table["judged"]].sort_values("selection_rate", kind="stable")
     if len(judged) > 1:
         lowest, highest = judged["selection_rate"].iloc[[0, -1]]
@@ -83,7 +83,7 @@ def _group_rates(
         summary = f"By {attribute}, {score.name} selects {span}."
     else:
         summary = f"{attribute} has no two groups large enough to compare."
-    if small := len(table.drop(index=[UNKNOWN, *judged.index], errors="ignore")):
+    if small := len(table.query("n > 0").drop(index=[UNKNOWN, *judged.index], errors="ignore")):
         summary += f" {TOO_SMALL}: {small:,} here."
     evidence = {
         "groups": table.astype(object).where(table.notna(), None).to_dict("index"),

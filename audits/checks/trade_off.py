@@ -16,6 +16,7 @@ from riskmodels.parity import parity
 from riskmodels.ranking import auc
 
 FAIR_FAMILIES = ("fair_boost", "scaff")
+FAIRER_BY = 0.01
 
 
 def check(evidence: Evidence) -> Result:
@@ -82,15 +83,15 @@ def _priced(evidence: Evidence, capacity: Capacity, chosen: Candidate | None) ->
         if chosen and chosen.name in (*FAIR_FAMILIES, "champion")
         else max(fair, key=lambda model: model.metrics["auc"], default=None)
     )
-    fairer = model and model.metrics["sensitive_auc"] < capacity.reference.metrics["sensitive_auc"]
+    fairer = model and model.metrics["sensitive_auc"] <= capacity.reference.metrics["sensitive_auc"] - FAIRER_BY
     return model if fairer else None
 
 
 def _lead(capacity: Capacity, chosen: Candidate | None) -> str:
     reference, limit = capacity.reference.metrics, capacity.records.spec.fairness.max_sensitive_auc
     lead = (
-        f"The most accurate model has an AUC of {reference['auc']:.3f} at a sensitive AUC of "
-        f"{reference['sensitive_auc']:.3f}; at 0.5 its scores would say nothing about anyone's group."
+        f"The model that was most accurate on the validation rows has a held-out AUC of {reference['auc']:.3f}, at a "
+        f"sensitive AUC of {reference['sensitive_auc']:.3f}; at 0.5 its scores would say nothing about anyone's group."
     )
     if chosen and chosen is not capacity.reference:
         lead += f" The chosen one has {chosen.metrics['auc']:.3f} at {chosen.metrics['sensitive_auc']:.3f}."

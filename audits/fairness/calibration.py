@@ -2,22 +2,46 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 from sklearn.isotonic import IsotonicRegression
 
 from audits.fairness.score import ExistingScore
-from audits.fairness.tables import TOO_SMALL, group_listing, intervals, stacked
-from audits.results import Figure, Format, Listing
+from audits.fairness.tables import TOO_SMALL, between, group_listing, intervals, named, stacked
+from audits.results import Figure, Finding, Format, Listing, Result
 from riskmodels.diagnostics import calibration
 from riskmodels.group_rates import group_rates
 from riskmodels.ranking import auc
 
 MOST_CURVES = 4
+SMALLEST_OFFSET = 0.03
+FALSE_ALARMS = 0.01
 
 
-def calibration_exhibits(score: ExistingScore, known: np.ndarray) -> tuple[Figure, Listing]:
+def calibration_by_group(score: ExistingScore, known: np.ndarray) -> Result:
     """`known` marks the rows with a score and an outcome."""
     offsets = _offsets(score, known)
-    return _figure(score, known, offsets), _listing(stacked(offsets).query("n > 0"))
+    findings = [found for name in score.records.sensitive for found in _furthest_off(score, name, offsets[name])]
+    return Result("", tuple(findings), (_figure(score, known, offsets), _listing(stacked(offsets).query("n > 0"))))
+
+
+def _furthest_off(score: ExistingScore, attribute: str, table: pd.DataFrame) -> list[Finding]:
+    """Only a note: where outcome rates differ, a score cannot both treat groups alike and mean the same in each."""
+    table = table.query("judged")
+    offset = (table["rate"] - table["expected"]).abs()
+    error = np.sqrt(table["expected"] * (1 - table["expected"]) / table["worth"])
+    clear = offset[(offset >= SMALLEST_OFFSET) & (offset > ndtri(1 - FALSE_ALARMS / 2 / max(len(table), 1)) * error)]
+    if clear.empty:
+        return []
+    group = clear.idxmax()
+    rate, low, high, expected = table.loc[group, ["rate", "low", "high", "expected"]]
+    summary = (
+        f"{score.name} {'overstates' if rate < expected else 'understates'} the risk of {named(attribute, group)}: "
+        f"{'' if score.records.tested.all() else 'among the tested, '}{rate:.1%} have {score.records.roles.outcome} "
+        f"({between(low, high, 'percent')}), against {expected:.1%} of everyone with the same scores."
+    )
+    action = "Find out why a score means something else in this group, before one threshold is used for all."
+    evidence = {"level": group, "rate": rate, "low": low, "high": high, "expected": expected}
+    return [Finding("calibration_gap", "info", attribute, summary, action, evidence, clear.max())]
 
 
 def _offsets(score: ExistingScore, known: np.ndarray) -> dict[str, pd.DataFrame]:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from audits.fairness.calibration import calibration_exhibits
+from audits.fairness.calibration import calibration_by_group
 from audits.fairness.score import ExistingScore
-from audits.fairness.tables import TOO_SMALL, between, group_listing, intervals, named, stacked
+from audits.fairness.tables import TOO_SMALL, between, combined, group_listing, intervals, named, stacked
 from audits.report.formats import ABSENT, number
 from audits.results import Finding, Format, Listing, Result
 from audits.selection import outcome_draws
@@ -23,13 +23,17 @@ FEWEST_OUTCOMES = 20
 # Draws times rows, which bounds the memory of the estimate for everyone.
 MOST_DRAWN_OUTCOMES = 20_000_000
 KINDS = {
-    "fpr": ("False positive rate", "without the outcome are marked as risky"),
-    "fnr": ("False negative rate", "with the outcome are marked as safe"),
+    "fpr": ("False positive rate", "without {} are marked as risky"),
+    "fnr": ("False negative rate", "with {} are marked as safe"),
 }
 
 
-def error_rates(score: ExistingScore) -> dict[str, dict[str, pd.DataFrame]]:
-    """For `fpr` and `fnr`, a table for each attribute and intersection. Without outcomes every rate is NaN."""
+Tables = dict[str, dict[str, pd.DataFrame]]
+"""For `fpr` and `fnr`, a table for each attribute and intersection."""
+
+
+def error_rates(score: ExistingScore) -> Tables:
+    """Without outcomes every rate is NaN."""
     return {
         kind: {
             name: group_rates(wrong, values, score.records.entities, FEWEST_OUTCOMES)
@@ -39,7 +43,7 @@ def error_rates(score: ExistingScore) -> dict[str, dict[str, pd.DataFrame]]:
     }
 
 
-def errors(score: ExistingScore, rates: dict[str, pd.DataFrame], wrong: dict[str, dict[str, pd.DataFrame]]) -> Result:
+def errors(score: ExistingScore, rates: dict[str, pd.DataFrame], wrong: Tables) -> Result:
     records = score.records
     known = records.observed & ~np.isnan(score.points)
     if not known.any():
@@ -50,26 +54,25 @@ def errors(score: ExistingScore, rates: dict[str, pd.DataFrame], wrong: dict[str
     everyone = _for_everyone(score)
     findings = _direction(score, known)
     for attribute in records.sensitive.columns:
-        judged = rates[attribute]["judged"]
         for kind in KINDS:
-            findings += _error_gap(score, attribute, kind, wrong[kind][attribute][judged], everyone)
+            findings += _error_gap(score, attribute, kind, rates[attribute], wrong, everyone)
     table = stacked(rates).query("n > 0")
     single = table["attribute"].isin(records.sensitive.columns)
     exhibits = (
         _error_listing(score, "by attribute", table[single], wrong, everyone),
         _error_listing(score, "by intersection", table[~single], wrong, everyone),
-        *calibration_exhibits(score, known),
     )
+    parts = Result("", tuple(findings), exhibits), calibration_by_group(score, known)
     if records.tested.all():
-        return Result("", tuple(findings), exhibits)
+        return combined("", *parts)
     lead = f"Error rates and calibration cover only the tested, {records.tested.mean():.0%} of the rows."
     if not everyone:
-        return Result(lead, tuple(findings), exhibits)
+        return combined(lead, *parts)
     assumption = (
         "Error rates for everyone fill in the untested from a model of who was tested, in which a score means the "
         "same in every group. They are only as right as that model."
     )
-    return Result(f"{lead} An estimate for everyone stands beside them.", tuple(findings), exhibits, (assumption,))
+    return combined(lead, *parts, Result("An estimate for everyone stands beside them.", assumptions=(assumption,)))
 
 
 def _mistakes(score: ExistingScore) -> dict[str, np.ndarray]:
@@ -80,7 +83,7 @@ def _mistakes(score: ExistingScore) -> dict[str, np.ndarray]:
     }
 
 
-def _for_everyone(score: ExistingScore) -> dict[str, dict[str, pd.DataFrame]]:
+def _for_everyone(score: ExistingScore) -> Tables:
     """Each error rate with the untested filled in, as groups by draws; empty if all were tested."""
     records = score.records
     rows = ~np.isnan(score.points) & ~records.pending
@@ -129,9 +132,9 @@ def _matters(right: Any, other_right: Any) -> Any:
 
 
 def _error_gap(
-    score: ExistingScore, attribute: str, kind: str, wrong: pd.DataFrame, everyone: dict[str, dict[str, pd.DataFrame]]
+    score: ExistingScore, attribute: str, kind: str, rates: pd.DataFrame, by_kind: Tables, everyone: Tables
 ) -> list[Finding]:
-    records = score.records
+    records, wrong = score.records, by_kind[kind][attribute][rates["judged"]]
     right = wrong.assign(rate=1 - wrong["rate"], low=1 - wrong["high"])
     gaps = clear_gaps(right, _matters, FALSE_ALARMS / len(KINDS) / len(records.sensitive.columns))
     if gaps.empty:
@@ -139,18 +142,22 @@ def _error_gap(
     group, other = gaps["group"].iloc[0], gaps["other"].iloc[0]
     worse, better = wrong.loc[group], wrong.loc[other]
     summary = (
-        f"{score.name} errs more for {named(attribute, group)}: {worse['rate']:.1%} of those {KINDS[kind][1]} "
-        f'({between(worse["low"], worse["high"], "percent")}), against {better["rate"]:.1%} for "{other}".'
+        f"{score.name} errs more for {named(attribute, group)}: {worse['rate']:.1%} of those "
+        f"{KINDS[kind][1].format(records.roles.outcome)} ({between(worse['low'], worse['high'], 'percent')}), "
+        f'against {better["rate"]:.1%} for "{other}".'
     )
     evidence = {"level": group, "compared_with": other, "rate": worse["rate"], "other_rate": better["rate"]}
     # Testing groups by different standards opens a gap among the tested all by itself.
-    holds = records.tested.all()
+    holds = bool(records.tested.all())
     if everyone:
         drawn = everyone[kind][attribute]
         holds = (drawn.loc[group] - drawn.loc[other]).quantile(0.025) >= SMALLEST_GAP
     if not records.tested.all():
         for_everyone = "is estimated to remain" if holds else "is not established"
         summary += f" That is among the tested; for everyone, the gap {for_everyone}."
+    if not _owed_to_the_score(rates, [by_kind[each][attribute]["rate"] for each in KINDS], group, other):
+        holds = False
+        summary += " But it is not shown to select groups unevenly: the gap can follow from their outcomes alone."
     action = "Weigh the harm of this kind of error. Where groups' outcome rates differ, no score evens out every kind."
     code = KINDS[kind][0].lower().replace(" rate", " gap").replace(" ", "_")
     return [
@@ -160,12 +167,21 @@ def _error_gap(
     ]
 
 
+def _owed_to_the_score(rates: pd.DataFrame, errors: list[pd.Series], group: str, other: str) -> bool:
+    """Whether it selects groups unevenly, or makes both kinds of error more often for this one.
+
+    Where outcome rates differ, even a score that is independent of the groups trades one kind for the other.
+    """
+    uneven = len(clear_gaps(rates, np.less, FALSE_ALARMS)) > 0
+    return uneven or all(rate[group] >= rate[other] for rate in errors)
+
+
 def _error_listing(
     score: ExistingScore,
     which: str,
     table: pd.DataFrame,
-    wrong: dict[str, dict[str, pd.DataFrame]],
-    everyone: dict[str, dict[str, pd.DataFrame]],
+    wrong: Tables,
+    everyone: Tables,
 ) -> Listing:
     columns: dict[str, object] = {}
     formats: dict[str, Format] = {}

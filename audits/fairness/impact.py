@@ -18,7 +18,7 @@ from audits.fairness.tables import (
     stacked,
 )
 from audits.results import Figure, Finding, Format, Guide, Listing, Result
-from expectations.names import listed
+from expectations.names import listed, shown
 from riskmodels.group_rates import clear_gaps, impact_ratios
 from riskmodels.groups import crossings
 
@@ -84,13 +84,14 @@ def _finding(score: ExistingScore, attribute: str, rates: pd.DataFrame, gaps: pd
     good = rate < FOUR_FIFTHS * other_rate
     shares = (rate, other_rate) if good else (1 - rate, 1 - other_rate)
     summary = (
-        f"{score.name} puts {named(attribute, group)} at a disadvantage: {shares[0]:.0%} get the "
-        f'{"good" if good else "bad"} result, against {shares[1]:.0%} of "{other}". '
-        f"The ratio of their chances of the good result is {pair['ratio']:.2f} "
+        f"{score.name} puts {named(attribute, group)} at a disadvantage: {shares[0]:.0%} "
+        f'{score.fare(good)}, against {shares[1]:.0%} of "{other}". '
+        f"{'That is a ratio of' if good else 'For the good result, that is a ratio of'} {pair['ratio']:.2f} "
         f"({between(pair['ratio_low'], pair['ratio_high'], 'decimal')}){', below four fifths' if good else ''}."
     )
     if rates["ratio"][other] < 1:
-        summary += f" Against the best group it is {rates['ratio'][group]:.2f}."
+        best = rates.query("judged")["rate"].idxmax()
+        summary += f' Against "{shown(best)}", the group that fares best, it is {rates["ratio"][group]:.2f}.'
     if len(gaps) > 1:
         summary += f" Also behind: {listed(gaps['group'].tolist()[1:], 3)}."
     if explained:

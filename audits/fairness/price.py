@@ -34,9 +34,10 @@ def price_finding(capacity: Capacity, model: Candidate) -> Finding:
     gaps = [point.metrics["sensitive_auc"] for point in (reference, model)]
     ratios = [_lowest_ratio(capacity, point) for point in (reference, model)]
     summary = (
-        f"A fairer model ({model.title.lower()}) gives {abs(1000 * price.value):.0f} "
-        f"{'more' if price.value > 0 else 'fewer'} cases per 1,000 {capacity.actions} than the most accurate one: "
-        f"{1000 * cases.value:.0f}, a difference of {between(1000 * price.low, 1000 * price.high, 'count')}. "
+        f"A fairer model ({model.title.lower()}) {'would let through' if capacity.approves else 'would find'} "
+        f"{1000 * cases.value:.0f} cases per 1,000 {capacity.actions}, against "
+        f"{1000 * (cases.value - price.value):.0f} for the most accurate one (between {_more_or_fewer(price.low)} and "
+        f"{_more_or_fewer(price.high)}). "
         f"It takes the sensitive AUC from {gaps[0]:.3f} to {gaps[1]:.3f}"
     )
     summary += (
@@ -46,6 +47,10 @@ def price_finding(capacity: Capacity, model: Candidate) -> Finding:
     evidence = {"model": model.name, "cases_per_1000": 1000 * cases.value, "difference_per_1000": 1000 * price.value}
     evidence |= {"low": 1000 * price.low, "high": 1000 * price.high, "capacity": capacity.records.capacity}
     return Finding("price_of_fairness", "info", None, summary, action, evidence)
+
+
+def _more_or_fewer(per_action: float) -> str:
+    return f"{abs(1000 * per_action):.0f} {'more' if per_action > 0 else 'fewer'}"
 
 
 def uneven_selection(capacity: Capacity, model: Candidate) -> list[Finding]:

@@ -73,6 +73,12 @@ class ExistingScore:
     def good_result(self) -> str:
         return "selected" if self.higher_is_better else "not selected"
 
+    def fare(self, good: bool) -> str:
+        """What happens to those who get the good or the bad result, for a sentence that must stand alone."""
+        if self.higher_is_better:
+            return "score high enough to be selected" if good else "score too low to be selected"
+        return f"are rated {'low' if good else 'high'} risk"
+
     @property
     def direction(self) -> str:
         rule = f"above the median ({self.median:.6g})" if self.threshold is None else f"of {self.threshold:.6g} or more"

@@ -91,9 +91,9 @@ def _hidden(split: Split, inside: pd.DataFrame) -> list[Finding]:
     gap = inside.loc[hidden.idxmax()]
     overall = split.pooled["rate"][[gap["group"], gap["other"]]].tolist()
     summary = (
-        f"Pooling hides a gap: {gap['where']}, {gap['rate']:.0%} of {named(split.attribute, gap['group'])} get the "
-        f'good result against {gap["other_rate"]:.0%} of "{gap["other"]}", more than chance explains. '
-        f"Over all rows it is {overall[0]:.0%} against {overall[1]:.0%}."
+        f"Pooling hides a gap: {gap['where']}, {gap['rate']:.0%} of {named(split.attribute, gap['group'])} "
+        f'{split.score.fare(good=True)}, against {gap["other_rate"]:.0%} of "{gap["other"]}", more than chance '
+        f"explains. Over all rows it is {overall[0]:.0%} against {overall[1]:.0%}."
     )
     action = f"Judge {split.score.name} within each {split.strata.name}, not by the pooled rates."
     evidence = {
@@ -117,9 +117,10 @@ def _invented(split: Split, gaps: pd.DataFrame | None, inside: pd.DataFrame) -> 
     (group, pooled, other, other_pooled), (rate, other_rate, gap) = gaps.iloc[0], adjusted[0]
     within = split.strata.name
     summary = (
-        f"Pooling invents a gap. Over all rows, {pooled:.0%} of {named(split.attribute, group)} get the good result "
-        f'against {other_pooled:.0%} of "{other}". Among rows of the same {within} it is {rate:.0%} against '
-        f"{other_rate:.0%} (a difference of {100 * gap.low:+.0f} to {100 * gap.high:+.0f} points)."
+        f"Pooling invents a gap. Over all rows, {pooled:.0%} of {named(split.attribute, group)} "
+        f'{split.score.fare(good=True)}, against {other_pooled:.0%} of "{other}". Among rows of the same {within} it '
+        f"is {rate:.0%} against {other_rate:.0%} "
+        f"(a difference of {100 * gap.low:+.0f} to {100 * gap.high:+.0f} points)."
     )
     action = f"Ask why the groups are spread so differently over {within}, and whether that is itself fair."
     evidence = {"level": group, "compared_with": other, "rate": rate, "other_rate": other_rate}

@@ -106,6 +106,7 @@ def test_unknown_and_tiny_groups_are_shown_apart_and_accuse_nobody():
     apart = exhibit(result, "unknown and very small").set_index("Group")
     assert apart["Rows"].to_dict() == {"tiny": 40, "two people": 2, "unknown": 200}
     assert np.isnan(apart["Selection rate"]["two people"])
+    assert [name for name, value in groups(result)["two people"].items() if value is not None] == ["n", "judged"]
     assert "10 rows" in result.lead
     assert any("outcome" in omission for omission in result.omitted)
     json.dumps(groups(result), allow_nan=False)
@@ -134,6 +135,19 @@ def test_finds_a_score_that_is_noise_for_one_group():
     frame = scored()
     frame.loc[frame["group"] == "b", "score"] *= np.resize([1, -1], (frame["group"] == "b").sum())
     assert set(warned(audit(frame, outcome="outcome"))) == {"false_positive_gap", "false_negative_gap"}
+
+
+def test_a_score_that_ignores_groups_is_not_blamed_for_their_outcome_rates():
+    frame = scored(20_000)
+    assert [finding.code for finding in audit(frame, outcome="outcome").findings] == ["group_rates"]
+    frame["outcome"] = np.random.default_rng(1).random(20_000) < expit(2 * frame["score"] + 2 * (frame["group"] == "b"))
+    result = audit(frame, outcome="outcome")
+    notes = {finding.code: finding for finding in result.findings}
+    assert not warned(result)
+    assert {"false_positive_gap", "false_negative_gap"} < set(notes)
+    off = notes["calibration_gap"]
+    assert ("understates" if off.evidence["level"] == "b" else "overstates") in off.summary
+    assert off.evidence["expected"] == pytest.approx(frame["outcome"].mean(), abs=0.01)
 
 
 def test_pooling_invents_berkeleys_gap():
