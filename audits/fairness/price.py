@@ -54,9 +54,8 @@ def _more_or_fewer(per_action: float) -> str:
 
 
 def uneven_selection(capacity: Capacity, model: Candidate) -> list[Finding]:
-    """A limit on the whole ranking does not bind its top. Without a limit nobody asked for parity, so this is info."""
-    tables, limited = capacity.rates(model), capacity.records.spec.fairness.max_sensitive_auc is not None
-    findings = []
+    """A limit on the whole ranking does not bind its top. A model that keeps the limit has no fault: this is info."""
+    tables, findings = capacity.rates(model), []
     for attribute, rates in tables.items():
         gaps = clear_gaps(rates, lambda rate, other: rate < FOUR_FIFTHS * other, FALSE_ALARMS / len(tables))
         for group, rate, other, other_rate in gaps.head(1).itertuples(index=False):
@@ -67,17 +66,8 @@ def uneven_selection(capacity: Capacity, model: Candidate) -> list[Finding]:
             )
             action = "Check that the gap is justified, or set a lower `fairness.max_sensitive_auc`."
             evidence = {"level": group, "compared_with": other, "ratio": rate / other_rate}
-            findings.append(
-                Finding(
-                    "uneven_selection",
-                    "warning" if limited else "info",
-                    attribute,
-                    summary,
-                    action,
-                    evidence,
-                    1 - rate / other_rate,
-                )
-            )
+            size = 1 - rate / other_rate
+            findings.append(Finding("uneven_selection", "info", attribute, summary, action, evidence, size))
     return findings
 
 

@@ -64,11 +64,11 @@ def test_the_price_is_what_counting_gives(evidence):
     assert shown.to_dict() == pytest.approx((rates / rates.max()).to_dict(), abs=0.02)
 
 
-def test_warns_of_an_uneven_champion_and_of_a_limit_that_nothing_meets(evidence):
+def test_notes_an_uneven_champion_and_warns_of_a_limit_that_nothing_meets(evidence):
     plain = replace(evidence, candidates=evidence.candidates[:1], promotion=Promotion("boosted", True, ""))
     findings = found(check(plain))
     assert findings["uneven_selection"].evidence["level"] == "out"
-    assert findings["uneven_selection"].severity == findings["limit_not_met"].severity == "warning"
+    assert (findings["uneven_selection"].severity, findings["limit_not_met"].severity) == ("info", "warning")
     assert "limit_not_met" not in found(check(evidence))
 
 
