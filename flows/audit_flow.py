@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from httpx import HTTPError
@@ -89,7 +89,7 @@ def run_now(
         ) from None
     if isinstance(result := state.result(raise_on_failure=False), BaseException):
         raise result
-    return result
+    return cast(Delivery, result)
 
 
 def _run(stores: Stores, audience: Audience, data: Path | None, scheduled: bool, dask: str | None) -> State:
@@ -137,7 +137,7 @@ def _open_stores(workspace: Workspace, spec: Spec, audience: Audience) -> Iterat
 
 def _mark_crashed(flow_run_id: UUID) -> None:
     with get_client(sync_client=True) as client, suppress(ObjectNotFound):
-        if not client.read_flow_run(flow_run_id).state.is_final():
+        if (state := client.read_flow_run(flow_run_id).state) and not state.is_final():
             client.set_flow_run_state(flow_run_id, Crashed(message=DIED), force=True)
 
 

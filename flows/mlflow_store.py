@@ -87,7 +87,7 @@ def _follow_move(workspace: Workspace) -> None:
                 database.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
                     f"WHERE substr({column}, 1, length(:old)) = :old",
-                    {"old": known["artifacts"] + "/", "new": here + "/"},
+                    {"old": f"{known['artifacts']}/", "new": f"{here}/"},
                 )
     draft = marker.with_suffix(".draft")
     draft.write_text(json.dumps(known | {"artifacts": here}))

@@ -6,11 +6,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 from prefect.blocks.abstract import NotificationBlock
 from prefect.blocks.core import Block
 from prefect.blocks.notifications import AppriseNotificationBlock, CustomWebhookNotificationBlock
+from pydantic import SecretStr
 
 from flows.terminal import progress
 from flows.workspace import Workspace
@@ -45,7 +46,8 @@ def notify(audience: Audience, subject: str, body: str) -> None:
         try:
             block = _block(target)
             with block.raise_on_failure():
-                block.notify(body, f"riskscope, {audience.name}: {subject}")
+                # Prefect declares it async, but runs it to its end when the caller is not.
+                block.notify(body, f"riskscope, {audience.name}: {subject}")  # type: ignore[unused-coroutine]
         except Exception as error:
             # The audit stands without its notice. The error's text would show the address, which is often a secret.
             progress(f'Could not notify "{target}" ({type(error).__name__}). Check that block or variable.')
@@ -54,10 +56,10 @@ def notify(audience: Audience, subject: str, body: str) -> None:
 def _block(target: str) -> NotificationBlock:
     """A saved block is named as type/name; any other target is an environment variable that holds an address."""
     if "/" in target:
-        return Block.load(target)
+        return cast(NotificationBlock, Block.load(target))
     address = os.environ[target]
     if address.startswith(("http://", "https://")):
         return CustomWebhookNotificationBlock(
-            name="riskscope", url=address, json_data={"text": "{{subject}}\n{{body}}"}
+            name="riskscope", url=address, json_data={"text": "{{subject}}\n{{body}}"}, headers=None, cookies=None
         )
-    return AppriseNotificationBlock(url=address)
+    return AppriseNotificationBlock(url=SecretStr(address))

@@ -55,5 +55,5 @@ def prefect_stages(dask_address: str | None) -> Iterator[PrefectStages]:
         with cluster_runner(dask_address) as cluster:
             yield PrefectStages(cluster, run_on_worker)
     else:
-        with threadpool_limits(1), ThreadPoolTaskRunner(max_workers=THREADS) as threads:
+        with threadpool_limits(1), ThreadPoolTaskRunner[Sealed](max_workers=THREADS) as threads:
             yield PrefectStages(threads, Cores(stage_done).run)

@@ -76,7 +76,8 @@ class Experiment:
         """Log the audit with the row-free `files`, and return each candidate's stored model."""
         evidence, records = audit.evidence, audit.evidence.records
         counts = Counter(finding.severity for finding in audit.findings)
-        metrics = {"rows": len(records.frame), **{f"findings_{name}": counts[name] for name in SEVERITIES}}
+        metrics: dict[str, float] = {"rows": len(records.frame)}
+        metrics |= {f"findings_{name}": counts[name] for name in SEVERITIES}
         metrics |= evidence.selection.diagnostics_ if evidence.selection else {}
         metrics |= (
             {f"champion_{key}": value for key, value in evidence.in_use.metrics.items()} if evidence.in_use else {}

@@ -100,6 +100,13 @@ def test_an_audit_in_which_a_part_crashed_is_tried_again(project, monkeypatch):
     assert scheduled_run(project) is None
 
 
+def test_a_crashed_leakage_check_fits_nothing_and_accuses_no_column(project, monkeypatch):
+    monkeypatch.delattr("audits.checks.leakage.check")
+    audit = scheduled_run(project.write(NEXT, **SPEC))
+    assert not audit.evidence.candidates
+    assert [(f.check, f.code) for f in audit.findings if f.severity == "critical"] == [("leakage", "failed")]
+
+
 @pytest.mark.parametrize(
     "pattern", ["workspace.json", "champions/*/*/baseline.json", "champions/*/*/*.parquet", "runs/*/*/findings.json"]
 )
