@@ -126,5 +126,9 @@ class _Writer:
         if not odd:
             together = " and ".join(f"{each['feature']} is {each['value']}" for each in details)
             return f'{opening}: {together}, which is commoner for "{other}".'
-        values = (f'{each["feature"]} is {each["value"]} (usual for "{own}": {each["usual"]})' for each in details)
+        labels = [f'usual for "{own}"', *["usual"] * (len(details) - 1)]
+        values = (
+            f"{each['feature']} is {each['value']} ({label}: {each['usual']})"
+            for each, label in zip(details, labels, strict=True)
+        )
         return f"{opening}: {'; '.join(values)}."

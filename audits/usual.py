@@ -130,8 +130,12 @@ class Levels(Profile):
     def usual(self, level: int) -> str:
         first, *others = self.shares[level].items()
         commonest = [first, *(other for other in others[:1] if other[1] >= UNUSUAL_SHARE / 2)]
-        return ", ".join(f"{self.coded[1][code]} in {share:.0%}" for code, share in commonest)
+        return ", ".join(f"{self.coded[1][code]} in {_percent(share)}" for code, share in commonest)
 
     def is_odd(self, row: int, level: int) -> bool:
         code, shares = self.coded[0][row], self.shares[level]
         return code != next(iter(shares)) and shares.get(code, 0) < min(UNUSUAL_SHARE, max(shares.values()) / 3)
+
+
+def _percent(share: float) -> str:
+    return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"

@@ -13,7 +13,7 @@ TERMS = [
     ("anchor", "Anchor", "A column that past decisions are assumed to have weighed in proportion to its risk. "
      "Other columns are judged against the anchors."),
     ("auc", "AUC", "How often a model ranks a case above a row that is not one. 0.5 is guessing and 1 is perfect."),
-    ("bits", "Bits", "The unit of a crosslier's score. One bit more doubles the odds against what was declared."),
+    ("bits", "Bits", "The unit of a crosslier's score. Each further bit doubles the odds against the record."),
     ("brier", "Brier score, log loss", "How far the stated risks are from what happened. Lower is better."),
     ("calibration", "Calibration", "Whether a stated risk comes true that often."),
     ("champion|challenger", "Candidate, challenger, champion", "Each run fits several candidate models. The best is "

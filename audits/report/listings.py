@@ -27,6 +27,7 @@ class TextTable:
 
 def tabulate(listing: Listing) -> TextTable:
     frame = listing.frame.head(MOST_ROWS)
+    frame = frame.loc[:, (frame.astype(str) != "").any()]
     columns = [
         [clipped(cell(value, listing.formats.get(str(heading))), LONGEST_CELL) for value in values]
         for heading, values in frame.items()

@@ -105,9 +105,10 @@ def _ranked(audit: Audit, groups: list[Merged]) -> tuple[Merged, ...]:
 
 
 def _answers(audit: Audit) -> list[Merged]:
-    """The first note on past decisions and on records, whose answers matter even when they raise no alarm."""
+    """Notes that matter to whoever signs: a model that chooses unevenly, then the first on decisions and on records."""
+    uneven = merge(finding for finding in audit.findings if finding.code == "uneven_selection")
     merged = [merge(s.result.findings) for s in audit.sections if s.question in ("decisions", "records")]
-    return [groups[0] for groups in merged if groups and groups[0].severity == "info"]
+    return [groups[0] for groups in [uneven, *merged] if groups and groups[0].severity == "info"]
 
 
 def _verdict(audit: Audit, alerts: tuple[Merged, ...]) -> str:

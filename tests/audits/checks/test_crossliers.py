@@ -50,7 +50,8 @@ def test_reasons_agree_with_the_table(planted):
     for side, level in (("declared", "paper"), ("suggested", "metal")):
         usual = frame["weight"][frame["waste"] == level].quantile([0.1, 0.5, 0.9])
         assert weight["position"][side] == pytest.approx(list(usual), abs=0.2)
-    assert f'weight is {weight["value"]} (usual for "paper": {weight["usual"]})' in first["reasons"]
+    assert f'{first["details"][0]["value"]} (usual for "paper": ' in first["reasons"]
+    assert f"weight is {weight['value']} (usual" in first["reasons"] and f": {weight['usual']})" in first["reasons"]
     assert "hour" not in first["reasons"]
     assert len(first["similar"]) == 3
     for other in first["similar"]:

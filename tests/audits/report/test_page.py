@@ -134,6 +134,12 @@ def test_explains_only_the_terms_that_it_uses():
     assert "<dt>KS" not in html
 
 
+def test_a_column_without_any_text_is_left_out():
+    listing = Listing("Levels", pd.DataFrame({"Level": ["a", "b"], "Remark": ""}))
+    html = render(audit_of(section("gaps", exhibits=(listing,)))).full
+    assert ">Level<" in html and "Remark" not in html
+
+
 def test_the_public_version_lacks_only_the_records(report):
     assert "person-0042" in report.full
     assert "person-0042" not in report.public

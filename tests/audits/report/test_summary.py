@@ -76,3 +76,10 @@ def test_cells(value, style, text):
 
 def test_long_names_keep_both_ends():
     assert clipped("answer_to_question_17", 9) == "answ…n_17"
+
+
+def test_a_model_that_chooses_unevenly_leads_the_notes_on_the_first_screen():
+    notes = finding("trade_off", "proxies", "info"), finding("trade_off", "uneven_selection", "info")
+    queue = section("crossliers", finding("crossliers", "crossliers", "info"), question="records")
+    shown = headline(audit_of(section("trade_off", *notes, question="models"), queue)).notes
+    assert [group.findings[0].code for group in shown] == ["uneven_selection", "crossliers"]
