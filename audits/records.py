@@ -139,7 +139,9 @@ class Records:
     def existing_risk(self) -> np.ndarray | None:
         """The existing score, turned so that higher is riskier."""
         score = self.spec.columns.score
-        return score and self.frame[score.column].to_numpy() * (-1 if score.higher == "better" else 1)
+        if score is None:
+            return None
+        return self.frame[score.column].to_numpy() * (-1 if score.higher == "better" else 1)
 
     @property
     def capacity(self) -> float:

@@ -70,12 +70,13 @@ class BoostedClassifier(TableClassifier):
     def predict_proba(self, X: Any) -> np.ndarray:
         codes = self._codes(X)
         slope, offset = self.calibration_
-        risk = expit(slope * self.booster_.predict(codes, raw_score=True, num_threads=self.n_jobs) + offset)
+        margin = np.asarray(self.booster_.predict(codes, raw_score=True, num_threads=self.n_jobs))
+        risk = expit(slope * margin + offset)
         return np.column_stack([1 - risk, risk])
 
     def contributions(self, X: Any) -> pd.DataFrame:
         codes = self._codes(X)
-        shapley_values = self.booster_.predict(codes, pred_contrib=True, num_threads=self.n_jobs)[:, :-1]
+        shapley_values = np.asarray(self.booster_.predict(codes, pred_contrib=True, num_threads=self.n_jobs))[:, :-1]
         return self._by_feature(X, self.calibration_[0] * shapley_values)
 
     def _parameters(self) -> dict[str, Any]:

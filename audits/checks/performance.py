@@ -41,13 +41,13 @@ def check(evidence: Evidence) -> Result:
 def _aucs(records: Records, model: Candidate) -> list[dict[str, object]]:
     metrics = model.metrics
     among = "Among the tested" if records.roles.decision else "Held-out rows"
-    estimates = {among: (metrics["auc"], metrics["auc_low"], metrics["auc_high"])}
+    estimates = {among: [metrics["auc"], metrics["auc_low"], metrics["auc_high"]]}
     if "auc_everyone" in metrics:
-        estimates["Everyone (estimated)"] = tuple(metrics[f"auc_everyone{end}"] for end in ("", "_low", "_high"))
+        estimates["Everyone (estimated)"] = [metrics[f"auc_everyone{end}"] for end in ("", "_low", "_high")]
     random = records.held_out & records.random & records.observed & ~np.isnan(model.risk)
     if has_both_outcomes(records, random):
         auc = auc_estimate(records.outcome[random], model.risk[random], groups=records.entities_of(random))
-        estimates["Tested at random (unbiased)"] = (auc.value, auc.low, auc.high)
+        estimates["Tested at random (unbiased)"] = [auc.value, auc.low, auc.high]
     return [
         {"y": model.title, "series": name, "x": x, "low": low, "high": high}
         for name, (x, low, high) in estimates.items()
