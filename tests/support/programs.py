@@ -14,7 +14,8 @@ def find_program(*names, also_in=()):
     for name in names:
         if path := shutil.which(name, path=folders):
             return Path(path)
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+    outcome = pytest.fail if os.environ.get("CI") else pytest.skip
+    raise outcome.Exception(f"{names[0]} is not installed")
 
 
 def free_port():
