@@ -216,8 +216,10 @@ def _time(board: Board) -> Iterator[Proposal]:
     ]
     if times:
         fullest = max(times, key=lambda name: board.frame[name].count())
-        others = "" if len(times) == 1 else ", as do others: it should be when the row arose"
-        yield Proposal("time", fullest, f"it holds {'years' if fullest in years else 'dates'}{others}", not others)
+        doubt = "" if len(times) == 1 else ", as do others: it should be when the row arose"
+        if any(remark.code == "stray_text" and remark.column == fullest for remark in board.table.remarks):
+            doubt = ", but other text too: correct that first"
+        yield Proposal("time", fullest, f"it holds {'years' if fullest in years else 'dates'}{doubt}", not doubt)
 
 
 def _entity(board: Board) -> Iterator[Proposal]:
@@ -258,9 +260,9 @@ def _leaks(board: Board) -> Iterator[Proposal]:
     rows = rows.sample(min(len(rows), LEAK_SAMPLE), random_state=0)
     labels, features = board.yes(outcome.column)[0][rows.index].to_numpy(float), rows[board.free()]
     if leakage.can_judge(labels) and len(features.columns):
-        aucs = leakage.single_column_aucs(features, labels, np.arange(len(rows)), 0)
-        for leak in leakage.outcome_leaks(features, labels, aucs):
-            reason = f'it gives "{shown(outcome.column)}" away (AUC {aucs[leak.column].value:.2f} alone)'
+        found = leakage.strengths(features, labels, np.arange(len(rows)), 0)
+        for leak in leakage.outcome_leaks(features, labels, found):
+            reason = f'it gives "{shown(outcome.column)}" away (AUC {found[leak.column].auc.value:.2f} alone)'
             yield Proposal("ignore", leak.column, reason)
 
 

@@ -8,6 +8,7 @@ from audits.draft import draft_spec
 from audits.loading import load_table
 from audits.spec import load_spec
 from expectations.errors import InputError
+from flows.intake import read_evidence
 
 
 def drafted(path, folder, edit=lambda text: text, read="{}"):
@@ -81,6 +82,44 @@ def test_a_workbook_of_several_sheets_is_drafted_once_one_is_named(transports, t
     with pytest.raises(InputError, match='Did you mean "sheet"'):
         draft_spec(path, tmp_path, "{shet: 2024}")
     assert len(drafted(path, tmp_path, read="{sheet: 2024}")[1].frame) == 30
+
+
+def test_dates_among_words_are_only_a_doubtful_time(tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        "day,x\n" + "".join(f"2024-01-{i},{i % 3}\n" for i in range(1, 29)) + "soon,1"
+    )
+    assert drafted(path, tmp_path)[0].roles.time is None and "# time: day" in draft_spec(path, tmp_path)
+
+
+NAMES = ["id", "date", "year", "target", "tested", "random", "later", "sex", "declared", "score", "zip", "firm id", "x"]
+FILLINGS = [
+    ["yes", "no"],
+    ["Y", "n", "", "NA"],
+    ["PASS", "FAIL"],
+    ["none", "major"],
+    ["1", "2"],
+    ["0", "1", ""],
+    ["a"],
+    [""],
+    [f"2024-01-{day:02}" for day in range(1, 29)] + ["soon"],
+    ["2021", "2022", "2023"] * 9 + ["refused"],
+    ["01/02/2024", "03/04/2024"],
+    [f"{number:04}" for number in range(900)],
+    [f"{number / 7:.2f}" for number in range(60)] + ["-999", "lost"],
+]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_draft_runs_as_it_is(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.choice([3, 40, 150])
+    frame = pd.DataFrame(
+        {name: rng.choice(FILLINGS[rng.integers(len(FILLINGS))], rows) for name in rng.choice(NAMES, 7)}
+    )
+    if "tested" in frame and "target" in frame:
+        frame["target"] = frame["target"].where(frame["tested"] == frame["tested"][0])
+    frame.assign(weight=rng.normal(size=rows)).to_csv(path := tmp_path / "a.csv", index=False)
+    assert len(read_evidence(drafted(path, tmp_path)[0]).records.frame) == rows
 
 
 @pytest.mark.parametrize(
