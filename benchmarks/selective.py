@@ -1,9 +1,10 @@
 """Are the verdicts on past decisions right? False flags on risk-based policies, power, and the anchor check.
 
-python -m benchmarks.selective [--seeds 50] [--large-seeds 10] [--method auto]
+python -m benchmarks.selective [--seeds 50] [--large-seeds 10] [--method auto] [--first-seed 0]
 """
 
 import argparse
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -21,22 +22,25 @@ HARDSHIPS = {
     "correlated": {"correlation": 0.5},
     "rare": {"risk_intercept": -5.3},
     "all three": {"bend": 0.15, "correlation": 0.5, "risk_intercept": -5.7},
+    "no prevalence": {"prevalence_known": False, "decision_intercept": -0.5},
 }
 
 
-def audit(rows, seed, method, anchors=("x0", "x1"), **simulation):
+def one_audit(rows, seed, anchors=("x0", "x1"), *, method, first_seed, prevalence_known=True, **simulation):
+    seed += first_seed
     past = simulate_testing(rows, random_state=seed, **simulation)
+    prevalence = past.prevalence if prevalence_known else None
     groups = np.random.default_rng(seed).choice(["a", "b", "c"], rows, p=[0.6, 0.3, 0.1])
-    model = SelectiveRiskModel(prevalence=past.prevalence, anchors=anchors, method=method, random_state=seed)
+    model = SelectiveRiskModel(prevalence=prevalence, anchors=anchors, method=method, random_state=seed)
     return review(model.fit(past.X, past.y, sensitive_features=groups))
 
 
-def false_flags(rows, seeds, method):
+def false_flags(audit, rows, seeds):
     """Each seed takes the next hardship, so that all are met at every α."""
     flagged, warned, withheld = [], [], []
     for (i, alpha), seed in product(enumerate(ALPHAS), range(seeds)):
         hardship = list(HARDSHIPS)[seed % len(HARDSHIPS)]
-        result = audit(rows, rows + 1000 * i + seed, method, alpha=alpha, **HARDSHIPS[hardship])
+        result = audit(rows, rows + 1000 * i + seed, alpha=alpha, **HARDSHIPS[hardship])
         causes = {obstacle.code for obstacle in result.obstacles}
         flagged.append(result.table["verdict"].isin(FLAGS).any())
         severities = [withheld_finding(obstacle, result).severity for obstacle in result.obstacles]
@@ -50,19 +54,17 @@ def false_flags(rows, seeds, method):
     report(f"Share withheld {about}", np.mean(withheld))
 
 
-def power(seeds, method):
+def power(audit, seeds):
     """x2 has a risk coefficient of 0.8, of which decisions use half."""
-    tables = [audit(5000, seed, method, policy_coef=(0, 0, -0.4, 0, 0)).table for seed in range(seeds)]
+    tables = [audit(5000, seed, policy_coef=(0, 0, -0.4, 0, 0)).table for seed in range(seeds)]
     found = [table.set_index("feature").loc["x2", "verdict"] == "underused" for table in tables]
     others = [table.loc[table["feature"] != "x2", "verdict"].isin(FLAGS).any() for table in tables]
     report(f"Share of {seeds} audits that find a feature at half its weight", np.mean(found), at_least=0.75)
     report("Share of those audits that flag anything else", np.mean(others), at_most=0.05)
 
 
-def wrong_anchor(seeds, method):
-    results = [
-        audit(5000, 500 + seed, method, ("x0", "x1", "x2"), policy_coef=(0, 0, -0.4, 0, 0)) for seed in range(seeds)
-    ]
+def wrong_anchor(audit, seeds):
+    results = [audit(5000, 500 + seed, ("x0", "x1", "x2"), policy_coef=(0, 0, -0.4, 0, 0)) for seed in range(seeds)]
     caught = [result.anchors["conflicts"].any() for result in results]
     misled = [result.table["verdict"].isin(FLAGS).any() for result in results]
     report(f"Share of {seeds} audits that catch an anchor at half its weight", np.mean(caught))
@@ -74,8 +76,10 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=50, help="for each α at 5,000 rows; twice as many for power")
     parser.add_argument("--large-seeds", type=int, default=10, help="for each α at 50,000 rows")
     parser.add_argument("--method", default="auto")
+    parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
-    power(2 * options.seeds, options.method)
-    wrong_anchor(options.seeds, options.method)
-    false_flags(5000, options.seeds, options.method)
-    false_flags(50_000, options.large_seeds, options.method)
+    audit = partial(one_audit, method=options.method, first_seed=options.first_seed)
+    false_flags(audit, 5000, options.seeds)
+    false_flags(audit, 50_000, options.large_seeds)
+    power(audit, 2 * options.seeds)
+    wrong_anchor(audit, options.seeds)

@@ -1,6 +1,6 @@
 """The simulation of Balachandar, Garg and Pierson: what each constraint does to intervals and errors.
 
-python -m benchmarks.selective_constraints [--seeds 200] [--method auto]
+python -m benchmarks.selective_constraints [--seeds 200] [--method auto] [--first-seed 0]
 """
 
 import argparse
@@ -89,8 +89,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--method", default="auto")
+    parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
-    results = pd.DataFrame([row for seed in range(options.seeds) for row in one_table(seed, options.method)])
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    results = pd.DataFrame([row for seed in seeds for row in one_table(seed, options.method)])
     medians = results.groupby(["constraints", "part"])[["width", "error"]].median()
     for name, own in results.groupby("constraints", sort=False):
         report(f"{name}: coverage", own["covered"].sum() / own["intervals"].sum(), at_least=0.92, at_most=0.98)

@@ -28,7 +28,8 @@ def check(evidence: Evidence) -> Result:
         return Result(withheld[0].summary, withheld)
     yardstick = "the typical feature" if review.exploratory else joined(model.anchors_)
     voice = Voice(str(records.roles.outcome), review.response < 0, yardstick)
-    verdicts = (*words.departure_findings(review, voice), *words.exploratory_findings(review, voice), *withheld)
+    flagged = words.departure_findings(review, voice, consequences.group_shares(records, model, review))
+    verdicts = (*flagged, *words.exploratory_findings(review, voice), *withheld)
     pictures = [
         *(figures.forest(review, voice) if review.informative else ()),
         *figures.risk_curves(records, model, review, voice),
@@ -63,9 +64,9 @@ def _direction(review: Review, voice: Voice) -> str:
 def _answer(review: Review, voice: Voice) -> str:
     if review.exploratory and review.informative:
         return (
-            "What can be concluded is which features and groups move decisions more or less, for their link with the "
-            "outcome, than the typical feature does. What cannot is that any is under- or overused, or that any "
-            f"group is treated unfairly: the typical feature may itself be misused. {review.obstacles[0].reason}"
+            "The audit can show which features and groups sway decisions more or less than the typical feature does, "
+            "given their link with the outcome. It cannot conclude that any is misused or treated unfairly, because "
+            f"the typical feature may itself be misused. {review.obstacles[0].reason}"
         )
     if review.obstacles:
         return " ".join(["Verdicts are withheld.", *(obstacle.reason for obstacle in review.obstacles)])

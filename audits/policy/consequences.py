@@ -11,7 +11,8 @@ from audits.departures import FLAGS, Review, margins
 from audits.policy.words import Voice, joined, label
 from audits.records import Records
 from audits.results import Finding, Listing, Result
-from riskmodels.selective.policy import ALMOST_NO_CHANCE, extrapolated_share, gain_without_departures
+from riskmodels.selective.inputs import sensitive_groups
+from riskmodels.selective.policy import ALMOST_NO_CHANCE, extrapolated_share, gain_without_departures, shares_without
 
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
@@ -19,6 +20,16 @@ if TYPE_CHECKING:
 PREVALENCE_ERROR = 0.2
 EDGE = 0.15
 NOTABLE_EXTRAPOLATION = 0.05
+
+
+def group_shares(records: Records, model: SelectiveRiskModel, review: Review) -> dict[int, list[float]]:
+    """For each flagged group: its share tested, and what that would be at equal treatment, with its two bounds."""
+    flagged = review.table[review.table["sensitive"] & review.table["verdict"].isin(FLAGS)]
+    groups = sensitive_groups(records.sensitive, len(records.frame)) if len(flagged) else records.sensitive
+    return {
+        place: shares_without(model, (groups[name] == level).to_numpy(), departures)
+        for place, name, level, *departures in flagged[["feature", "level", "estimate", "high", "low"]].itertuples()
+    }
 
 
 def gain(records: Records, model: SelectiveRiskModel, review: Review, voice: Voice) -> Result:
@@ -113,8 +124,7 @@ def _rate_among_untested(records: Records, prevalence: float) -> float:
 
 
 def _lost(model: SelectiveRiskModel, flagged: pd.DataFrame, prevalence: float) -> list[str]:
-    refit = model.under(prevalence=prevalence, anchors=model.anchors_)
-    shift = np.median(refit.effects().departures, axis=0)[flagged.index] - flagged["estimate"]
+    shift = model.departure_shifts(prevalence)[flagged.index]
     nearest = np.where(flagged["estimate"] > 0, flagged["low"] + shift, -flagged["high"] - shift)
     return [label(row) for row in flagged[nearest <= margins(flagged)].itertuples()]
 
@@ -132,8 +142,9 @@ def _pressing(low: float, high: float, place: float) -> list[Finding]:
 
 def extrapolation(model: SelectiveRiskModel, voice: Voice) -> Result:
     share = extrapolated_share(model)
+    amount = f"{share:.1%}" if share >= 0.001 else "Fewer than 0.1%"
     summary = (
-        f"{share:.1%} of the rows had almost no chance of being {voice.chosen} (under {ALMOST_NO_CHANCE:.0%}), so "
+        f"{amount} of the rows had almost no chance of being {voice.chosen} (under {ALMOST_NO_CHANCE:.0%}), so "
         "their risk is extrapolated from rows unlike them."
     )
     if share < NOTABLE_EXTRAPOLATION:

@@ -54,11 +54,14 @@ def forest(review: Review, voice: Voice) -> list[Figure | Listing]:
     )
     headings = {"on_risk": "On the risk", "on_decision": "On the decision", "estimate": "Departure"}
     headings |= {"low": "From", "high": "To"}
+    if review.obstacles:
+        # A long list of withheld verdicts says nothing.
+        table = table[table["sensitive"] | table.index.isin(shown.index)]
     verdicts = table["verdict"].str.replace("_", " ")
     notes = table["reason"].where(table["leaning"] == "withheld", "") if not review.obstacles else ""
-    detail = table[["name", *headings]].rename(columns={"name": "Feature"} | headings)
+    detail = table[["name", *headings]].round(6).rename(columns={"name": "Feature"} | headings)
     listing = Listing(
-        "Every feature and group",
+        "The groups and the clearest features" if review.obstacles else "Every feature and group",
         detail.assign(Verdict=verdicts, Note=notes),
         "In log-odds, for a standard deviation of a number or for a level against the rest.",
         dict.fromkeys(headings.values(), "decimal"),

@@ -55,14 +55,14 @@ def label(row: Any) -> str:
     return row.feature if pd.isna(row.level) else f"{row.feature} = {row.level}"
 
 
-def departure_findings(review: Review, voice: Voice) -> list[Finding]:
+def departure_findings(review: Review, voice: Voice, shares: dict[Any, list[float]]) -> list[Finding]:
     flagged = review.table.assign(mirror=_mirrors(review.table))[review.table["verdict"].isin(FLAGS)]
     return [
         Finding(
             row.verdict,
             "info" if row.mirror else "warning",
             row.feature,
-            _sentence(row, voice),
+            _sentence(row, voice, shares.get(row.Index)),
             ACTIONS[row.verdict],
             _evidence(row),
             size,
@@ -82,7 +82,8 @@ def exploratory_findings(review: Review, voice: Voice) -> list[Finding]:
             "exploratory",
             "info",
             row.feature,
-            f"Exploratory, not a verdict: {_odds(row, voice)} what its risk suggests, relative to {voice.yardstick}.",
+            f"Exploratory, not a verdict: {label(row)} stands out from {voice.yardstick}. {_odds(row, voice)}, if the "
+            "typical feature is used rightly.",
             "Treat this as a question to put to the decision-makers. Anchors would let the audit answer it.",
             _evidence(row) | {"leaning": row.leaning},
             row.size,
@@ -117,31 +118,25 @@ def _evidence(row: Any) -> dict[str, Any]:
     return numbers | ({} if pd.isna(row.level) else {"level": row.level}) | {"correlated_with": list(row.partners)}
 
 
-def _sentence(row: Any, voice: Voice) -> str:
-    relative = f"relative to {voice.yardstick}"
+def _sentence(row: Any, voice: Voice, shares: list[float] | None) -> str:
     link = f"It goes with a {'higher' if row.on_risk > 0 else 'lower'} risk of {voice.outcome}"
-    if row.sensitive:
+    if shares:
+        actual, equal, least, most = (f"{share:.{1 if min(shares) < 0.1 else 0}%}" for share in shares)
         often = "more" if row.estimate > 0 else "less"
         sentence = (
-            f"Rows with {label(row)} are {voice.chosen} {often} often than others at equal estimated risk: their odds "
-            f"are {_times(row)} the others', {relative}."
+            f"Rows with {label(row)} are {voice.chosen} {often} often than others at equal estimated risk: {actual} "
+            f"are, against about {equal} (between {least} and {most}) if they were treated like the others."
         )
     elif np.isnan(row.ratio):
         unsure = "shows no clear link with" if row.verdict == "overused" else "may be linked with"
-        sentence = (
-            f"{label(row)} is {row.verdict}. It {unsure} {voice.outcome}, and {_odds(row, voice)} what its risk "
-            f"warrants, {relative}."
-        )
+        sentence = f"{label(row)} is {row.verdict}. It {unsure} {voice.outcome}. {_odds(row, voice)}."
     elif row.verdict == "reversed":
-        sentence = (
-            f"{label(row)} is used in reverse. {link}, but decisions move the opposite way: {_odds(row, voice)} what "
-            f"that warrants, {relative}."
-        )
+        sentence = f"{label(row)} is used in reverse. {link}, but decisions move the opposite way. {_odds(row, voice)}."
     else:
-        sentence = f"{label(row)} is {row.verdict}. {link}, but decisions {_response(row)}, {relative}."
+        sentence = f"{label(row)} is {row.verdict}. {link}, but decisions {_response(row)}."
     if row.partners:
         sentence += f" It is strongly correlated with {joined(row.partners[:3])}, so read them together."
-    return sentence
+    return f"{sentence} The yardstick is how decisions use {voice.yardstick}."
 
 
 def _response(row: Any) -> str:
@@ -159,11 +154,22 @@ def _response(row: Any) -> str:
 
 
 def _odds(row: Any, voice: Voice) -> str:
-    step = (
-        f"with each standard deviation more of {row.feature}" if pd.isna(row.level) else f"for rows with {label(row)}"
-    )
-    return f"{step}, the odds of being {voice.chosen} are {_times(row)}"
+    odds = f"of being {voice.chosen} that their risk warrants"
+    if not pd.isna(row.level):
+        return f"Such rows have {_times(row)} the odds {odds}"
+    if not np.isnan(row.step):
+        return f"Rows where it is yes have {_times(row)} the odds {odds}"
+    return f"Rows where it is one standard deviation higher have {_times(row)} the odds {odds}"
 
 
 def _times(row: Any) -> str:
-    return f"{np.exp(row.estimate):.2f} times (between {np.exp(row.low):.2f} and {np.exp(row.high):.2f})"
+    step = row.step if pd.isna(row.level) and not np.isnan(row.step) else 1.0
+    middle, low, high = (_factor(step * value) for value in (row.estimate, row.low, row.high))
+    return f"{middle} times (between {low} and {high})"
+
+
+def _factor(log_odds: float) -> str:
+    factor = np.exp(log_odds)
+    if not 0.01 <= factor <= 100:
+        return "over 100" if factor > 1 else "under 0.01"
+    return f"{factor:.{2 if factor < 2 else 1 if factor < 10 else 0}f}"

@@ -10,14 +10,15 @@ from riskmodels.encoding import Encoder
 from riskmodels.selective.study import Study
 
 STRONG_CORRELATION = 0.7
-COLUMNS = ["feature", "level", "sensitive", "rows", "observed", "entities", "partners"]
+COLUMNS = ["feature", "level", "sensitive", "rows", "observed", "entities", "partners", "step"]
 
 
 @dataclass(frozen=True)
 class Contrasts:
     table: pd.DataFrame
     """`rows`, `observed` outcomes and `entities` are counted on the contrast's smaller side. `partners` names the
-    features that are strongly correlated with it."""
+    features that are strongly correlated with it. `step` is the distance from 0 to 1, in standard deviations, of a
+    number that has no other value."""
     weights: np.ndarray
     """Contrasts by terms."""
 
@@ -37,12 +38,18 @@ class Contrasts:
                 mirrored = len(column.levels) == 2 and column.name not in sensitive
                 parts = _levels(study, column.name, codes[:, i], column.levels[: own + 1])[mirrored:]
             found += [(column.name, *part) for part in parts]
+        columns = study.terms.design.encoder.columns
+        steps = {column.name: 1 / column.scale for i, column in enumerate(columns) if _is_yes_or_no(codes[:, i])}
         rows = [
-            (name, level, name in sensitive, *support, _partners(study, name, weights))
+            (name, level, name in sensitive, *support, _partners(study, name, weights), steps.get(name, np.nan))
             for name, level, support, weights in found
         ]
         weights = np.array([part[-1] for part in found]).reshape(len(found), len(study.matrix))
         return cls(pd.DataFrame(rows, columns=COLUMNS), weights)
+
+
+def _is_yes_or_no(values: np.ndarray) -> bool:
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
 def _slope(study: Study, name: str, values: np.ndarray) -> tuple[Any, ...]:

@@ -184,17 +184,30 @@ class SelectiveRiskModel(TableClassifier):
 
     def under(self, *, prevalence: Prevalence | None, anchors: Sequence[str]) -> Self:
         """A quick fit to the same rows under other constraints."""
-        rows = self.study_.rows
-        if prevalence is not None:
-            prevalence = possible_range(prevalence, np.where(rows[0] == 0, np.nan, rows[0] > 0), rows[2])
-        start = None
-        if anchors and self.anchors_:
-            from riskmodels.selective.inference import marginal_effects
+        start = self._mode() if anchors and self.anchors_ else None
+        return copy.copy(self)._infer(self._possible(prevalence), tuple(anchors), "quick", start)
 
-            mode = self.draws_.laplace.mode
-            on_risk, on_decision, _ = marginal_effects(mode[None], self.draws_.laplace)
-            start = np.concatenate([[0.0], on_risk[0, 1:], on_decision[0], mode[-2:]])
-        return copy.copy(self)._infer(prevalence, tuple(anchors), "quick", start)
+    def departure_shifts(self, prevalence: Prevalence) -> np.ndarray:
+        """How far the departure of each of `contrasts_` moves under another prevalence."""
+        from riskmodels.selective.laplace import mode_near
+
+        problem = self.study_.problem(self._possible(prevalence), self.anchors_)
+        moved = mode_near(problem, self.study_.gram, self._mode())
+        before, after = self._effects(np.vstack([self.draws_.laplace.mode, moved])).departures
+        return after - before
+
+    def _possible(self, prevalence: Prevalence | None) -> tuple[float, float] | None:
+        outcome, _, weight = self.study_.rows
+        known = np.where(outcome == 0, np.nan, outcome > 0)
+        return None if prevalence is None else possible_range(prevalence, known, weight)
+
+    def _mode(self) -> np.ndarray:
+        """With the anchors' effects on the decision written out, so that a fit that frees them can start here."""
+        from riskmodels.selective.inference import marginal_effects
+
+        mode = self.draws_.laplace.mode
+        on_risk, on_decision, _ = marginal_effects(mode[None], self.draws_.laplace)
+        return np.concatenate([on_risk[0], on_decision[0], mode[-2:]])
 
     def _infer(self, prevalence: Any, anchors: tuple[str, ...], method: str, start: np.ndarray | None) -> Self:
         from riskmodels.selective import adequacy
@@ -240,9 +253,12 @@ class SelectiveRiskModel(TableClassifier):
 
     def effects(self) -> Effects:
         """What each of `contrasts_` does to the risk and the decision."""
+        return self._effects(self.draws_.points)
+
+    def _effects(self, points: np.ndarray) -> Effects:
         from riskmodels.selective.inference import marginal_effects
 
-        on_risk, on_decision, response = marginal_effects(self.draws_.points, self.draws_.laplace)
+        on_risk, on_decision, response = marginal_effects(points, self.draws_.laplace)
         return Effects(on_risk @ self.contrasts_.weights.T, on_decision @ self.contrasts_.weights.T, response)
 
     def contributions(self, X: Any) -> pd.DataFrame:

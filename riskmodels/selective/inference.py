@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, softmax
 
-from riskmodels.selective.density import evaluate, unobservable
-from riskmodels.selective.laplace import Laplace, pareto_smoothed, propose, widening
+from riskmodels.selective.density import evaluate, log_density, unobservable
+from riskmodels.selective.importance import pareto_smoothed, propose
+from riskmodels.selective.laplace import Laplace, widening
 from riskmodels.selective.mixing import bulk_ess, r_hat
 
 LAPLACE_FROM_ROWS = 40_000
@@ -99,7 +100,7 @@ def infer(
     diagnostics = last.diagnostics | {"retried": float(last is not first), "draws": float(len(points))}
     if problem.settings.high > problem.settings.low:
         diagnostics["prevalence_place"] = float(ndtr(points[:, 0]).mean())
-    centre = evaluate(laplace.points(middle[None]), problem)[2][0]
+    centre = log_density(laplace.points(middle), problem)[2]
     chains = len(last.whitened)
     return Draws(last.method, laplace, chains, points, centre, last.statistics, diagnostics, last.doubts, parameters)
 

@@ -6,6 +6,7 @@ vector instructions and stay in the cache.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -14,6 +15,7 @@ from scipy.special import erfcx
 from riskmodels.selective import quadrature
 
 BLOCK = 512
+STRETCH = 16 * BLOCK
 SMALLEST_LIKELIHOOD = 1e-60
 INTERCEPT_TOLERANCE = 1e-5
 
@@ -66,19 +68,30 @@ def _link(row: float, node: float, probit: bool) -> tuple[float, float, float]:
     return 1 - tail * bell if index > 0 else tail * bell, slope, -index * slope
 
 
+@inlined
+def _four(lines: np.ndarray, first: int) -> tuple[Any, Any, Any, Any]:
+    """Four terms at a time keep memory busy and spare stores. Past the end, the last one stands in."""
+    last = len(lines) - 1
+    return lines[first], lines[min(first + 1, last)], lines[min(first + 2, last)], lines[min(first + 3, last)]
+
+
 @compiled
 def indices(matrix: np.ndarray, risk_coef: np.ndarray, decision_coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's risk index and decision index. `matrix` has one line for each term."""
     terms, rows = matrix.shape
-    risk, decision = np.zeros(rows), np.zeros(rows)
-    for start in range(0, rows, 2 * BLOCK):
-        stop = start + 2 * BLOCK
-        risk_block, decision_block = risk[start:stop], decision[start:stop]
-        for term in range(terms):
-            values, on_risk, on_decision = matrix[term, start:stop], risk_coef[term], decision_coef[term]
-            for i in range(len(values)):
-                risk_block[i] += on_risk * values[i]
-                decision_block[i] += on_decision * values[i]
+    risk, decision, padded = np.zeros(rows), np.zeros(rows), np.zeros((2, terms + 3))
+    for term in range(terms):
+        padded[0, term], padded[1, term] = risk_coef[term], decision_coef[term]
+    for start in range(0, rows, STRETCH):
+        part = slice(start, start + STRETCH)
+        risks, decisions = risk[part], decision[part]
+        for term in range(0, terms, 4):
+            a, b, c, d = _four(matrix, term)
+            a, b, c, d = a[part], b[part], c[part], d[part]
+            r, t = _four(padded[0], term), _four(padded[1], term)
+            for i in range(len(risks)):
+                risks[i] += r[0] * a[i] + r[1] * b[i] + r[2] * c[i] + r[3] * d[i]
+                decisions[i] += t[0] * a[i] + t[1] * b[i] + t[2] * c[i] + t[3] * d[i]
     return risk, decision
 
 
@@ -86,19 +99,21 @@ def indices(matrix: np.ndarray, risk_coef: np.ndarray, decision_coef: np.ndarray
 def gather(matrix: np.ndarray, by_risk: np.ndarray, by_decision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The transpose of `indices`: from derivatives by each row's indices to derivatives by the coefficients."""
     terms, rows = matrix.shape
-    by_risk_coef, by_decision_coef = np.zeros(terms), np.zeros(terms)
-    for start in range(0, rows, 2 * BLOCK):
-        stop = start + 2 * BLOCK
-        risk_block, decision_block = by_risk[start:stop], by_decision[start:stop]
-        for term in range(terms):
-            values = matrix[term, start:stop]
-            on_risk = on_decision = 0.0
-            for i in range(len(values)):
-                on_risk += risk_block[i] * values[i]
-                on_decision += decision_block[i] * values[i]
-            by_risk_coef[term] += on_risk
-            by_decision_coef[term] += on_decision
-    return by_risk_coef, by_decision_coef
+    padded = np.zeros((2, terms + 3))
+    for start in range(0, rows, STRETCH):
+        part = slice(start, start + STRETCH)
+        risks, decisions = by_risk[part], by_decision[part]
+        for term in range(0, terms, 4):
+            a, b, c, d = _four(matrix, term)
+            a, b, c, d = a[part], b[part], c[part], d[part]
+            ra = rb = rc = rd = ta = tb = tc = td = 0.0
+            for i in range(len(risks)):
+                r, t = risks[i], decisions[i]
+                ra, rb, rc, rd = ra + r * a[i], rb + r * b[i], rc + r * c[i], rd + r * d[i]
+                ta, tb, tc, td = ta + t * a[i], tb + t * b[i], tc + t * c[i], td + t * d[i]
+            for k, total in enumerate((ra, rb, rc, rd, ta, tb, tc, td)):
+                padded[k // 4, term + k % 4] += total
+    return padded[0, :terms], padded[1, :terms]
 
 
 @compiled
@@ -143,17 +158,18 @@ def solve_intercept(
 
 @inlined
 def _log_sum(likelihood: np.ndarray, weight: np.ndarray) -> float:
-    """The weighted sum of logarithms, taking one logarithm for each run of rows of weight 1."""
-    total, product = 0.0, 1.0
+    """The weighted sum of logarithms. Rows of weight 1 share one logarithm, unless their product would underflow."""
+    product, weighted = 1.0, 0
     for i in range(len(weight)):
-        if weight[i] != 1:
-            total += weight[i] * math.log(likelihood[i])
-            continue
-        product *= likelihood[i]
-        if product < 1e-200:
-            total += math.log(product)
-            product = 1.0
-    return total + math.log(product)
+        product *= 2 * likelihood[i]
+        weighted += weight[i] != 1
+    # Doubling keeps typical products in range. No factor exceeds 2, so a part that lost digits cannot recover this far.
+    if weighted == 0 and product > 1e-220:
+        return math.log(product) - len(weight) * math.log(2)
+    total = 0.0
+    for i in range(len(weight)):
+        total += weight[i] * math.log(likelihood[i])
+    return total
 
 
 @compiled
@@ -202,9 +218,12 @@ def log_likelihood(
         likelihood = work[LIKELIHOOD:]
         for i in range(len(weight)):
             likelihood[i] += SMALLEST_LIKELIHOOD
-        total += _log_sum(likelihood, weight)
+        for half in range(0, len(weight), BLOCK // 2):
+            total += _log_sum(likelihood[half:], weight[half : half + BLOCK // 2])
+        for i in range(len(weight)):
+            likelihood[i] = weight[i] / likelihood[i]
         for line in range(4):
             score, derivative = scores[line, start:stop], work[BY_RISK + line * BLOCK :]
             for i in range(len(weight)):
-                score[i] = weight[i] * derivative[i] / likelihood[i]
+                score[i] = derivative[i] * likelihood[i]
     return total, scores

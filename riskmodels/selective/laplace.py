@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, stats
 
-from riskmodels.selective.density import FIXED_ALPHA, Problem, evaluate, unobservable
+from riskmodels.selective.density import FIXED_ALPHA, Problem, evaluate, log_density, unobservable
 from riskmodels.selective.kernel import indices, log_likelihood
 
-STEP = 0.1
+LONG_STEP, SHORT_STEP = 0.1, 0.03
 FLATTEST = 0.25
-TAIL_DEGREES = 4
+ROUGHLY, CLOSELY = 0.05, 0.002
+"""The steepest whitened slope at which a climb stops."""
+HOPELESS = 100.0
+"""A start whose log posterior settles this far below another's is given up."""
 
 
 @dataclass(frozen=True)
@@ -34,16 +37,30 @@ def find_mode(problem: Problem, gram: np.ndarray, start: np.ndarray | None = Non
     """Climb from `start`, else from a policy that seeks the outcome and from one that avoids it."""
     root = _root(_rough_precision(problem, gram), problem.prior)
     starts = _starts(problem) if start is None else [start * (problem.prior > 0)]
-    mode = max((_climb(problem, point, root) for point in starts), key=lambda top: top[0])[1]
+    mode = _highest(problem, starts, root)
     for _ in range(3):
         root = _root(_precision(problem, mode, root), problem.prior)
-        before, mode = mode, _climb(problem, mode, root)[1]
+        before, mode = mode, climb(problem, mode, root)[1]
         if np.linalg.norm(np.linalg.solve(root[problem.prior > 0], (mode - before)[problem.prior > 0])) < 0.5:
             break
-    _, gradients, parameters = evaluate(mode[None], problem)
-    guess = parameters[0, 0] / unobservable(mode[-2], mode[-1], problem.settings)[0]
+    _, gradient, parameters = log_density(mode, problem)
+    guess = parameters[0] / unobservable(mode[-2], mode[-1], problem.settings)[0]
     problem = problem._replace(settings=problem.settings._replace(guess=float(guess)))
-    return Laplace(problem, mode, root, converged=bool(np.linalg.norm(gradients[0] @ root) < 1))
+    return Laplace(problem, mode, root, converged=bool(np.linalg.norm(gradient @ root) < 1))
+
+
+def mode_near(problem: Problem, gram: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The mode alone, without the cost of its curvature."""
+    return _highest(problem, [start * (problem.prior > 0)], _root(_rough_precision(problem, gram), problem.prior))
+
+
+def _highest(problem: Problem, starts: list[np.ndarray], root: np.ndarray) -> np.ndarray:
+    """The coefficients settle before the unobservable may move, or it would explain their errors, with either sign."""
+    held = root[:, ~root[-2:].any(axis=0)]
+    settled = [climb(problem, start, held, ROUGHLY) for start in starts]
+    best = max(value for value, _ in settled)
+    tops = [climb(problem, point, root, ROUGHLY) for value, point in settled if value > best - HOPELESS]
+    return max(tops, key=lambda top: top[0])[1]
 
 
 def _starts(problem: Problem) -> list[np.ndarray]:
@@ -71,23 +88,33 @@ def _root(precision: np.ndarray, prior: np.ndarray) -> np.ndarray:
     return root
 
 
-def _climb(problem: Problem, start: np.ndarray, root: np.ndarray) -> tuple[float, np.ndarray]:
-    def depth(whitened: np.ndarray) -> tuple[float, np.ndarray]:
-        values, gradients, _ = evaluate((start + root @ whitened)[None], problem)
-        if not np.isfinite(values[0] + gradients.sum()):
-            return 1e12, whitened
-        return -values[0], -gradients[0] @ root
+def climb(problem: Problem, start: np.ndarray, root: np.ndarray, slope: float = CLOSELY) -> tuple[float, np.ndarray]:
+    """The highest log posterior, and its point, that can be reached from `start` along the columns of `root`."""
 
-    options = {"maxiter": 400, "maxcor": 30, "gtol": 0.002, "ftol": 1e-12, "maxls": 12}
+    def depth(whitened: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient, _ = log_density(start + root @ whitened, problem)
+        if not np.isfinite(value + gradient.sum()):
+            return 1e12, whitened
+        return -value, -gradient @ root
+
+    options = {"maxiter": 400, "maxcor": 30, "gtol": slope, "ftol": 1e-12, "maxls": 12}
     top = optimize.minimize(depth, np.zeros(root.shape[1]), jac=True, method="L-BFGS-B", options=options)
     return -top.fun, start + root @ top.x
 
 
 def _around(problem: Problem, point: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How the gradient and the parameters change along each column of `root`."""
-    _, *above = evaluate(np.ascontiguousarray(point + STEP * root.T), problem)
-    _, *below = evaluate(np.ascontiguousarray(point - STEP * root.T), problem)
-    return np.nan_to_num(above[0] - below[0]) / (2 * STEP), np.nan_to_num(above[1] - below[1]) / (2 * STEP)
+    """How the gradient and the parameters change along each column of `root`.
+
+    The first two move the unobservable, where the posterior is skewed and the quadrature changes its rule, so they take
+    long steps to both sides. A short step to one side serves the rest.
+    """
+    steps = np.where(np.arange(root.shape[1]) < 2, LONG_STEP, SHORT_STEP)[:, None]
+    moves = steps * root.T
+    _, *above = evaluate(point + moves, problem, slopes=True)
+    _, *below = evaluate(np.vstack([point - moves[:2], point]), problem, slopes=True)
+    partner, lengths = np.arange(len(moves)).clip(max=2), np.where(steps == LONG_STEP, 2 * steps, steps)
+    gradients, parameters = (np.nan_to_num(a - b[partner]) / lengths for a, b in zip(above, below, strict=True))
+    return gradients, parameters
 
 
 def _precision(problem: Problem, point: np.ndarray, root: np.ndarray) -> np.ndarray:
@@ -96,35 +123,11 @@ def _precision(problem: Problem, point: np.ndarray, root: np.ndarray) -> np.ndar
     return inverse.T @ (whitened + whitened.T) @ inverse / 2
 
 
-def propose(laplace: Laplace, draws: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Whitened draws for importance sampling, and their log density up to a constant.
-
-    The size of the unobservable is the coordinate that is furthest from normal, so it gets heavy tails.
-    """
-    whitened = rng.standard_normal((draws, laplace.size))
-    whitened[:, 0] = rng.standard_t(TAIL_DEGREES, draws)
-    return whitened, stats.t.logpdf(whitened[:, 0], TAIL_DEGREES) - (whitened[:, 1:] ** 2).sum(axis=1) / 2
-
-
-def pareto_smoothed(weights: np.ndarray) -> tuple[np.ndarray, float]:
-    """Replace the largest weights by the quantiles of a Pareto tail fitted to them (Vehtari and others, 2024)."""
-    size = int(min(len(weights) / 5, 3 * np.sqrt(len(weights))))
-    order = np.argsort(weights)
-    tail, cutoff = order[-size:], weights[order[-size - 1]]
-    excess = weights[tail] - cutoff
-    unit = np.median(excess) + 1e-100
-    k_hat, _, scale = stats.genpareto.fit(excess / unit, 0.3, floc=0, scale=1)
-    smoothed = weights.copy()
-    smoothed[tail] = cutoff + unit * stats.genpareto.ppf((np.arange(size) + 0.5) / size, k_hat, scale=scale)
-    smoothed = np.minimum(smoothed, weights.max())
-    return smoothed / smoothed.sum(), float(k_hat)
-
-
 def widening(laplace: Laplace, entities: np.ndarray) -> np.ndarray:
     """The matrix that stretches whitened draws to the cluster-robust (sandwich) covariance. It never narrows them."""
     problem, count = laplace.problem, entities.max() + 1
     matrix, terms, settings = problem.matrix, len(problem.matrix), problem.settings
-    parameters = evaluate(laplace.mode[None], problem)[2][0]
+    parameters = log_density(laplace.mode, problem)[2]
     risk, decision = indices(matrix, parameters[:terms], parameters[terms:-2])
     sigma, loading = parameters[-2:]
     _, scores = log_likelihood(risk, decision, problem.rows, sigma, loading, settings.probit > 0, settings.uniform > 0)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import nutpie
+from joblib import Parallel, delayed
 from numba import carray, cfunc, types
 from numba.extending import intrinsic
 from nutpie.compile_pymc import CompiledPyMCModel
@@ -72,6 +73,13 @@ def _keep(free: Any, kept: Any, position: Any, draw_out: Any, table: Any) -> int
 
 def sample(laplace: Laplace, draws: int, *, seed: int, cores: int, careful: bool) -> tuple[np.ndarray, dict[str, Any]]:
     """Whitened draws (chain, draw, coordinate) and the sampler's statistics. Whitening leaves little to tune."""
+    seeds = np.random.default_rng(seed).integers(2**31, size=CHAINS).tolist()
+    chains = Parallel(n_jobs=cores, prefer="threads")(delayed(_chain)(laplace, draws, own, careful) for own in seeds)
+    joined = {name: np.concatenate([chain[name] for chain in chains]) for name in chains[0]}
+    return joined.pop("whitened"), joined
+
+
+def _chain(laplace: Laplace, draws: int, seed: int, careful: bool) -> dict[str, np.ndarray]:
     *arrays, settings = laplace.problem
     # This list keeps the arrays alive while the sampler reads them by address.
     shared = [np.ascontiguousarray(array) for array in (*arrays, settings, laplace.mode, laplace.root)]
@@ -93,7 +101,7 @@ def sample(laplace: Laplace, draws: int, *, seed: int, cores: int, careful: bool
     unused: dict[str, Any] = dict.fromkeys(field.name for field in fields(CompiledPyMCModel))
     model, effort = CompiledPyMCModel(**unused | needed), CAREFUL if careful else BRISK
     trace = nutpie.sample(
-        model, draws=draws, chains=CHAINS, cores=cores, seed=seed, progress_bar=False, save_warmup=False, **effort
+        model, draws=draws, chains=1, cores=1, seed=seed, progress_bar=False, save_warmup=False, **effort
     )
     statistics = {ours: trace["sample_stats"][theirs].values for theirs, ours in STATISTICS.items()}
-    return trace["posterior"]["whitened"].values, statistics
+    return statistics | {"whitened": trace["posterior"]["whitened"].values}

@@ -24,6 +24,18 @@ def extrapolated_share(model: SelectiveRiskModel) -> float:
     return float(np.mean(at_random + (1 - at_random) * chance < ALMOST_NO_CHANCE))
 
 
+def shares_without(model: SelectiveRiskModel, inside: np.ndarray, departures: list[float]) -> list[float]:
+    """The share of a group that was tested, then the share that would have been without each of these departures."""
+    from riskmodels.selective.density import unobservable
+
+    rows = np.flatnonzero(inside & (model.study_.rows[1] != 0))
+    laplace, parameters = model.draws_.laplace, model.parameters_
+    stretch = unobservable.py_func(*model.draws_.points[:, -2:].mean(axis=0), laplace.problem.settings)[1]
+    index = (parameters.decision_coef.astype(np.float32) @ model.study_.matrix)[rows].astype(float)
+    shares = [parameters.testing(index - stretch * departure).mean() for departure in departures]
+    return [float(share) for share in (np.mean(model.study_.rows[1, rows] > 0), *shares)]
+
+
 def gain_without_departures(model: SelectiveRiskModel, draws: int = 100) -> np.ndarray:
     """Draws of the relative change in cases among the tested, had as many been tested without the departures.
 

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
-from riskmodels.selective.density import evaluate, unobservable
+from riskmodels.selective.density import log_density, unobservable
 from riskmodels.selective.laplace import Laplace
 from riskmodels.selective.quadrature import quadrature
 from riskmodels.selective.terms import Terms
@@ -22,7 +22,7 @@ def build(laplace: Laplace, terms: Terms) -> pm.Model:
     X, (outcome, decision, weight) = problem.matrix.T.astype(float), problem.rows
     link = pm.math.invprobit if settings.probit else pm.math.sigmoid
     # A graph has a fixed number of nodes, so it takes more than the mode needs.
-    at_mode = SPARE_STEEPNESS * evaluate(laplace.mode[None], problem)[2][0, -2:]
+    at_mode = SPARE_STEEPNESS * log_density(laplace.mode, problem)[2][-2:]
     nodes, masses = quadrature(at_mode[0], at_mode[1], settings.probit > 0, settings.uniform > 0)
     names = [f"{part}: {term}" for part in ("risk", "decision") for term in terms.table.index]
     names += ["unobservable: first", "unobservable: second"]

@@ -1,5 +1,6 @@
 """The check of past decisions on real tables and on the lending demo."""
 
+import re
 from importlib.resources import files
 
 import numpy as np
@@ -58,7 +59,7 @@ def test_without_constraints_it_says_what_cannot_be_concluded(reference):
     _, result = audited(reference_records(reference, "nypd"))
     assert {finding.severity for finding in result.findings} == {"info"}
     assert {"withheld", "exploratory"} <= {finding.code for finding in result.findings}
-    assert "What cannot" in result.lead
+    assert "cannot conclude" in result.lead
     assert any("prevalence: " in part for part in result.omitted)
 
 
@@ -71,3 +72,21 @@ def test_the_lending_demo_finds_what_was_planted_and_nothing_else():
     assert result.lead.startswith("Past decisions avoid defaulted")
     assert next(finding for finding in result.findings if finding.code == "gain").evidence["high"] < 0
     assert records.pending.mean() > 0.2
+
+
+def test_sentences_give_a_group_s_shares_and_a_yes_or_no_column_s_whole_step():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(12_000, 2)), columns=["a", "b"])
+    frame["night"], frame["flag"] = (rng.random(12_000) < 0.2).astype(int), rng.choice(["x", "y", "y", "y"], 12_000)
+    risk, group = frame["a"] - frame["b"] + rng.normal(size=12_000) - 1, frame["flag"] == "x"
+    outcome, margin = rng.logistic(size=12_000) < risk, risk + 1.3 * frame["night"] - rng.logistic(size=12_000)
+    frame["tested"] = (margin + 1.2 * group > 0).astype(int)
+    frame["outcome"] = outcome.astype(float).where(frame["tested"] == 1)
+    columns = {"decision": "tested", "outcome": "outcome", "sensitive": ["flag"]}
+    constraints = {"prevalence": float(outcome.mean()), "anchors": ["a", "b"]}
+    _, result = audited(records_of(frame, columns=columns, constraints=constraints))
+    said = {finding.code: finding.summary for finding in result.findings}
+    actual, equal = map(float, re.findall(r"(\d+)%", said["over_tested"])[:2])
+    assert actual == pytest.approx(100 * frame["tested"][group].mean(), abs=0.5)
+    assert equal == pytest.approx(100 * (margin[group] > 0).mean(), abs=4)
+    assert 2.3 < float(re.findall(r"where it is yes have ([\d.]+) times", said["overused"])[0]) < 4

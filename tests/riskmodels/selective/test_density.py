@@ -10,9 +10,19 @@ from scipy import optimize, signal, stats
 from scipy.special import expit, ndtr, softmax
 
 from riskmodels import SelectiveRiskModel
-from riskmodels.selective.density import ANCHORED, FIXED_ALPHA, OPEN, Problem, Settings, log_density, unobservable
+from riskmodels.selective.density import (
+    ANCHORED,
+    FIXED_ALPHA,
+    OPEN,
+    Problem,
+    Settings,
+    evaluate,
+    log_density,
+    unobservable,
+)
+from riskmodels.selective.importance import pareto_smoothed
 from riskmodels.selective.kernel import indices, log_likelihood
-from riskmodels.selective.laplace import find_mode, pareto_smoothed
+from riskmodels.selective.laplace import find_mode
 from riskmodels.selective.mixing import bulk_ess, r_hat
 from riskmodels.selective.quadrature import quadrature
 from riskmodels.simulate import simulate_testing
@@ -59,6 +69,18 @@ def test_value_and_gradient_equal_the_obvious_version(probit, uniform, chart, pr
     slopes = [(obvious_log_density(point + h, problem) - obvious_log_density(point - h, problem)) / 2e-5 for h in steps]
     assert value == pytest.approx(obvious_log_density(point, problem), abs=1e-4)
     assert gradient == pytest.approx(slopes, rel=1e-4, abs=2e-3)
+
+
+@pytest.mark.parametrize("steepness", [0.5, 3], ids=["ordinary", "products underflow"])
+def test_a_long_unweighted_table_equals_the_obvious_version_singly_and_in_batches(steepness):
+    problem, point = random_problem(0, 0, ANCHORED, (0.2, 0.4), rows=9001, terms=7)
+    problem.rows[2] = 1
+    point[1:7] *= steepness
+    points = point + np.random.default_rng(1).normal(0, 0.1, (19, len(point)))
+    singly = [np.array(part) for part in zip(*(log_density(each, problem) for each in points), strict=True)]
+    assert singly[0][0] == pytest.approx(obvious_log_density(points[0], problem), rel=1e-5)
+    for batched, single in zip(evaluate(points, problem, slopes=True), singly, strict=True):
+        assert batched == pytest.approx(single, rel=1e-4, abs=0.02)
 
 
 @pytest.mark.parametrize("uniform", [False, True])

@@ -158,3 +158,40 @@ def test_too_few_draws_are_retried_and_then_doubted(past):
 def test_bad_input_is_named(past, settings, arguments, message):
     with pytest.raises(ValueError, match=message):
         quick(**settings).fit(past.X.assign(one=1), **{"y": past.y} | arguments)
+
+
+def test_anchors_without_a_prevalence_find_the_right_sign():
+    """Few cases among the tested can pass for a policy that avoids them, which is a false summit."""
+    past = simulate_testing(
+        5000, risk_coef=(0.8, 0.6, 0.6, -0.5, 0.3, 0), risk_intercept=-2.5, decision_intercept=-0.6, random_state=0
+    )
+    model = quick(anchors=ANCHORS).fit(past.X, past.y)
+    assert model.parameters_.alpha == pytest.approx(1, abs=0.4)
+
+
+def test_importance_sampling_follows_a_curved_ridge():
+    """Under a range, the prevalence and the unobservable's size trade off along a curve."""
+    past = simulate_testing(40_000, random_state=0)
+    model = SelectiveRiskModel(
+        prevalence=(past.prevalence - 0.01, past.prevalence + 0.01), anchors=ANCHORS, random_state=0
+    )
+    numbers = model.fit(past.X, past.y).diagnostics_
+    assert numbers["k_hat"] < 0.7 and numbers["ess"] > 600
+
+
+def test_departure_shifts_match_a_refit(model, past):
+    other = 0.9 * past.prevalence
+    refit = model.under(prevalence=other, anchors=ANCHORS)
+    moved = refit.effects().departures.mean(axis=0) - model.effects().departures.mean(axis=0)
+    assert np.abs(moved).max() > 0.02
+    assert model.departure_shifts(other) == pytest.approx(moved, abs=0.012)
+
+
+def test_chains_do_not_depend_on_the_number_of_jobs(past):
+    one, two = (
+        SelectiveRiskModel(prevalence=past.prevalence, anchors=ANCHORS, draws=800, n_jobs=jobs, random_state=0)
+        .fit(past.X[:1500], past.y[:1500])
+        .draws_.points
+        for jobs in (1, 2)
+    )
+    assert np.array_equal(one, two)
