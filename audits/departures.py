@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from expectations.names import counted, listed, shown
+from expectations.names import counted, listed
 from riskmodels.parity import MIN_ENTITIES, MIN_ROWS
 from riskmodels.selective.effects import Effects
 
@@ -170,9 +170,9 @@ def _check_anchors(model: SelectiveRiskModel, names: tuple[str, ...]) -> pd.Data
 def _row_reasons(model: SelectiveRiskModel) -> np.ndarray:
     """Why a single contrast cannot be judged; empty where it can."""
     table = model.contrasts_.table
-    repeats = table["feature"].map(model.study_.duplicates).fillna("").astype(str)
+    repeats = table["feature"].map(lambda name: listed(model.study_.duplicates.get(name, ()))).astype(str)
     rules = [
-        (repeats != "", 'It repeats "' + repeats.map(shown) + '", whose verdict stands for both.'),
+        (repeats != "", "It follows from " + repeats + ", so it has no verdict of its own."),
         (table["rows"] == 0, "It is constant."),
         (table["sensitive"] & (table["rows"] < MIN_ROWS), f"It has fewer than {MIN_ROWS} rows."),
         (table["observed"] < MIN_OBSERVED, f"It has fewer than {MIN_OBSERVED} known outcomes."),

@@ -61,6 +61,8 @@ def growth():
         report(f"CPU seconds for {rows:,} rows by 30 terms ({model.draws_.method})", seconds[-1])
         report("Reliable", model.reliable_, at_least=1)
     report("Time for ten times the rows", seconds[1] / seconds[0], at_most=12)
+    # The large fit takes half the importance draws by default.
+    report("The same with equal draws", timed(model.set_params(draws=4000).fit, past.X, past.y).cpu / seconds[0])
     report("Peak gigabytes", peak_gigabytes(), at_most=4)
 
 

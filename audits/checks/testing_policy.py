@@ -94,7 +94,9 @@ def _assumptions(model: SelectiveRiskModel, voice: Voice) -> tuple[str, ...]:
         stated.append(f"Among all rows, {share} have {voice.outcome}, {source}.")
     if model.study_.decision_only:
         stated.append(f"{joined(model.study_.decision_only)} moved decisions but not the risk.")
-    stated += [f"{copy} repeats {kept}, which stands for both." for copy, kept in model.study_.duplicates.items()]
+    stated += [
+        f"{copy} follows from {joined(kept)}, so it is left out." for copy, kept in model.study_.duplicates.items()
+    ]
     if model.study_.entities is not None:
         stated.append("Intervals allow for rows of one entity being alike.")
     return (*stated, _computation(model))

@@ -13,7 +13,7 @@ from riskmodels.selective.terms import Terms
 NUMBER_PRIOR = 3.0
 PRIOR_BY_KIND = {"intercept": 5.0, "level": 2.0, "rare": 2.0, "gap": 2.0, "curve": 1.0}
 UNOBSERVABLE_PRIOR = {ANCHORED: (3.0, 1.75), OPEN: (0.75, 1.0), FIXED_ALPHA: (0.0, 1.0)}
-SAME = 0.9999
+LEAST_OWN_VARIANCE = 2e-4
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,20 @@ class Study:
         return self.gram / np.outer(spread, spread)
 
     @cached_property
-    def duplicates(self) -> dict[str, str]:
-        """Each numeric feature that repeats another, with the one that stands for both."""
-        table = self.terms.table
-        numbers = sorted(np.flatnonzero(table["kind"] == "number"), key=lambda j: not self.terms.of(self.preferred)[j])
-        same = np.abs(self.correlation[np.ix_(numbers, numbers)]) > SAME
-        names = table["feature"].to_numpy()[numbers]
-        return {names[i]: names[same[i].argmax()] for i in range(len(numbers)) if same[i, :i].any()}
+    def duplicates(self) -> dict[str, list[str]]:
+        """Each numeric feature that repeats another or is a total of others, with those that stand for it."""
+        table, preferred = self.terms.table, self.terms.of(self.preferred)
+        numbers = sorted(np.flatnonzero(table["kind"] == "number"), key=lambda j: not preferred[j])
+        correlation, names = self.correlation[np.ix_(numbers, numbers)], table["feature"].to_numpy()[numbers]
+        unexplained, kept, found = correlation.copy(), [], {}
+        for i in np.flatnonzero(np.diag(correlation) > 0.5):
+            if unexplained[i, i] > LEAST_OWN_VARIANCE:
+                unexplained -= np.outer(unexplained[i], unexplained[i]) / unexplained[i, i]
+                kept.append(i)
+            else:
+                weights = np.linalg.solve(correlation[np.ix_(kept, kept)], correlation[kept, i])
+                found[names[i]] = names[kept][weights**2 > LEAST_OWN_VARIANCE].tolist()
+        return found
 
     @cached_property
     def idle(self) -> np.ndarray:

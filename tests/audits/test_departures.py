@@ -101,6 +101,12 @@ def test_duplicate_and_constant_columns_change_nothing(past):
     assert found["x2"] == "underused"
 
 
+def test_a_total_of_other_columns_is_named_and_changes_nothing(past):
+    table = policy_departures(fit(past, past.X.assign(total=past.X["x0"] + 3 * past.X["x3"]))).set_index("feature")
+    assert table["verdict"].to_dict() == verdicts(fit(past)) | {"total": "withheld"}
+    assert all(name in table.loc["total", "reason"] for name in ("x0", "x3"))
+
+
 def test_few_cases_withhold_every_verdict():
     assert "few_cases" in causes(fit(simulate_testing(1500, risk_intercept=-6, random_state=0)))
 
