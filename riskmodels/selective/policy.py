@@ -30,7 +30,8 @@ def shares_without(model: SelectiveRiskModel, inside: np.ndarray, departures: li
 
     rows = np.flatnonzero(inside & (model.study_.rows[1] != 0))
     laplace, parameters = model.draws_.laplace, model.parameters_
-    stretch = unobservable.py_func(*model.draws_.points[:, -2:].mean(axis=0), laplace.problem.settings)[1]
+    middle = model.draws_.points.mean(axis=0)
+    stretch = unobservable.py_func(middle[-2], middle[-1], laplace.problem.settings)[1]
     index = (parameters.decision_coef.astype(np.float32) @ model.study_.matrix)[rows].astype(float)
     shares = [parameters.testing(index - stretch * departure).mean() for departure in departures]
     return [float(share) for share in (np.mean(model.study_.rows[1, rows] > 0), *shares)]
