@@ -7,9 +7,9 @@ from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
-from riskmodels.simulate.lending import simulate_lending
 
 from expectations.errors import InputError
+from riskmodels.simulate.lending import simulate_lending
 from riskmodels.simulate.waste import simulate_waste
 
 ADULT_COLUMNS = [
