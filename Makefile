@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench proof constraints
+.PHONY: demo test lint bench constraints
 
 demo: .venv/installed
 	$(BIN)/riskscope demo
