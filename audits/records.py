@@ -52,14 +52,18 @@ class Records:
         return self._says_yes(self.roles.random)
 
     @cached_property
+    def decision(self) -> np.ndarray:
+        """1 where tested, 0 where not, and NaN where that is still open."""
+        undecided = self.frame[self.roles.decision].isna().to_numpy() if self.roles.decision else False
+        return np.where(undecided & ~self.tested, np.nan, self.tested)
+
+    @cached_property
     def pending(self) -> np.ndarray:
         """Not settled yet: tested without an outcome, without a decision, or younger than `known_after`."""
         outcome = self.spec.columns.outcome
         if outcome is None:
             return np.zeros(len(self.frame), dtype=bool)
-        pending = self.tested & self.frame[outcome.column].isna().to_numpy()
-        if self.roles.decision:
-            pending |= self.frame[self.roles.decision].isna().to_numpy() & ~self.random
+        pending = (self.tested & self.frame[outcome.column].isna().to_numpy()) | np.isnan(self.decision)
         if outcome.known_after and self.time is not None:
             count, unit = outcome.known_after.split()
             settled_until = self.time.max() - pd.DateOffset(**{unit.removesuffix("s") + "s": int(count)})

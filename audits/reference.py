@@ -37,9 +37,7 @@ class Batch:
 
     @property
     def decision(self) -> np.ndarray:
-        """1 where tested, 0 where not, and NaN where that is still open."""
-        undecided = self.records.frame[self.records.roles.decision].isna() & ~self.records.random
-        return np.where(undecided, np.nan, self.records.tested)[self.rows]
+        return self.records.decision[self.rows]
 
 
 @dataclass(frozen=True)

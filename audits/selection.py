@@ -91,7 +91,7 @@ def outcome_draws(records: Records, rows: np.ndarray, scores: pd.DataFrame, draw
         method="quick",
         random_state=records.spec.seed,
     )
-    decision = np.where(records.random, np.nan, _decisions(records))[rows]
+    decision = np.where(records.random, np.nan, records.decision)[rows]
     chances[:, unknown] = _fit(model, records, rows, X).risk_draws(X[unknown], decision[unknown], draws)
     return chances
 
@@ -101,7 +101,7 @@ def _require_selection(records: Records, rows: np.ndarray) -> None:
         raise Skip("No column says who was tested. Add one under `columns`, as in `decision: inspected`.")
     if records.roles.outcome is None:
         raise Skip("No column holds the outcome. Add one under `columns`, as in `outcome: violation`.")
-    if not (_decisions(records)[rows] == 0).any():
+    if not (records.decision[rows] == 0).any():
         raise Skip("Everyone was tested, so there are no decisions to audit. Add the untested rows to the table.")
     if len(np.unique(records.outcome[rows & records.observed])) < 2:
         raise Skip("The settled outcomes are all the same, so nothing can be learned about risk.")
@@ -133,14 +133,8 @@ def _model(records: Records, rows: np.ndarray, prevalence: Any, **settings: Any)
 def _fit(
     model: SelectiveRiskModel, records: Records, rows: np.ndarray, X: pd.DataFrame, **more: Any
 ) -> SelectiveRiskModel:
-    tested, random = _decisions(records)[rows], records.random[rows]
+    tested, random = records.decision[rows], records.random[rows]
     return model.fit(X, records.outcome[rows], tested=tested, random=random, groups=records.entities_of(rows), **more)
-
-
-def _decisions(records: Records) -> np.ndarray:
-    """1 or 0, and NaN where the decision is still to be made."""
-    undecided = records.frame[records.roles.decision].isna().to_numpy() if records.roles.decision else False
-    return np.where(undecided & ~records.tested, np.nan, records.tested)
 
 
 def _carried_prevalence(records: Records, rows: np.ndarray, known: np.ndarray) -> tuple[float, float] | None:
@@ -149,7 +143,7 @@ def _carried_prevalence(records: Records, rows: np.ndarray, known: np.ndarray) -
     The prevalence itself would not carry over, since some rows are tested more than others. Only the outcomes of the
     `known` rows are read.
     """
-    stated, decisions = records.spec.constraints.prevalence, _decisions(records)
+    stated, decisions = records.spec.constraints.prevalence, records.decision
     if stated is None or not (decisions == 0).any():
         return None
     tested = np.nanmean(decisions)

@@ -5,7 +5,6 @@ import pandas as pd
 
 from audits.checks.shift_words import telling_rows
 from audits.evidence import Evidence
-from audits.reference import Batch
 from audits.results import Figure
 from expectations.shift import Shift
 from expectations.shift_columns import Movement
@@ -22,7 +21,7 @@ def timeline(evidence: Evidence, shift: Shift) -> list[Figure]:
         return []
     series = {}
     if records.roles.decision:
-        series["Testing rate"] = Batch("all rows", records, np.ones(len(records.frame), dtype=bool)).decision
+        series["Testing rate"] = records.decision
     if records.roles.outcome:
         series["Outcome rate" + (" among the tested" if records.roles.decision else "")] = records.outcome
     if champion and champion.risk is not None:
