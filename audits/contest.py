@@ -12,9 +12,9 @@ from audits.promotion import decide
 from audits.records import Records
 from audits.results import Section
 from audits.selection import outcome_draws
-from riskmodels.parity import parity
-from riskmodels.partial_auc import auc_draws
-from riskmodels.ranking import auc
+from riskmodels.metrics.parity import parity
+from riskmodels.metrics.partial_auc import auc_draws
+from riskmodels.metrics.ranking import auc
 
 DRAWS = 100
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from expectations.names import counted, listed
-from riskmodels.parity import MIN_ENTITIES, MIN_ROWS
+from riskmodels.metrics.parity import MIN_ENTITIES, MIN_ROWS
 from riskmodels.selective.effects import Effects
 
 if TYPE_CHECKING:

@@ -16,9 +16,9 @@ from audits.results import Section, Skip
 from audits.selection import audit_fit, training_fit
 from audits.training import Fit, Training
 from audits.verdicts import corrected
-from riskmodels.diagnostics import MIN_CASES
-from riskmodels.parity import parity
-from riskmodels.ranking import auc_estimate
+from riskmodels.metrics.diagnostics import MIN_CASES
+from riskmodels.metrics.parity import parity
+from riskmodels.metrics.ranking import auc_estimate
 
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel

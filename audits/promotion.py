@@ -6,9 +6,9 @@ from scipy.special import ndtri
 from audits.evidence import Candidate, Evidence, Promotion
 from audits.fitting import has_both_outcomes
 from audits.records import Records
-from riskmodels.diagnostics import MIN_CASES
-from riskmodels.partial_auc import auc_draws
-from riskmodels.ranking import auc, auc_difference
+from riskmodels.metrics.diagnostics import MIN_CASES
+from riskmodels.metrics.partial_auc import auc_draws
+from riskmodels.metrics.ranking import auc, auc_difference
 
 ONE_SIDED_5_PERCENT = ndtri(0.95)
 # The estimate for everyone is noisy where the champion chose the tests, so being ahead on it is not enough.

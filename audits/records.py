@@ -135,7 +135,7 @@ class Records:
     @cached_property
     def sensitive(self) -> pd.DataFrame:
         """The sensitive columns as groups: numbers with many values in bands, and gaps as "unknown"."""
-        from riskmodels.groups import as_groups
+        from riskmodels.metrics.groups import as_groups
 
         return as_groups(self.frame[list(self.roles.sensitive)])
 

@@ -14,7 +14,7 @@ from audits.records import Records
 from audits.spec import load_spec
 from benchmarks.harness import reference_folder, report
 from riskmodels import BoostedClassifier, CounterfactualClassifier, CounterfactualFeatures
-from riskmodels.ranking import auc_difference, auc_estimate
+from riskmodels.metrics.ranking import auc_difference, auc_estimate
 from riskmodels.simulate.proxies import proxy_table
 
 ROWS = 10_000

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from benchmarks.fair_tables import adult, bank_marketing, compas, german_credit
 from benchmarks.harness import IMAGES, report
 from riskmodels import FairBoostClassifier, ScaffForestClassifier, group_ks, sensitive_auc
-from riskmodels.ranking import auc
+from riskmodels.metrics.ranking import auc
 
 THETAS = [0, 0.2, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.9]
 FOREST = {"n_estimators": 100, "max_depth": 8, "random_state": 0}

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.conformant import mean_and_mode
 from benchmarks.harness import reference_table
 from riskmodels import BoostedClassifier, ConformantClassifier
-from riskmodels.ranking import auc
+from riskmodels.metrics.ranking import auc
 
 TABLES = {"adult_train": "income", "bank_marketing": "y", "german_credit": "bad", "hmeq": "Default"}
 MECHANISMS = ("MCAR", "MAR", "MNAR")

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_curve
 from expectations.shares import Contrast, compare_shares
 from riskmodels.encoding import Column
 from riskmodels.folds import assign_folds
-from riskmodels.ranking import Estimate, auc, auc_estimate
+from riskmodels.metrics.ranking import Estimate, auc, auc_estimate
 
 PERFECT_AUC = 0.99
 PERFECT_IF_APART = 0.98

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from sklearn.utils import check_random_state
 
 from riskmodels.encoding import Column, Encoder
-from riskmodels.ranking import cluster_codes
+from riskmodels.metrics.ranking import cluster_codes
 
 BLOCKS = 32
 MOST_LEVELS = 20

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, rel_entr
 
-from riskmodels.ranking import Z_95, standard_error
+from riskmodels.metrics.ranking import Z_95, standard_error
 
 MIN_SIZE = 0.1
 """The smallest difference that matters, as Cohen's h: 50% against 55%, 10% against 13%, or none against 0.25%."""

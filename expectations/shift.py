@@ -12,7 +12,7 @@ from expectations.shares import Contrast
 from expectations.shift_columns import Movement, Stacked, column_movements
 from expectations.shift_joint import changed_combination, changed_relations, rows_of_each_side
 from riskmodels.encoding import as_frame
-from riskmodels.ranking import cluster_codes
+from riskmodels.metrics.ranking import cluster_codes
 
 JOINT_ROWS = 20_000
 ALPHA_SHARES = {"columns": 0.8, "relations": 0.1, "classifier": 0.1}

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from riskmodels.partial_auc import auc_draws
-from riskmodels.ranking import Estimate, auc
+from riskmodels.metrics.partial_auc import auc_draws
+from riskmodels.metrics.ranking import Estimate, auc
 
 DRAWS = 400
 MOST_ROWS_DRAWN = 10_000

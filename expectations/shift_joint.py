@@ -9,7 +9,7 @@ import pandas as pd
 from expectations.shares import share_z
 from expectations.shift_columns import FEWEST_ROWS_TO_NAME, Movement, Stacked
 from riskmodels.folds import assign_folds
-from riskmodels.ranking import auc
+from riskmodels.metrics.ranking import auc
 
 MIN_JOINT_SIZE = 0.2
 """Twice a single column's, since two columns that each moved too little to matter add up here."""

@@ -5,7 +5,7 @@ from .counterfactual import CounterfactualFeatures as CounterfactualFeatures
 from .crossliers import crosslier_scores as crosslier_scores
 from .denoised import DenoisedClassifier as DenoisedClassifier
 from .fair_boost import FairBoostClassifier as FairBoostClassifier
-from .parity import group_ks as group_ks
-from .parity import sensitive_auc as sensitive_auc
+from .metrics.parity import group_ks as group_ks
+from .metrics.parity import sensitive_auc as sensitive_auc
 from .scaff import ScaffForestClassifier as ScaffForestClassifier
 from .selective import SelectiveRiskModel as SelectiveRiskModel

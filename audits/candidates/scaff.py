@@ -5,7 +5,7 @@ import pandas as pd
 from audits.fairness.frontier import put_forward, sample_with_groups
 from audits.training import Fit, Training
 from riskmodels.folds import assign_folds
-from riskmodels.parity import trade_off_point
+from riskmodels.metrics.parity import trade_off_point
 from riskmodels.scaff import ScaffForestClassifier
 
 # Closest together just above a half, where the trade-off is steepest.

@@ -6,8 +6,8 @@ from pandas.api.types import is_numeric_dtype
 
 from audits.card.subject import Subject
 from audits.results import Figure
-from riskmodels.diagnostics import explained_shares
-from riskmodels.groups import as_groups
+from riskmodels.metrics.diagnostics import explained_shares
+from riskmodels.metrics.groups import as_groups
 
 ROWS_TO_EXPLAIN = 500
 ROWS_TO_COMPARE = 20_000

@@ -5,15 +5,15 @@ import pandas as pd
 
 from audits.evidence import Evidence
 from audits.fingerprints import doubted_column, evidence_columns
+from audits.formats import number
 from audits.queue import build_queue, shortlist
 from audits.records import Records
-from audits.report.formats import number
 from audits.results import Figure, Finding, Guide, Listing, Result, Skip
 from audits.verdicts import as_hex, attach, corrections
 from expectations.names import counted, listed
 from riskmodels.crossliers import Crossliers, UnusableCategory
 from riskmodels.crossliers.assessment import RARE_WITNESSES
-from riskmodels.diagnostics import rate_estimate
+from riskmodels.metrics.diagnostics import rate_estimate
 
 MOST_LEVELS_DRAWN = 12
 MIDDLE, RANGE = [0.05, 0.5, 0.95], [0, 0.5, 1]

@@ -11,7 +11,7 @@ from audits.fairness.strata import within_strata
 from audits.fairness.tables import FEWEST_SHOWN, NO_SENSITIVE, TOO_SMALL, combined, parity_listing
 from audits.results import Finding, Result, Skip
 from expectations.names import counted
-from riskmodels.groups import UNKNOWN
+from riskmodels.metrics.groups import UNKNOWN
 
 ASSUMPTIONS = (
     "A gap between groups shows a difference in results. It does not show its cause, or whether it is justified.",

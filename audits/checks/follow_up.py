@@ -6,8 +6,8 @@ import pandas as pd
 from audits.evidence import Candidate, Evidence
 from audits.records import Records
 from audits.results import Figure, Guide, Listing, Result, Skip
-from riskmodels.diagnostics import MIN_CASES, calibration
-from riskmodels.ranking import auc_estimate
+from riskmodels.metrics.diagnostics import MIN_CASES, calibration
+from riskmodels.metrics.ranking import auc_estimate
 
 
 def check(evidence: Evidence) -> Result:

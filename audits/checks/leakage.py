@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from audits.checks.shift_words import percent
 from audits.evidence import Evidence
 from audits.merging import at_most
 from audits.records import Records
 from audits.results import Figure, Finding, Guide, Result
+from audits.shift.words import percent
 from expectations.leakage import (
     FEWEST_OF_A_CLASS,
     Leak,
@@ -19,7 +19,7 @@ from expectations.leakage import (
 )
 from expectations.leakage_rows import copies, identifiers
 from expectations.names import counted, listed
-from riskmodels.ranking import Estimate, cluster_codes
+from riskmodels.metrics.ranking import Estimate, cluster_codes
 
 ENOUGH_OF_THE_RARER = 25_000
 MOST_ROWS = 250_000

@@ -8,7 +8,7 @@ from audits.evidence import Candidate, Evidence
 from audits.fitting import has_both_outcomes, require_training
 from audits.records import Records
 from audits.results import Figure, Finding, Listing, Result, Skip
-from riskmodels.ranking import auc, auc_difference
+from riskmodels.metrics.ranking import auc, auc_difference
 
 SHARES = (0.0, 0.1, 0.2, 0.4, 0.6)
 JUDGED_SHARE = 0.4

@@ -5,18 +5,18 @@ from string import ascii_uppercase
 import numpy as np
 import pandas as pd
 
-from audits.checks.shift_words import percent, points
 from audits.evidence import Evidence
 from audits.merging import at_most
 from audits.records import Records
-from audits.reference import describing_columns
 from audits.results import Figure, Finding, Listing, Result
+from audits.shift.comparison import describing_columns
+from audits.shift.words import percent, points
 from expectations.missingness import Dependence, McarTest, mcar_test
 from expectations.missingness_little import littles_test
 from expectations.names import counted, listed, shown
 from expectations.shares import MIN_SIZE, Contrast, compare_shares
 from expectations.table import ColumnRule
-from riskmodels.ranking import cluster_codes
+from riskmodels.metrics.ranking import cluster_codes
 
 ALPHA = 0.01
 MOST_WORK = 1e8

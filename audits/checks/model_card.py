@@ -7,12 +7,12 @@ from audits.card.drivers import drivers_figure, drivers_of
 from audits.card.subject import Subject, facts, limits, subject_of
 from audits.evidence import Evidence
 from audits.fitting import has_both_outcomes
-from audits.report.formats import number
+from audits.formats import number
 from audits.results import Figure, Finding, Format, Guide, Listing, Result
 from expectations.names import counted, listed
-from riskmodels.diagnostics import MIN_CASES, auc_by_segment, calibration, rate_estimate
-from riskmodels.groups import MIN_ROWS, as_groups
-from riskmodels.ranking import Estimate, auc_estimate
+from riskmodels.metrics.diagnostics import MIN_CASES, auc_by_segment, calibration, rate_estimate
+from riskmodels.metrics.groups import MIN_ROWS, as_groups
+from riskmodels.metrics.ranking import Estimate, auc_estimate
 
 ROWS_TO_SEARCH = 20_000
 COLUMNS_TO_SEARCH = 30

@@ -7,8 +7,8 @@ from audits.evidence import Candidate, Evidence
 from audits.fitting import has_both_outcomes, require_training
 from audits.records import Records
 from audits.results import Figure, Finding, Format, Listing, Result, Skip
-from riskmodels.partial_auc import auc_bounds
-from riskmodels.ranking import auc_estimate
+from riskmodels.metrics.partial_auc import auc_bounds
+from riskmodels.metrics.ranking import auc_estimate
 
 METRICS = {"brier": "Brier score", "log_loss": "Log loss", "sensitive_auc": "Sensitive AUC", "group_ks": "Group KS"}
 

@@ -5,13 +5,13 @@ import pandas as pd
 
 from audits.evidence import Candidate, Evidence
 from audits.fitting import has_both_outcomes, require_training
+from audits.formats import number
 from audits.records import Records
-from audits.report.formats import number
 from audits.results import Figure, Finding, Guide, Result, Skip
-from audits.shift_roles import shift_roles
+from audits.shift.roles import shift_roles
 from audits.split import HELD_OUT_SHARE, latest
 from expectations.names import listed
-from riskmodels.ranking import Estimate, auc_difference, auc_estimate
+from riskmodels.metrics.ranking import Estimate, auc_difference, auc_estimate
 
 TITLES = {"boosted": "All features", "stable_only": "Stable features only", "counterfactual": "Counterfactual features"}
 RIVALS = {"boosted": "all features", "stable_only": "the stable features alone"}

@@ -12,8 +12,8 @@ from audits.fitting import has_both_outcomes
 from audits.promotion import breaks_limit
 from audits.records import Records
 from audits.results import Figure, Finding, Guide, Listing, Result, Skip
-from riskmodels.parity import parity
-from riskmodels.ranking import auc
+from riskmodels.metrics.parity import parity
+from riskmodels.metrics.ranking import auc
 
 FAIR_FAMILIES = ("fair_boost", "scaff")
 FAIRER_BY = 0.01

@@ -8,9 +8,9 @@ from sklearn.isotonic import IsotonicRegression
 from audits.fairness.score import ExistingScore
 from audits.fairness.tables import TOO_SMALL, between, group_listing, intervals, named, stacked
 from audits.results import Figure, Finding, Format, Listing, Result
-from riskmodels.diagnostics import calibration
-from riskmodels.group_rates import group_rates
-from riskmodels.ranking import auc
+from riskmodels.metrics.diagnostics import calibration
+from riskmodels.metrics.group_rates import group_rates
+from riskmodels.metrics.ranking import auc
 
 MOST_CURVES = 4
 SMALLEST_OFFSET = 0.03

@@ -8,9 +8,9 @@ import pandas as pd
 
 from audits.evidence import Candidate, Evidence
 from audits.records import Records
-from riskmodels.allocation import hit_rate, top_share
-from riskmodels.group_rates import group_rates, impact_ratios
-from riskmodels.ranking import Estimate, auc
+from riskmodels.metrics.allocation import hit_rate, top_share
+from riskmodels.metrics.group_rates import group_rates, impact_ratios
+from riskmodels.metrics.ranking import Estimate, auc
 
 AVOIDING_AUC = 0.45
 

@@ -9,11 +9,11 @@ from scipy.special import ndtri
 from audits.fairness.calibration import calibration_by_group
 from audits.fairness.score import ExistingScore
 from audits.fairness.tables import TOO_SMALL, between, combined, group_listing, intervals, named, stacked
-from audits.report.formats import ABSENT, number
+from audits.formats import ABSENT, number
 from audits.results import Finding, Format, Listing, Result
 from audits.selection import outcome_draws
-from riskmodels.group_rates import clear_gaps, group_rates
-from riskmodels.ranking import auc_estimate
+from riskmodels.metrics.group_rates import clear_gaps, group_rates
+from riskmodels.metrics.ranking import auc_estimate
 
 FALSE_ALARMS = 0.003
 ONE_IN_A_THOUSAND = ndtri(0.999)

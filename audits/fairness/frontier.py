@@ -9,8 +9,8 @@ from audits.fairness.tables import NO_SENSITIVE
 from audits.results import Skip
 from audits.training import Fit, Sample, Training
 from riskmodels.base import TableClassifier
-from riskmodels.groups import protected_groups
-from riskmodels.parity import weakest_meeting
+from riskmodels.metrics.groups import protected_groups
+from riskmodels.metrics.parity import weakest_meeting
 
 OTHER_POINTS = 5
 USELESS_AUC = 0.52

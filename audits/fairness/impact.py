@@ -19,8 +19,8 @@ from audits.fairness.tables import (
 )
 from audits.results import Figure, Finding, Format, Guide, Listing, Result
 from expectations.names import listed, shown
-from riskmodels.group_rates import clear_gaps, impact_ratios
-from riskmodels.groups import crossings
+from riskmodels.metrics.group_rates import clear_gaps, impact_ratios
+from riskmodels.metrics.groups import crossings
 
 FOUR_FIFTHS = 0.8
 # The chance, for each of attributes and intersections, of any warning about a score that treats all groups alike.

@@ -15,10 +15,10 @@ from audits.fairness.tables import (
     ratio_intervals,
     stacked,
 )
+from audits.formats import number
 from audits.promotion import breaks_limit
-from audits.report.formats import number
 from audits.results import Finding, Format, Listing
-from riskmodels.group_rates import clear_gaps
+from riskmodels.metrics.group_rates import clear_gaps
 
 FALSE_ALARMS = 0.002
 

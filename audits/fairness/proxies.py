@@ -8,8 +8,8 @@ from audits.fairness.tables import between
 from audits.records import Records
 from audits.results import Finding, Listing, Result
 from expectations.names import listed
-from riskmodels.proxies import proxy_strengths
-from riskmodels.ranking import Z_95
+from riskmodels.metrics.proxies import proxy_strengths
+from riskmodels.metrics.ranking import Z_95
 
 MOST_ROWS = 50_000
 WEAKEST_PROXY = 0.6

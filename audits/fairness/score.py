@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from audits.records import Records
-from riskmodels.group_rates import group_rates, impact_ratios
-from riskmodels.groups import with_intersections
+from riskmodels.metrics.group_rates import group_rates, impact_ratios
+from riskmodels.metrics.groups import with_intersections
 
 
 @dataclass(frozen=True)

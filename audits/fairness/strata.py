@@ -8,9 +8,9 @@ from audits.fairness.impact import matters
 from audits.fairness.score import ExistingScore
 from audits.fairness.tables import TOO_SMALL, group_listing, named, ratio_intervals, stacked
 from audits.results import Finding, Format, Listing, Result
-from riskmodels.group_rates import clear_gaps, group_rates, impact_ratios, stratified_gap
-from riskmodels.groups import as_groups
-from riskmodels.ranking import Estimate
+from riskmodels.metrics.group_rates import clear_gaps, group_rates, impact_ratios, stratified_gap
+from riskmodels.metrics.groups import as_groups
+from riskmodels.metrics.ranking import Estimate
 
 FALSE_ALARMS = 0.002
 MOST_STRATA = 300

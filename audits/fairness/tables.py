@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from audits.report.formats import ABSENT, number
+from audits.formats import ABSENT, number
 from audits.results import Format, Listing, Result
 from expectations.names import counted, shown
-from riskmodels.groups import MIN_ROWS
-from riskmodels.parity import parity
+from riskmodels.metrics.groups import MIN_ROWS
+from riskmodels.metrics.parity import parity
 
 MOST_LISTED = 300
 MOST_DRAWN = 24

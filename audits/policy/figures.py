@@ -12,7 +12,7 @@ from audits.departures import FLAGS, NUMBER_MARGIN, Review, margins
 from audits.policy.words import Voice, label
 from audits.records import Records
 from audits.results import Figure, Guide, Listing
-from riskmodels.parity import MIN_ROWS
+from riskmodels.metrics.parity import MIN_ROWS
 
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel

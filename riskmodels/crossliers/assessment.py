@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from riskmodels.crossliers.likeness import Declarations, Likeness, cross_predict
 from riskmodels.crossliers.rates import level_rates, route_rates
-from riskmodels.ranking import Z_95, Estimate
+from riskmodels.metrics.ranking import Z_95, Estimate
 
 RARE_WITNESSES = 10
 RARE_SHARE = 0.01

@@ -8,7 +8,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight
 
-from riskmodels.groups import as_groups
+from riskmodels.metrics.groups import as_groups
 
 
 def outcomes(y: Any) -> tuple[np.ndarray, np.ndarray]:

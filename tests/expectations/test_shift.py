@@ -4,7 +4,7 @@ import pytest
 
 from expectations import detect_shift
 from expectations.shift_expected_auc import expected_auc
-from riskmodels.ranking import auc
+from riskmodels.metrics.ranking import auc
 
 
 def table(seed, rows=2000):

@@ -8,8 +8,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from riskmodels import FairBoostClassifier, ScaffForestClassifier, sensitive_auc
-from riskmodels.cramer import CramerObjective
-from riskmodels.groups import protected_groups
+from riskmodels.fair_boost.cramer import CramerObjective
+from riskmodels.metrics.groups import protected_groups
 from tests.support.estimators import assert_keeps_contract, messy_table
 from tests.support.groups import table_with_a_proxy
 

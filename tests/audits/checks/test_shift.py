@@ -7,7 +7,7 @@ from audits.checks.shift import check
 from audits.history import Champion
 from audits.results import Skip
 from riskmodels import BoostedClassifier
-from riskmodels.ranking import auc
+from riskmodels.metrics.ranking import auc
 from tests.support.batches import ROLES, alerts, batch, evidence_of
 
 FEATURES = ["weight", "price", "port"]

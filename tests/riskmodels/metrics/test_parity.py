@@ -5,8 +5,8 @@ from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
 from riskmodels import group_ks, sensitive_auc
-from riskmodels.groups import as_groups
-from riskmodels.parity import parity
+from riskmodels.metrics.groups import as_groups
+from riskmodels.metrics.parity import parity
 
 
 def test_each_group_matches_scikit_learn_and_scipy():

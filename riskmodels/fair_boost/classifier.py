@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from riskmodels.base import check_aligned
 from riskmodels.boosted import BoostedClassifier
-from riskmodels.groups import NO_GROUPS, as_groups, protected_groups
-from riskmodels.parity import weakest_meeting
-from riskmodels.penalty_path import PenaltyPath
+from riskmodels.fair_boost.penalty_path import PenaltyPath
+from riskmodels.metrics.groups import NO_GROUPS, as_groups, protected_groups
+from riskmodels.metrics.parity import weakest_meeting
 
 
 class FairBoostClassifier(BoostedClassifier):

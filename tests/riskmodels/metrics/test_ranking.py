@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from riskmodels.ranking import auc, auc_difference, auc_estimate
+from riskmodels.metrics.ranking import auc, auc_difference, auc_estimate
 
 rng = np.random.default_rng(0)
 Y = rng.integers(2, size=200)

@@ -11,11 +11,11 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from riskmodels.boosted import MIN_ROWS_TO_STOP_EARLY, ROUNDS_ON_TINY_TABLES
-from riskmodels.cramer import CramerObjective
+from riskmodels.fair_boost.cramer import CramerObjective
 from riskmodels.folds import assign_folds
-from riskmodels.parity import trade_off_point
+from riskmodels.metrics.parity import trade_off_point
+from riskmodels.metrics.ranking import cluster_codes
 from riskmodels.platt import platt
-from riskmodels.ranking import cluster_codes
 
 PENALTIES = np.concatenate([[0], np.geomspace(0.02, 50, 27)])
 TREES_A_STEP = 7

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
-from riskmodels.diagnostics import auc_by_segment, calibration, explained_shares, rate_estimate
+from riskmodels.metrics.diagnostics import auc_by_segment, calibration, explained_shares, rate_estimate
 
 
 @pytest.mark.parametrize("cases", [0, 7, 40])

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest, fisher_exact
 
-from riskmodels.allocation import hit_rate, top_share
-from riskmodels.group_rates import clear_gaps, group_rates, stratified_gap
-from riskmodels.groups import as_groups
-from riskmodels.proxies import proxy_strengths
+from riskmodels.metrics.allocation import hit_rate, top_share
+from riskmodels.metrics.group_rates import clear_gaps, group_rates, stratified_gap
+from riskmodels.metrics.groups import as_groups
+from riskmodels.metrics.proxies import proxy_strengths
 
 
 def rates_of(counts, copies=1):

@@ -7,8 +7,8 @@ import pandas as pd
 
 from riskmodels.encoding import Encoder
 from riskmodels.folds import assign_folds
-from riskmodels.groups import MIN_ENTITIES, MIN_ROWS, UNKNOWN
-from riskmodels.ranking import cluster_codes
+from riskmodels.metrics.groups import MIN_ENTITIES, MIN_ROWS, UNKNOWN
+from riskmodels.metrics.ranking import cluster_codes
 
 MOST_BINS = 12
 MOST_LEVELS = 200

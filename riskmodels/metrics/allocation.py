@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from riskmodels.ranking import Z_95, Estimate, cluster_codes, standard_error
+from riskmodels.metrics.ranking import Z_95, Estimate, cluster_codes, standard_error
 
 
 def top_share(priority: np.ndarray, share: float) -> np.ndarray:

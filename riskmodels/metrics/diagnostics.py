@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
-from riskmodels.groups import MIN_ENTITIES, MIN_ROWS
-from riskmodels.ranking import Z_95, Estimate, auc_estimate, cluster_codes, standard_error
+from riskmodels.metrics.groups import MIN_ENTITIES, MIN_ROWS
+from riskmodels.metrics.ranking import Z_95, Estimate, auc_estimate, cluster_codes, standard_error
 
 MIN_CASES = 10
 MOST_BINS = 10

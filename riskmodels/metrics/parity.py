@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import kolmogi, stdtrit
 
 from riskmodels.base import check_aligned
-from riskmodels.groups import MIN_ENTITIES, MIN_ROWS, groups_of_rows, rows_to_judge, with_intersections
-from riskmodels.ranking import auc, auc_influence, cluster_codes, dense_ranks, standard_error
+from riskmodels.metrics.groups import MIN_ENTITIES, MIN_ROWS, groups_of_rows, rows_to_judge, with_intersections
+from riskmodels.metrics.ranking import auc, auc_influence, cluster_codes, dense_ranks, standard_error
 
 AS_FAIR = 0.002
 MEASURES = ["auc", "error", "low", "high", "bound", "chance", "ks", "ks_low", "ks_high"]

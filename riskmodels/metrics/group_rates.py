@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import betaincinv, ndtri
 from scipy.stats import hypergeom
 
-from riskmodels.groups import MIN_ENTITIES, MIN_ROWS, UNKNOWN
-from riskmodels.ranking import Z_95, Estimate, cluster_codes, standard_error
+from riskmodels.metrics.groups import MIN_ENTITIES, MIN_ROWS, UNKNOWN
+from riskmodels.metrics.ranking import Z_95, Estimate, cluster_codes, standard_error
 
 MOST_RIVALS = 50
 GAP_COLUMNS = ["group", "rate", "other", "other_rate"]

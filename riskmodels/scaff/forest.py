@@ -11,12 +11,12 @@ from joblib import Parallel, delayed, effective_n_jobs
 from scipy.special import expit, logit, pdtr
 from sklearn.utils import check_random_state, check_scalar
 
-from riskmodels import scaff_tree
 from riskmodels.base import TableClassifier, check_aligned
-from riskmodels.groups import NO_GROUPS, protected_groups
+from riskmodels.metrics.groups import NO_GROUPS, protected_groups
+from riskmodels.metrics.ranking import cluster_codes
 from riskmodels.platt import Line, platt
-from riskmodels.ranking import cluster_codes
-from riskmodels.scaff_tree import NODE, Binned
+from riskmodels.scaff import kernels
+from riskmodels.scaff.kernels import NODE, Binned
 
 # A Poisson(1) count for each value of a random byte: the bootstrap, at a fraction of the cost of drawing rows.
 COPIES = np.searchsorted(pdtr(np.arange(8), 1), (np.arange(256) + 0.5) / 256).astype(float)
@@ -131,7 +131,7 @@ class ScaffForestClassifier(TableClassifier):
         bins = self._bins(self._codes(X))
         total = np.zeros(bins.shape[::-1])
         for tree in self.trees_:
-            scaff_tree.add_contributions(total, bins, *tree)
+            kernels.add_contributions(total, bins, *tree)
         return self._by_feature(X, total / len(self.trees_))
 
     def _mean_of_trees(self, X: Any) -> np.ndarray:
@@ -191,7 +191,7 @@ class ScaffForestClassifier(TableClassifier):
         bins = np.empty(codes.shape[::-1], dtype=np.uint8)
         for column, binning, values, into in zip(self.encoder_.columns, self.binning_, codes.T, bins, strict=True):
             if column.levels is None:
-                scaff_tree.fill_bins(into, values, binning)
+                kernels.fill_bins(into, values, binning)
             else:
                 into[:] = np.append(binning, 0)[np.fmin(values, len(binning)).astype(np.intp)]
         return bins
@@ -247,18 +247,18 @@ def _grow_tree(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rng = np.random.default_rng(seed)
     if units is not None:
-        drawn = scaff_tree.draw_weights(
+        drawn = kernels.draw_weights(
             weight, units, rng.bit_generator.random_raw(len(units) // 8 + 1).view(np.uint8), COPIES
         )
         # A table of very few units can leave a sample empty.
         weight = drawn if drawn.any() else weight
-    return scaff_tree.grow(data, weight, *settings, rng)
+    return kernels.grow(data, weight, *settings, rng)
 
 
 def _mean_leaf_value(trees: list[Tree], bins: np.ndarray) -> np.ndarray:
     bins, total = np.ascontiguousarray(bins), np.zeros(bins.shape[1])
     for tree in trees:
-        scaff_tree.add_leaf_values(total, bins, *tree)
+        kernels.add_leaf_values(total, bins, *tree)
     return total / len(trees)
 
 

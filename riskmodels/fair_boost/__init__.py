@@ -1,0 +1,5 @@
+"""Fair gradient boosting."""
+
+from riskmodels.fair_boost.classifier import FairBoostClassifier
+
+__all__ = ["FairBoostClassifier"]
