@@ -11,8 +11,8 @@ import pytest
 import typer
 from markdown_it import MarkdownIt
 
-from audits.plain_yaml import parse_yaml
 from audits.spec import parse_spec
+from audits.spec.plain_yaml import parse_yaml
 from flows.cli import app
 from tests.support.command import PROGRAMS, user_environment
 

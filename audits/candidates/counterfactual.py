@@ -1,6 +1,6 @@
 """The stable features, and what the proxies say about them."""
 
-from audits.shift_roles import shift_roles
+from audits.shift.roles import shift_roles
 from audits.training import Fit, Training
 from riskmodels import CounterfactualClassifier
 

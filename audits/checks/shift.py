@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from audits.checks.shift_rates import champion_findings, rate_findings
-from audits.checks.shift_timeline import timeline
-from audits.checks.shift_words import movement_evidence, movement_sentence, telling_rows
 from audits.evidence import Evidence
 from audits.merging import at_most
-from audits.reference import Comparison, comparison_of
 from audits.results import Figure, Finding, Listing, Result
+from audits.shift.comparison import Comparison, comparison_of
+from audits.shift.rates import champion_findings, rate_findings
+from audits.shift.timeline import timeline
+from audits.shift.words import movement_evidence, movement_sentence, telling_rows
 from expectations.drift_report import DriftReport
 from expectations.names import counted, listed
 from expectations.shift import JOINT_ROWS, Shift, detect_shift

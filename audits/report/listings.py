@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from audits.report.formats import cell, clipped
+from audits.formats import cell, clipped
 from audits.results import Listing
 
 MOST_ROWS = 600

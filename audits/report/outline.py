@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from audits.audit import Audit
 from audits.changes import WITHOUT_VERDICT, changes
+from audits.formats import day
 from audits.records import Records
 from audits.report.figures import Drawing, draw
-from audits.report.formats import day
 from audits.report.glossary import glossary
 from audits.report.listings import TextTable, tabulate
 from audits.report.summary import MODEL_CARD, Headline, Merged, headline, merge, tally

@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from audits.audit import Audit
+from audits.formats import clipped, day
 from audits.report.figures import Drawing
-from audits.report.formats import clipped, day
 from audits.report.outline import outline
 from expectations.names import counted, printable
 

@@ -50,7 +50,7 @@ def init(
     ] = "{}",
 ) -> None:
     """Draft a commented spec from a table."""
-    from audits.draft import draft_spec
+    from audits.spec.draft import draft_spec
 
     if output is None:
         typer.echo(draft_spec(data, Path.cwd(), read), nl=False)

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from audits.formats import cell
 from audits.report.figures.axes import guide_dash
 from audits.report.figures.canvas import MARKERS, Canvas, Style
 from audits.report.figures.grid import draw_grid
 from audits.report.figures.lines import draw_lines
 from audits.report.figures.rows import draw_rows
-from audits.report.formats import cell
 from audits.results import Figure
 
 WIDTH, GUTTER = 780, 20

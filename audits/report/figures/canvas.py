@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from markupsafe import Markup
 
-from audits.report.formats import clipped
+from audits.formats import clipped
 from expectations.names import printable
 
 FONT_SIZE = 12.5

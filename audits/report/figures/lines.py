@@ -8,9 +8,9 @@ from markupsafe import Markup
 from matplotlib.dates import date2num
 from pandas.api.types import is_numeric_dtype
 
+from audits.formats import cell
 from audits.report.figures.axes import LINE_HEIGHT, Plot, Scale, extent, guide_values, x_axis_height
 from audits.report.figures.canvas import BOLD_WIDENING, FONT_SIZE, Canvas, Style, shorten, width_of, wrap
-from audits.report.formats import cell
 from audits.results import Figure
 
 MOST_MARKERS = 24

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from audits.formats import number
 from audits.report.figures.axes import Plot, Scale, extent, guide_values, x_axis_height
 from audits.report.figures.canvas import BOLD_WIDENING, Canvas, Style, width_of
-from audits.report.formats import number
 from audits.results import Figure
 
 WIDEST_NAME = 260

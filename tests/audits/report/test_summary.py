@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audits.report.formats import cell, clipped
+from audits.formats import cell, clipped
 from audits.report.summary import headline
 from tests.support.audits import audit_of, finding, section
 

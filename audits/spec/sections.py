@@ -1,7 +1,6 @@
-"""The spec: a short YAML file that says what the table's columns are for."""
+"""What a spec may say. The docstrings of its fields are published in its JSON Schema."""
 
 import hashlib
-import json
 import os
 import re
 import unicodedata
@@ -16,18 +15,13 @@ from pydantic import (
     Discriminator,
     Field,
     Tag,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from audits.plain_yaml import parse_yaml
-from audits.role_conflicts import check_roles
-from audits.spec_errors import explain
-from expectations.errors import InputError
-from expectations.limits import MAX_SPEC_BYTES
-from expectations.names import folded, shown
+from audits.spec.role_conflicts import check_roles
+from expectations.names import folded
 from expectations.options import ReadOptions, Section, Text, Texts
 from expectations.roles import Roles
 
@@ -314,36 +308,3 @@ class Spec(Section):
             positive={flag.column: flag.positive for flag in flags if flag.positive},
             negative={flag.column: flag.negative for flag in flags if flag.negative},
         )
-
-
-def json_schema() -> str:
-    """For editors; published as docs/spec.schema.json."""
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Spec.model_json_schema()}
-    return json.dumps(schema, indent=1)
-
-
-def parse_spec(content: Any, folder: Path | str = ".", *, source: str = "spec") -> Spec:
-    """The spec that a mapping describes, with its paths taken from `folder`."""
-    if not isinstance(content, dict):
-        raise InputError(f"{source} must be YAML with `name`, `data` and `columns`. `riskscope init DATA` drafts one.")
-    try:
-        return Spec.model_validate(content, context={"folder": Path(folder).resolve()})
-    except ValidationError as error:
-        raise InputError(f"{source}: {explain(error, Spec)}") from None
-
-
-def load_spec(path: Path | str) -> Spec:
-    """The spec in this file, with its paths made absolute."""
-    path = Path(path)
-    source = shown(path.name)
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_SPEC_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"The spec {path} cannot be read: {error.strerror}.") from None
-    if len(content) > MAX_SPEC_BYTES:
-        raise InputError(
-            f"{source} is past the limit of {MAX_SPEC_BYTES // 1024} KB for a spec. "
-            "If it is the data, `riskscope init DATA` drafts a spec for it."
-        )
-    return parse_spec(parse_yaml(content, source), path.parent, source=source)

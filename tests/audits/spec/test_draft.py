@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audits.draft import draft_spec
 from audits.loading import load_table
 from audits.spec import load_spec
+from audits.spec.draft import draft_spec
 from expectations.errors import InputError
 from flows.intake import read_evidence
 

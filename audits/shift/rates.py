@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from audits.checks.shift_words import change_of_share, contrast_evidence, movement_evidence, percent
 from audits.evidence import Evidence
-from audits.reference import Comparison
 from audits.results import Finding, Severity
+from audits.shift.comparison import Comparison
+from audits.shift.words import change_of_share, contrast_evidence, movement_evidence, percent
 from expectations.shares import Contrast, compare_shares
 from expectations.shift import Shift
 from expectations.shift_columns import TESTS_PER_COLUMN, Stacked, column_movements

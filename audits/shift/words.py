@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from audits.reference import Comparison
-from audits.report.formats import number
+from audits.formats import number
+from audits.shift.comparison import Comparison
 from expectations.names import shown
 from expectations.shares import Contrast
 from expectations.shift_columns import Movement

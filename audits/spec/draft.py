@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from audits.plain_yaml import parse_yaml
-from audits.proposals import Proposal, propose
 from audits.spec import Columns, parse_spec
+from audits.spec.plain_yaml import parse_yaml
+from audits.spec.proposals import Proposal, propose
 from expectations.errors import InputError
 from expectations.names import listed, shown
 from expectations.options import ReadOptions

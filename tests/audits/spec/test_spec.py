@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from audits.spec import Spec, json_schema, load_spec, parse_spec
 from expectations.errors import InputError
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 START = "name: a\ndata: a.csv\n"
 LEAST = START + "columns: {outcome: y}\n"
 

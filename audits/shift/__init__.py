@@ -1,0 +1,1 @@
+"""What the contract, the shift check and the candidates that resist shift have in common."""
