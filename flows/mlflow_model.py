@@ -19,6 +19,7 @@ class RiskModel(PythonModel):
         # Only under `mlflow models serve`, whose process serves this model alone.
         if f"{SCORING_SERVER}.app" in sys.modules:
             vars(sys.modules[SCORING_SERVER])["parse_csv_input"] = _csv_as_text
+            vars(sys.modules["mlflow.models.utils"])["_enforce_named_col_schema"] = _declared_columns
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         return pd.DataFrame({"risk": self.stored.risk(model_input)}, index=model_input.index)
@@ -30,3 +31,8 @@ def _csv_as_text(csv_input: Any, schema: Any = None) -> pd.DataFrame:
         return pd.read_csv(csv_input, dtype=str, keep_default_na=False)
     except ValueError as error:
         raise MlflowException.invalid_parameter_value(f"The request is not valid CSV: {error}") from None
+
+
+def _declared_columns(frame: pd.DataFrame, schema: Any) -> pd.DataFrame:
+    """MLflow asks of every cell whether it is of the type "any", which takes most of a large request's time."""
+    return frame[schema.input_names()]
