@@ -15,6 +15,7 @@ from audits.records import Records
 from audits.split import digests
 from expectations.table import ColumnRule, Table
 from flows.errors import stored
+from flows.files import replace_text
 from flows.workspace import Workspace
 
 FORMAT = 1
@@ -101,5 +102,4 @@ class Baselines:
     def note_champion(self, run_id: str | None) -> None:
         if run_id != self.last_known():
             self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / "champion.draft").write_text(run_id or "")
-            (self.folder / "champion.draft").replace(self.folder / "champion")
+            replace_text(self.folder / "champion", run_id or "")

@@ -2,12 +2,10 @@
 
 import csv
 import io
-import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -15,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from expectations.errors import InputError
+from flows.files import replacing
 
 Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
 """A table, whole or in parts that have the same columns."""
@@ -42,7 +41,7 @@ def write_csv(frames: Frames, path: Path) -> None:
     first, parts = _parts(frames)
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(_inert(pa.array(map(str, first.columns), pa.string())).to_pylist())
-    with _replacing(path) as file:
+    with replacing(path) as file:
         file.write(header.getvalue().encode())
         for table in map(_as_arrow, parts):
             columns = [_inert(column) if column.type == pa.string() else column for column in table.columns]
@@ -55,7 +54,7 @@ def write_parquet(frames: Frames, path: Path) -> None:
     from pyarrow.parquet import ParquetWriter
 
     first, parts = _parts(frames)
-    with _replacing(path) as file, ParquetWriter(file, _as_arrow(first).schema) as writer:
+    with replacing(path) as file, ParquetWriter(file, _as_arrow(first).schema) as writer:
         for part in parts:
             writer.write_table(_as_arrow(part))
 
@@ -65,7 +64,7 @@ def write_workbook(frames: Frames, path: Path, *, choices: Mapping[str, Sequence
     from openpyxl import Workbook
 
     first, parts = _parts(frames)
-    with _replacing(path) as file:
+    with replacing(path) as file:
         workbook = Workbook(write_only=True)
         sheet = workbook.create_sheet("Records")
         _lay_out(sheet, first)
@@ -75,18 +74,6 @@ def write_workbook(frames: Frames, path: Path, *, choices: Mapping[str, Sequence
                 _add_drop_down(workbook, sheet, list(first.columns).index(name) + 1, rows, values)
         finally:
             workbook.save(file)  # Only saving closes the sheets' own temporary files.
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    path = Path(path)
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as file:
-            yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _parts(frames: Frames) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:

@@ -16,6 +16,7 @@ from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
 from flows.errors import ServiceError, cause_of, stored
+from flows.files import replace_text
 from flows.workspace import Workspace
 
 FORMAT = 1
@@ -89,6 +90,4 @@ def _follow_move(workspace: Workspace) -> None:
                     f"WHERE substr({column}, 1, length(:old)) = :old",
                     {"old": f"{known['artifacts']}/", "new": f"{here}/"},
                 )
-    draft = marker.with_suffix(".draft")
-    draft.write_text(json.dumps(known | {"artifacts": here}))
-    draft.replace(marker)
+    replace_text(marker, json.dumps(known | {"artifacts": here}))

@@ -13,6 +13,7 @@ from prefect.blocks.core import Block
 from prefect.blocks.notifications import AppriseNotificationBlock, CustomWebhookNotificationBlock
 from pydantic import SecretStr
 
+from flows.files import replace_text
 from flows.terminal import progress
 from flows.workspace import Workspace
 
@@ -34,7 +35,7 @@ class Audience:
     def remember(self, workspace: Workspace, spec_path: str) -> None:
         note = _note(workspace.create(), spec_path)
         note.parent.mkdir(exist_ok=True)
-        note.write_text(json.dumps(asdict(self)))
+        replace_text(note, json.dumps(asdict(self)))
 
 
 def _note(workspace: Workspace, spec_path: str) -> Path:

@@ -1,22 +1,19 @@
-"""A run folder's manifest of digests, its verification, and reviewers' signatures against it."""
+"""A run folder's manifest of digests, and its verification."""
 
 import hashlib
 import json
 import os
 import platform
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any, Literal, get_args
-from uuid import uuid4
+from typing import Any
 
 from audits.spec import Spec
 from expectations.errors import InputError
 
 MANIFEST = "manifest.json"
 SPEC = "spec.json"
-Decision = Literal["approved", "rejected", "noted"]
 
 
 class VerificationError(Exception):
@@ -25,18 +22,6 @@ class VerificationError(Exception):
     def __init__(self, problems: list[str]) -> None:
         super().__init__(" ".join(problems))
         self.problems = problems
-
-
-@dataclass(frozen=True)
-class Signature:
-    """A reviewer's decision on the run whose manifest has this digest."""
-
-    run_id: str
-    digest: str
-    reviewer: str
-    decision: Decision
-    comment: str
-    time: str
 
 
 def write_manifest(
@@ -57,7 +42,7 @@ def write_manifest(
         "versions": _versions(),
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-    return _digest(folder / MANIFEST)
+    return manifest_digest(folder)
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -73,16 +58,13 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise VerificationError([f"{MANIFEST} was changed and can no longer be read."]) from None
 
 
-def verify(folder: Path, recorded_digest: str | None) -> list[str]:
-    """Every way in which the folder differs from what its run wrote. `recorded_digest` is the one that MLflow keeps."""
-    try:
-        written = read_manifest(folder)["files"]
-    except VerificationError as error:
-        return error.problems
+def verify(folder: Path, recorded_digest: str | None) -> None:
+    """Raise with every way in which the folder differs from what its run wrote. MLflow keeps `recorded_digest`."""
+    written = read_manifest(folder)["files"]
     problems = []
     if recorded_digest is None:
         problems.append(f"MLflow holds no record of this {MANIFEST}.")
-    elif _digest(folder / MANIFEST) != recorded_digest:
+    elif manifest_digest(folder) != recorded_digest:
         problems.append(f"{MANIFEST} differs from MLflow's record.")
     found = _file_digests(folder)
     for name in sorted({*written, *found}):
@@ -92,47 +74,12 @@ def verify(folder: Path, recorded_digest: str | None) -> list[str]:
             problems.append(f"{name} was added.")
         elif found[name] != written[name]:
             problems.append(f"{name} was changed.")
-    return problems
-
-
-def sign(
-    folder: Path,
-    signatures_folder: Path,
-    *,
-    recorded_digest: str | None,
-    reviewer: str,
-    decision: Decision,
-    comment: str = "",
-) -> Signature:
-    """Record a decision on a folder that verifies. Each signature is a new file, so that none is ever overwritten."""
-    if not reviewer.strip():
-        raise InputError("A signature needs the reviewer's name.")
-    if decision not in get_args(Decision):
-        raise InputError(f'The decision "{decision}" is none of: {", ".join(get_args(Decision))}.')
-    if signatures_folder.resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"Signatures cannot be kept inside {folder}, since that would change what was signed.")
-    if problems := verify(folder, recorded_digest):
+    if problems:
         raise VerificationError(problems)
-    digest, time = _digest(folder / MANIFEST), datetime.now(UTC).isoformat(timespec="microseconds")
-    signature = Signature(read_manifest(folder)["run_id"], digest, reviewer.strip(), decision, comment, time)
-    draft = signatures_folder / digest / f"{uuid4().hex}.draft"
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    draft.write_text(json.dumps(asdict(signature), indent=2) + "\n")
-    draft.rename(draft.with_suffix(".json"))
-    return signature
 
 
-def signatures(folder: Path, signatures_folder: Path) -> list[Signature]:
-    """The signatures against the folder's manifest, oldest first. They count only while the folder verifies."""
-    files = (signatures_folder / _digest(folder / MANIFEST)).glob("*.json")
-    return sorted(map(_read_signature, files), key=lambda signature: signature.time)
-
-
-def _read_signature(file: Path) -> Signature:
-    try:
-        return Signature(**json.loads(file.read_bytes()))
-    except (ValueError, TypeError):
-        raise InputError(f"The signature {file} was changed and can no longer be read.") from None
+def manifest_digest(folder: Path) -> str:
+    return _digest(folder / MANIFEST)
 
 
 def _file_digests(folder: Path) -> dict[str, str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from expectations.errors import InputError
+from flows.files import replace_text
 from riskmodels.simulate.lending import simulate_lending
 from riskmodels.simulate.waste import simulate_waste
 
@@ -52,7 +53,6 @@ def lay_out(name: str, folder: Path) -> Path:
     if not spec.exists():
         spec.write_bytes(files(__name__).joinpath(spec.name).read_bytes())
     if not data.exists():
-        table, draft = DEMOS[name].table(), data.with_suffix(".draft")
-        table.loc[:, ~table.columns.str.startswith("check_")].to_csv(draft, index=False)
-        draft.rename(data)
+        table = DEMOS[name].table()
+        replace_text(data, table.loc[:, ~table.columns.str.startswith("check_")].to_csv(index=False))
     return spec

@@ -2,12 +2,12 @@
 
 import json
 import secrets
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from expectations.errors import InputError
+from flows.files import replace_text
 from flows.workspace import Workspace
 
 
@@ -35,10 +35,8 @@ class Logins:
 
     def keep(self, server: str, user: str, password: str) -> Login:
         logins = self._read() | {server: Login(user, password)}
-        # A temporary file is private from its first byte.
-        with tempfile.NamedTemporaryFile("w", dir=self.path.parent, delete=False) as draft:
-            json.dump({name: login._asdict() for name, login in logins.items()}, draft, indent=2)
-        Path(draft.name).replace(self.path)
+        text = json.dumps({name: login._asdict() for name, login in logins.items()}, indent=2)
+        replace_text(self.path, text, private=True)
         return logins[server]
 
     def _read(self) -> dict[str, Login]:

@@ -142,4 +142,6 @@ def test_a_signed_run_verifies_until_a_file_changes(project, folder):
     assert "A. Reviewer" in project.riskscope("verify", folder).stdout
     (folder / "note.txt").write_text("added later")
     assert "note.txt was added" in project.riskscope("verify", folder, status=3).stdout
+    project.riskscope("sign", folder, "--reviewer", "B. Late", "--decision", "approved", status=3)
+    assert len(list((project.workspace / "signatures").glob("*/*"))) == 1
     (folder / "note.txt").unlink()

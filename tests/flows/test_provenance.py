@@ -6,14 +6,21 @@ from datetime import UTC, datetime
 import pytest
 
 from audits.spec import Spec
-from expectations.errors import InputError
-from flows.provenance import VerificationError, sign, signatures, verify, write_manifest
+from flows.provenance import VerificationError, verify, write_manifest
 
 
 def seal(folder):
     spec = Spec(name="test", data="test.csv", columns={"outcome": "violation"}, seed=7)
     started = datetime(2025, 1, 1, tzinfo=UTC)
     return write_manifest(folder, run_id="r1", mlflow_run_id="m1", started=started, spec=spec, data_digest="d" * 64)
+
+
+def problems(folder, digest):
+    try:
+        verify(folder, digest)
+    except VerificationError as error:
+        return error.problems
+    return []
 
 
 @pytest.fixture
@@ -38,7 +45,7 @@ def test_the_manifest_holds_what_sha256sum_would_say(run):
 
 def test_an_untouched_folder_verifies_wherever_it_is_moved(run, tmp_path):
     folder, digest = run
-    assert verify(shutil.move(folder, tmp_path / "archive"), digest) == []
+    assert problems(shutil.move(folder, tmp_path / "archive"), digest) == []
 
 
 @pytest.mark.parametrize(
@@ -59,51 +66,12 @@ def test_an_untouched_folder_verifies_wherever_it_is_moved(run, tmp_path):
 def test_tampering_is_named(run, tamper, problem):
     folder, digest = run
     tamper(folder)
-    assert verify(folder, digest) == [problem]
+    assert problems(folder, digest) == [problem]
 
 
 def test_a_manifest_rewritten_to_match_is_caught_by_the_record(run):
     folder, digest = run
     (folder / "report.html").write_text("All is well.")
     seal(folder)
-    assert verify(folder, digest) == ["manifest.json differs from MLflow's record."]
-    assert verify(folder, None) == ["MLflow holds no record of this manifest.json."]
-
-
-def test_signatures_add_up_outside_the_folder(run, tmp_path):
-    folder, digest = run
-    first = sign(
-        folder, tmp_path / "signed", recorded_digest=digest, reviewer="Zoë", decision="rejected", comment="a\nb"
-    )
-    second = sign(folder, tmp_path / "signed", recorded_digest=digest, reviewer="Zoë", decision="approved")
-    assert signatures(folder, tmp_path / "signed") == [first, second]
-    assert (first.digest, first.run_id, first.comment) == (digest, "r1", "a\nb")
-    assert verify(folder, digest) == []
-
-
-def test_a_damaged_signature_is_named(run, tmp_path):
-    folder, digest = run
-    sign(folder, tmp_path / "signed", recorded_digest=digest, reviewer="Ann", decision="approved")
-    next((tmp_path / "signed" / digest).iterdir()).write_text("{}")
-    with pytest.raises(InputError, match="can no longer be read"):
-        signatures(folder, tmp_path / "signed")
-
-
-def test_a_changed_folder_cannot_be_signed_and_loses_its_signatures(run, tmp_path):
-    folder, digest = run
-    sign(folder, tmp_path / "signed", recorded_digest=digest, reviewer="Ann", decision="approved")
-    (folder / "report.html").write_text("All is well.")
-    seal(folder)
-    with pytest.raises(VerificationError, match="differs"):
-        sign(folder, tmp_path / "signed", recorded_digest=digest, reviewer="Bob", decision="approved")
-    assert signatures(folder, tmp_path / "signed") == []
-
-
-@pytest.mark.parametrize(
-    ("place", "reviewer", "decision"),
-    [("signed", " ", "approved"), ("signed", "Ann", "fine"), ("run/in", "Ann", "noted")],
-)
-def test_a_signature_needs_a_name_a_known_decision_and_a_place_outside(run, tmp_path, place, reviewer, decision):
-    folder, digest = run
-    with pytest.raises(InputError):
-        sign(folder, tmp_path / place, recorded_digest=digest, reviewer=reviewer, decision=decision)
+    assert problems(folder, digest) == ["manifest.json differs from MLflow's record."]
+    assert problems(folder, None) == ["MLflow holds no record of this manifest.json."]

@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text),
         sa.Column("suggested", sa.Text),
         *required(sa.Text, "column", "declared", "kind", "reasons"),
+        sa.Column("caution", sa.Text),
         *required(sa.JSON, "details", "similar", "values"),
         sa.PrimaryKeyConstraint("reference"),
         sa.ForeignKeyConstraint(["queue"], ["queues.name"]),

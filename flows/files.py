@@ -1,0 +1,25 @@
+"""Writing a file whole or not at all."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+
+@contextmanager
+def replacing(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
+    """A draft that takes the path's place when the block ends well. Only its owner can read a `private` one."""
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    draft.touch(0o600 if private else 0o666, exist_ok=False)
+    try:
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def replace_text(path: Path, text: str, *, private: bool = False) -> None:
+    with replacing(path, private=private) as file:
+        file.write(text.encode())
