@@ -2,23 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
+from uuid import uuid4
 
+from distributed import get_worker
+from distributed.comm import CommClosedError
 from joblib import parallel_config
 from prefect.task_runners import TaskRunner
+from prefect_dask import DaskTaskRunner
 from threadpoolctl import threadpool_limits
 
 from audits.results import Section
 from flows.errors import ServiceError
-from flows.terminal import progress
+from flows.stages import Cores
+from flows.terminal import progress, stage_done
 
 WAIT_SECONDS = 30
 
 
 @contextmanager
-def cluster_runner(address: str) -> Iterator[TaskRunner]:
-    from prefect_dask import DaskTaskRunner
-
+def cluster_runner(address: str) -> Iterator[tuple[TaskRunner, Callable[..., Any]]]:
+    """The runner of tasks, and the function with which a worker runs a stage."""
     with DaskTaskRunner(address=address, client_kwargs={"timeout": WAIT_SECONDS}) as runner:
         try:
             runner.client.wait_for_workers(1, timeout=WAIT_SECONDS)
@@ -27,11 +32,22 @@ def cluster_runner(address: str) -> Iterator[TaskRunner]:
                 f"No Dask scheduler with a worker answers at {address}. Start one, or drop --dask."
             ) from None
         progress(f"Running on the Dask cluster at {address}")
-        yield runner
+        topic = f"riskscope-{uuid4().hex}"
+        runner.client.subscribe_topic(topic, lambda event: stage_done(*event[1]))
+        try:
+            yield runner, partial(_run_on_worker, topic)
+        except Exception as error:
+            if runner.client.status == "running" and not isinstance(error, CommClosedError):
+                raise
+            raise ServiceError(f"The Dask scheduler at {address} went away. Start it again, or drop --dask.") from None
 
 
-def run_on_worker(name: str, work: Callable[..., Any], *inputs: Any) -> Any:
+def _run_on_worker(topic: str, name: str, work: Callable[..., Any], *inputs: Any) -> Any:
     threadpool_limits(1)
+    return Cores(lambda *done: get_worker().log_event(topic, done)).run(name, _spread, work, *inputs)
+
+
+def _spread(work: Callable[..., Any], *inputs: Any) -> Any:
     with parallel_config(backend="dask"):
         result = work(*inputs)
     if isinstance(result, Section) and result.status == "failed":

@@ -50,9 +50,9 @@ class PrefectStages:
 @contextmanager
 def prefect_stages(dask_address: str | None) -> Iterator[PrefectStages]:
     if dask_address:
-        from flows.dask_cluster import cluster_runner, run_on_worker
+        from flows.dask_cluster import cluster_runner
 
-        with cluster_runner(dask_address) as cluster:
+        with cluster_runner(dask_address) as (cluster, run_on_worker):
             yield PrefectStages(cluster, run_on_worker)
     else:
         with threadpool_limits(1), ThreadPoolTaskRunner[Sealed](max_workers=THREADS) as threads:

@@ -7,7 +7,7 @@ import pytest
 from distributed import Client
 
 from riskmodels.simulate.waste import simulate_waste
-from tests.support.command import PROGRAMS, Project, finished, user_environment
+from tests.support.command import PROGRAMS, Project, finished, loans, user_environment
 
 SPEC = {
     "columns": {
@@ -44,15 +44,15 @@ def cluster(tmp_path):
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "scheduler", "--port", "0")
-        workers = {name: start(name, "worker", "--name", name, "--nthreads", "1", "--no-nanny") for name in "ab"}
+        processes = {"scheduler": start("scheduler", "scheduler", "--port", "0")}
+        processes |= {name: start(name, "worker", "--name", name, "--nthreads", "1", "--no-nanny") for name in "ab"}
         client = stack.enter_context(Client(scheduler_file=str(tmp_path / "scheduler.json"), timeout=120))
         client.wait_for_workers(2, timeout=120)
-        yield client, workers
+        yield client, processes
 
 
 def test_findings_equal_the_local_runs_even_when_a_worker_dies(tmp_path, cluster):
-    client, workers = cluster
+    client, processes = cluster
     frame = simulate_waste(3000, random_state=1).drop(
         columns=["company", "month", "check_violation", "check_waste_type"]
     )
@@ -69,8 +69,21 @@ def test_findings_equal_the_local_runs_even_when_a_worker_dies(tmp_path, cluster
         # Folds and chains arrive as joblib's batches.
         busy = [address for address, keys in client.processing().items() if any("batch" in str(key) for key in keys)]
     assert busy, "no fold or chain reached the cluster"
-    workers[client.scheduler_info()["workers"][busy[0]]["name"]].kill()
-    remote = json.loads(finished(run).stdout)
+    processes[client.scheduler_info()["workers"][busy[0]]["name"]].kill()
+    printed = finished(run)
+    remote = json.loads(printed.stdout)
 
     assert {"underused"} <= {finding["code"] for finding in local["findings"]}
-    assert (remote["findings"], remote["models"]) == (local["findings"], local["models"])
+    assert "Challenger's test" in printed.stderr
+    assert remote["models"] == local["models"]
+    assert remote["findings"] == local["findings"]
+
+
+def test_a_scheduler_that_dies_gives_one_message(tmp_path, cluster):
+    client, processes = cluster
+    run = Project(tmp_path).write(loans()).start("run", "spec.yaml", "--dask", client.scheduler.address)
+    while not any(client.processing().values()) and run.poll() is None:
+        time.sleep(0.05)
+    processes["scheduler"].kill()
+    said = finished(run, status=1).stderr
+    assert "went away" in said and "Traceback" not in said
