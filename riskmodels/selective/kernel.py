@@ -21,7 +21,9 @@ INTERCEPT_TOLERANCE = 1e-5
 
 # Every fast-math licence but the one to assume finite values, since a sampler must see an overflow.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
-compiled = njit(nogil=True, cache=True, error_model="numpy", fastmath=FAST_MATH)
+# Unless it is inlined, a callee is copied into each caller and reassociated anew, and a process runs whichever copy it
+# loaded first. The last bits, and so every draw, would depend on what else the process had done.
+compiled = njit(nogil=True, cache=True, error_model="numpy", fastmath=FAST_MATH, forceinline=True)
 inlined = njit(inline="always")
 rule = compiled(quadrature.quadrature)
 
