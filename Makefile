@@ -17,7 +17,9 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 bench: .venv/peers
-	for file in benchmarks/*_speed.py; do $(BIN)/python -m benchmarks.$$(basename $$file .py) || exit; done
+	@for name in $(basename $(notdir $(sort $(wildcard benchmarks/*_speed.py)))); do \
+		echo "== $$name"; $(BIN)/python -m benchmarks.$$name || failed="$$failed $$name"; \
+	done; [ -z "$$failed" ] || { echo "Did not finish:$$failed"; exit 1; }
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -21,7 +21,7 @@ def main():
         report(what, median[name].seconds / median["floor"].seconds, at_most=most)
     report("run on NHANES, peak GB", median["run on NHANES"].gigabytes, at_most=3)
     print("\nNHANES by stage: when each ended, and how long it took")
-    print(*(line for line in median["run on NHANES"].log.splitlines() if line.startswith("[")), sep="\n")
+    print(median["run on NHANES"].stages)
 
 
 if __name__ == "__main__":

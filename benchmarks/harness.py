@@ -1,7 +1,7 @@
 """What the benchmarks share: the reference tables, clocks, and reporting a figure beside its target."""
 
 import os
-import resource
+import re
 import sys
 import time
 from dataclasses import dataclass
@@ -40,9 +40,13 @@ def timed(function, *arguments, **keywords):
     return Timing(value, time.perf_counter() - wall, time.process_time() - cpu)
 
 
-def peak_gigabytes():
-    """The most memory that this process has held so far."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024**2
+def peak_gigabytes(process="self"):
+    """The most memory that the process with this id has held, since it began or since `forget_peak`."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) / 1024**2
+
+
+def forget_peak():
+    Path("/proc/self/clear_refs").write_text("5")
 
 
 def report(what, value, *, at_least=None, at_most=None):

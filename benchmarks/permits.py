@@ -13,6 +13,14 @@ ROLES = {
     "category": "use",
 }
 ANCHORS = ["x0", "x1"]
+TABLES = {
+    "2,000": {"rows": 2000},
+    "20,000": {"rows": 20_000},
+    "200,000": {"rows": 200_000},
+    "1,000,000": {"rows": 1_000_000},
+    "wide": {"rows": 20_000, "columns": 300},
+    "levels": {"rows": 50_000, "levels": 5000},
+}
 
 
 def permits(rows, *, columns=30, levels=12, seed=0):
@@ -35,6 +43,5 @@ def permits(rows, *, columns=30, levels=12, seed=0):
     months = pd.period_range("2023-01", periods=30, freq="M").astype(str)
     frame["permit"] = pd.RangeIndex(rows).astype(str).str.zfill(8)
     frame["month"] = pd.Categorical.from_codes(rng.integers(len(months), size=rows), months)
-    return frame.assign(visited=visited.astype(int), defect=np.where(visited, defect, np.nan)), float(
-        expit(risk).mean()
-    )
+    frame["visited"], frame["defect"] = visited.astype(int), np.where(visited, defect, np.nan)
+    return frame, float(expit(risk).mean())
