@@ -31,8 +31,8 @@ class Replay:
 
     def __init__(self, rules: Mapping[str, ColumnRule], options: ReadOptions, extras: Collection[str] = ()) -> None:
         self.rules, self.options = rules, options
-        self.remarks: dict[tuple[str, str | None], Remark] = {}
-        """The first remark of each kind on each column."""
+        self.remarks: dict[tuple[str, str], Remark] = {}
+        """The first remark of each kind on each column, and every remark on a file."""
         self._spellings: dict[tuple[str, str], str] = {}
         self._known = {**dict.fromkeys(extras, ColumnRule("text")), **rules}
 
@@ -94,7 +94,7 @@ class Replay:
 
     def _note(self, remarks: Iterable[Remark]) -> None:
         for remark in remarks:
-            self.remarks.setdefault((remark.code, remark.column), remark)
+            self.remarks.setdefault((remark.code, remark.column or remark.text), remark)
 
 
 def _lacks(source: str, absent: list[str], spare: Collection[str]) -> str:

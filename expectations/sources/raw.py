@@ -49,6 +49,10 @@ class RawTable:
         return f"{self.source}, {self.place(position)}"
 
 
+def file_line(position: int) -> str:
+    return f"line {position}"
+
+
 def parts_of_rows(rows: Iterable[tuple[int, Sequence[Any]]], width: int) -> Iterator[Part]:
     """From rows of Python values, each with its position."""
     rows = iter(rows)

@@ -41,6 +41,11 @@ def not_a_record(place: str, what: str, label: str | None) -> Skippable:
     )
 
 
+def skipped_remark(source: str, places: list[str]) -> Remark:
+    text = f"{counted(len(places), 'row')} of {source} left out, as `read.skip_rows` asks: {listed(places, 3)}."
+    return Remark("skipped_rows", "info", None, text, evidence={"count": len(places)})
+
+
 def first_filled(columns: list[pa.Array]) -> pd.Series:
     """Each row's first cell that holds anything."""
     labels = pa.nulls(len(columns[0]), pa.large_string())
@@ -74,9 +79,7 @@ def _records(raw: RawTable, width: int, options: ReadOptions) -> Iterator[Part]:
     if empty:
         raw.layout["empty rows left out"] = f"{empty:,}"
     if skipped:
-        places = listed([*map(raw.place, skipped[:4]), *skipped[4:]], 3)
-        text = f"{counted(len(skipped), 'row')} of {raw.source} left out, as `read.skip_rows` asks: {places}."
-        raw.remarks.append(Remark("skipped_rows", "info", None, text, evidence={"count": len(skipped)}))
+        raw.remarks.append(skipped_remark(raw.source, [*map(raw.place, skipped)]))
 
 
 def _check_part(raw: RawTable, part: Part, labels: pd.Series, width: int) -> None:

@@ -1,7 +1,6 @@
 """A text file, packed or not: its size, checked before anything is held, and its encoding."""
 
 import gzip
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -12,9 +11,8 @@ from expectations.errors import InputError
 from expectations.limits import MAX_LINE_BYTES, check_bytes, check_shape
 
 GZIP = b"\x1f\x8b"
-ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+ENCODINGS = {"ascii": "UTF-8", "utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 """Open-ended detection misreads ordinary Windows-1252, so any other encoding must be named."""
-SANE = 0.2
 
 
 @dataclass(frozen=True)
@@ -23,9 +21,7 @@ class TextFile:
     source: str
     packed: bool
     encoding: str
-    lines: int
-    """Up to the last that holds anything."""
-    has_quotes: bool
+    line_ends: int
 
     def open(self) -> IO[str]:
         encoding = "utf-8-sig" if self.encoding in ("UTF-8", "utf-8") else self.encoding
@@ -36,21 +32,20 @@ def scan(path: Path, source: str, encoding: str | None, *, whole: bool) -> TextF
     """One pass in constant memory. A file that is to be held `whole` must keep within the limits."""
     with path.open("rb") as file:
         packed = file.read(len(GZIP)) == GZIP
-    size, lines, has_quotes, sample, block = 0, 0, False, b"", b""
+    size, line_ends, sample = 0, 0, b""
     with gzip.open(path) if packed else path.open("rb") as file:
         while more := file.read(MAX_LINE_BYTES):
             block = more + file.readline(MAX_LINE_BYTES)
-            ends = block.count(b"\n") or block.count(b"\r")
             if len(block) > MAX_LINE_BYTES and b"\n" not in more and b"\r" not in more:
                 raise InputError(f"{source} has a line past the limit of 1 MB. Is it a table with one row a line?")
-            size, lines, has_quotes = size + len(block), lines + ends, has_quotes or b'"' in block
+            size += len(block)
+            line_ends += block.count(b"\n") or block.count(b"\r")
             if not sample and not block.isascii():
-                sample = block
+                sample = block + b" " * (len(block) % 2)  # In UTF-16 the closing line feed is half a character.
             if whole:
                 check_bytes(source, size)
-                check_shape(source, lines - 1, 1)
-    lines += 1 - block[len(block.rstrip(b"\r\n\0")) :].count(b"\n")
-    return TextFile(path, source, packed, encoding or _encoding(sample, source), lines, has_quotes)
+                check_shape(source, line_ends - 1, 1)
+    return TextFile(path, source, packed, encoding or _encoding(sample, source), line_ends)
 
 
 def undecodable(source: str) -> InputError:
@@ -61,10 +56,7 @@ def undecodable(source: str) -> InputError:
 
 
 def _encoding(sample: bytes, source: str) -> str:
-    """Valid Unicode is taken however odd it looks. Nearly any bytes are valid Windows-1252, so that must look sane."""
-    sample += b" " * (len(sample) % 2)  # A block ends after a line feed, which in UTF-16 is half a character.
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=list(ENCODINGS), threshold=math.inf)
-    fits = {name for match in matches for name in match.could_be_from_charset if name != "cp1252" or match.chaos < SANE}
-    if not fits:
+    match = charset_normalizer.from_bytes(sample, cp_isolation=list(ENCODINGS), preemptive_behaviour=False).best()
+    if match is None:
         raise undecodable(source)
-    return next(label for name, label in ENCODINGS.items() if name in fits)
+    return ENCODINGS[match.encoding]

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from expectations.errors import InputError
 from expectations.limits import MAX_PART_BYTES, check_bytes, check_shape
-from expectations.sources.raw import CELLS_IN_PART, Part, RawTable, column_of, parts_of_rows, simplified
+from expectations.sources.raw import CELLS_IN_PART, Part, RawTable, column_of, file_line, parts_of_rows, simplified
 from expectations.sources.text import TextFile
 
 
@@ -71,7 +71,7 @@ def open_json_lines(file: TextFile) -> RawTable:
         check_shape(file.source, 0, len(names))
     rows = ((line, [record.get(name) for name in names]) for line, record in _json_records(file))
     layout = {"format": "JSON Lines", "encoding": file.encoding}
-    return RawTable(file.source, list(names), parts_of_rows(rows, len(names)), "line {}".format, layout)
+    return RawTable(file.source, list(names), parts_of_rows(rows, len(names)), file_line, layout)
 
 
 def _text_bytes(cells: pa.Array) -> int:

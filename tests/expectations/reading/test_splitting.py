@@ -1,10 +1,16 @@
 import gzip
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
 
 from expectations import read_table
 from expectations.errors import InputError
+from expectations.options import ReadOptions
+from expectations.replay import Replay
+from expectations.sources import splitting
+from expectations.table import ColumnRule
 from tests.support.tables import values, warnings_of
 
 HEADER = ["id", "company", "weight", "price", "violation"]
@@ -115,6 +121,48 @@ def test_rows_are_left_out_only_on_request_and_with_a_remark(read_text):
     pd.testing.assert_frame_equal(found.frame, read_text(CLEAN, **ROLES).frame)
     said = " ".join(remark.text for remark in found.remarks)
     assert warnings_of(found) == {("ragged_rows", None)} and all(f"line {n}" in said for n in (4, 17, 18))
+
+
+@pytest.mark.parametrize("characters", [1, 12, 30, 1000])
+def test_a_block_may_end_anywhere(read_text, monkeypatch, characters):
+    monkeypatch.setattr(splitting, "BLOCK_CHARACTERS", characters)
+    text = 'n,x\n1,5" pipe\n2,"two\nlines"\n\n3,\r\n4\n5,"say ""no""\r\n\r\nagain"\n6,last'
+    found = read_text(text, options={"ragged_rows": "skip"}, entity="x")
+    assert values(found, "n") == [1, 2, 3, 5, 6]
+    assert values(found) == ['5" pipe', "two\nlines", None, 'say "no"\r\n\r\nagain', "last"]
+    assert [remark.evidence["lines"] for remark in found.remarks] == [[7]]
+
+
+def test_scoring_mentions_the_rows_left_out_of_every_file(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text("n,x\n1,2\n3\n4,5\n")
+    replay = Replay({"x": ColumnRule("numeric")}, ReadOptions(ragged_rows="skip"))
+    assert sum(map(len, replay.batches(tmp_path / "*.csv"))) == 4
+    first, second = replay.remarks.values()
+    assert "a.csv" in first.text and "b.csv" in second.text
+
+
+EXITS = """
+import gc, os, sys
+from expectations import read_table
+import expectations.sources.delimited
+
+gc.freeze()
+for _ in range(50):
+    if not os.fork():
+        try:
+            read_table(sys.argv[1])
+        except ValueError:
+            sys.exit(2)
+    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+"""
+
+
+def test_python_exits_cleanly_right_after_a_refusal(tmp_path):
+    """With a Python callback in Arrow's reader, about one exit in twenty aborted on a busy machine."""
+    (path := tmp_path / "short.csv").write_text("n,x\n1,2\n3\n4,5\n")
+    statuses = subprocess.check_output([sys.executable, "-c", EXITS, path], text=True)
+    assert statuses.split() == ["2"] * 50
 
 
 def test_a_level_called_total_is_a_record(read_text):
