@@ -1,4 +1,4 @@
-"""Rows that only their typed values give away as no records: units below the header, and sums."""
+"""Rows that only their typed values give away as no records: units and other headers below the first, and sums."""
 
 import numpy as np
 import pandas as pd
@@ -16,18 +16,32 @@ def check_for_units_and_totals(rows: Gathered, columns: dict[str, Parsed]) -> No
     numeric = [column for column in columns.values() if column.rule.type == "numeric"]
     labels = pd.concat([first_filled(list(piece.columns.values())) for piece in rows.pieces], ignore_index=True)
 
-    def refuse(row: int, what: str) -> Exception:
-        return not_a_record(rows.locate(row), what, labels[row] if any(map(str.isalpha, labels[row])) else None)
+    def refuse(what: str, *found: int) -> Exception:
+        words = [labels[row] for row in found if any(map(str.isalpha, labels[row]))]
+        return not_a_record(rows.locate(found[0]), what, *words)
 
-    words = sum(column.strays[:1].tolist() == [0] for column in numeric)
-    if words and len(numeric) > 1 and all(np.isnan(column.values[0]) for column in numeric):
-        raise refuse(0, "units or a second header")
+    if further_headers := _further_headers(list(columns.values()), numeric, labels):
+        raise refuse("units or a second header", *range(further_headers))
     called_total = np.flatnonzero(labels.str.match(rf"(?:.* )?{TOTAL}", case=False))
     for column in numeric:
         if len(called_total) and (sums := _sums_among(called_total, column.values)):
-            raise refuse(sums[0], "a row of totals")
+            raise refuse("a row of totals", sums[0])
         if _adds_up(column.values[:-1], column.values[-1], FEWEST_TERMS):
-            raise refuse(rows.rows - 1, "a row of totals")
+            raise refuse("a row of totals", rows.rows - 1)
+
+
+def _further_headers(columns: list[Parsed], numeric: list[Parsed], labels: pd.Series) -> int:
+    """How many of the first rows describe the columns. One must have words, and no number, in the numeric columns.
+
+    The others may hold numbers, such as a count. Their labels give them away, above a first column of dates or numbers.
+    """
+    labelled = int((columns[0].strays == np.arange(len(columns[0].strays))).sum())
+    count = labelled if labelled and labels[:labelled].is_unique else 1
+    for row in range(count):
+        has_words = any(row in column.strays for column in numeric)
+        if has_words and len(numeric) > 1 and all(np.isnan(column.values[row]) for column in numeric):
+            return count
+    return 0
 
 
 def _sums_among(suspects: np.ndarray, values: np.ndarray) -> list[int]:

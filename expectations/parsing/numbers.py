@@ -37,7 +37,7 @@ class Numbers:
 
 def read_numbers(cells: Cells, decimal: str | None) -> Numbers:
     """`decimal` settles a column whose own values do not."""
-    numbers = _plain(cells.array) or _spelled(cells, decimal)
+    numbers = _plain(cells, decimal) or _spelled(cells, decimal)
     if cells.missing:
         codes = pd.to_numeric(pd.Series(cells.missing).str.replace(",", ".").str.replace("−", "-"), errors="coerce")
         numbers.values[np.isin(numbers.values, codes)] = np.nan
@@ -54,25 +54,33 @@ def look_like_codes(cells: Cells, values: np.ndarray) -> bool:
     return pa.types.is_string(cells.array.type) and bool(cells.text.str.contains(CODE).any())
 
 
-def _plain(array: pa.ChunkedArray) -> Numbers | None:
+def _plain(cells: Cells, decimal: str | None) -> Numbers | None:
     """The quick way, for a column that holds nothing but gaps and numbers as a program writes them."""
-    decimal = None
+    array, mark = cells.array, None
     if pa.types.is_string(array.type):
         floats = _cast(array)
-        if floats is None:
-            return None
-        glance = array.drop_null()[:GLANCE]
-        pointed = glance.filter(pc.match_substring(glance, "."))
-        if not pc.all(pc.match_substring_regex(pointed, THOUSANDS_OR_DECIMAL), min_count=0).as_py():
-            decimal = "."
-        elif pc.any(pc.match_substring(array, ".")).as_py():
+        if floats is None or (mark := _plain_mark(cells, decimal)) == ",":
             return None
     elif pa.types.is_timestamp(array.type) or pa.types.is_boolean(array.type):
         return None
     else:
         floats = array.cast(pa.float64(), safe=False)
     values = floats.to_numpy() + 0.0  # A copy of our own, in which -0.0 is 0.0, so that both get one key.
-    return None if np.isinf(values).any() else Numbers(values, decimal=decimal)
+    return None if np.isinf(values).any() else Numbers(values, decimal=mark)
+
+
+def _plain_mark(cells: Cells, decimal: str | None) -> str | None:
+    """The decimal mark of plain numbers. One such as 0.5 shows it, but 1.234 does not, and nor does the gap "n.a."."""
+    for text in (cells.array[:GLANCE], cells.array):
+        pointed = text.filter(pc.match_substring(text, "."))
+        if not len(pointed):
+            continue
+        with_digit, doubtful = (pc.match_substring_regex(pointed, shape) for shape in (r"\d", THOUSANDS_OR_DECIMAL))
+        if pc.any(pc.and_not(with_digit, doubtful)).as_py():
+            return "."
+    if not len(pointed) or not pc.any(doubtful).as_py():
+        return None
+    return _settle(cells, np.array(pc.match_substring_regex(cells.untidied, THOUSANDS_OR_DECIMAL)), decimal)
 
 
 def _cast(text: pa.ChunkedArray) -> pa.ChunkedArray | None:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,12 @@ import pyarrow.compute as pc
 
 from expectations.errors import InputError
 from expectations.parsing.cells import Ambiguous, Cells, Parsed, normalized
-from expectations.table import ColumnRule
+from expectations.table import ColumnRule, Remark
 
-DAY_AND_CLOCK = (
-    r"(?i)^(?P<day>.{4,40}?)(?:[T ,:]+(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:\.\d+)?))? ?"
-    r"(?P<half>[AP]M)? ?(?:Z|UTC|GMT|(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
-)
+CLOCK = r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AP]M\b)?"
+OFFSET = r"(?P<utc>Z|UTC|GMT)? ?(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
+ZONE_NAME = r"[(\[]?(?:[A-Z]+(?:/[-+\w]+)+|(?-i:[A-Z]{3,5})|[A-Z ]+ Time)[)\]]?"
+DAY_AND_CLOCK = rf"(?i)^(?P<day>.{{4,40}}?)(?:[T ,:]+{CLOCK} ?{OFFSET} ?(?P<zone>{ZONE_NAME})?)?$"
 NEEDS_ORDER = r"\d\d?([-/.]) ?\d\d?\1 ?(\d\d|\d{4})"
 ORDERS = {"day-first": ["%d %m %Y", "%d %m %y"], "month-first": ["%m %d %Y", "%m %d %y"], "year-first": ["%y %m %d"]}
 FORMATS = {
@@ -63,8 +64,10 @@ def parse_times(cells: Cells, order: str | None, *, insist: bool = False) -> Par
     if not _year_comes_first(cells, readings, order):
         order = _settle(cells, readings["day-first"], readings["month-first"], order, insist)
     times = np.where(cells.filled, readings[order or "day-first"] + _clock(parts), NO_TIME)
+    times, zone_remarks = _from_named_zones(cells, times, parts)
     stray = cells.filled & np.isnat(times)
     remarks = [cells.stray_remark(stray, "dates", "Correct them in the file.")] if stray.any() else []
+    remarks += zone_remarks
     return Parsed(times[cells.index], ColumnRule("time", dates=order), remarks, cells.rows(stray))
 
 
@@ -118,6 +121,22 @@ def _clock(parts: pd.DataFrame) -> np.ndarray:
     zone = np.where(parts["sign"] == "-", -1, 1) * (zone_hour * 60 + zone_minute)
     microseconds = np.round(((hour * 60 + minute - zone) * 60 + second) * 1e6).astype("timedelta64[us]")
     return np.where(valid, microseconds, np.timedelta64("NaT", "us"))
+
+
+def _from_named_zones(cells: Cells, times: np.ndarray, parts: pd.DataFrame) -> tuple[np.ndarray, list[Remark]]:
+    """In UTC where a place such as Europe/Paris gives the zone. An abbreviation gives none: CST is also China's."""
+    zones = parts["zone"].str.strip("()[]").where(parts["utc"] + parts["sign"] == "", "")
+    if not (named := set(zones) - {""}):
+        return times, []
+    times, places = times.copy(), {zone for zone in named & available_timezones() if "/" in zone}
+    for place in places:
+        there = (zones == place).to_numpy()
+        local = pd.DatetimeIndex(times[there]).tz_localize(place, ambiguous=True, nonexistent="shift_forward")
+        times[there] = local.tz_convert(None)
+    if named == places:
+        return times, []
+    text = "names time zones without their offsets, and such names are not unique. Those times were read as written."
+    return times, [cells.remark("zone_names", "info", text, "If the hours matter, write offsets, as in +01:00.")]
 
 
 def _day(text: str, order: str) -> datetime | None:

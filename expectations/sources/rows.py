@@ -1,5 +1,6 @@
 """Rows that are not records: empty ones, totals, footnotes and repeated headers. None goes unmentioned."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from expectations.errors import InputError
-from expectations.names import counted, folded, listed, shown
+from expectations.names import counted, folded, listed
 from expectations.options import ReadOptions
 from expectations.parsing.cells import as_strings
 from expectations.sources.header import SEPARATORS, is_blank
@@ -23,6 +24,7 @@ SUBTOTAL = r"(grand |sub-? ?)totals?\s*:?"
 FOOTNOTE = r".*: .*|\(.* .*\)|(\S+ +){3}.*"
 LAST_ROWS = 3
 FEW_ROWS = 5
+LONGEST_LABELS_SHOWN = 500
 
 
 def only_records(raw: RawTable, options: ReadOptions) -> RawTable:
@@ -31,13 +33,14 @@ def only_records(raw: RawTable, options: ReadOptions) -> RawTable:
     return replace(raw, names=raw.names[:width], parts=_records(raw, width, options))
 
 
-def not_a_record(place: str, what: str, label: str | None) -> Skippable:
-    if not label:
-        return Skippable(f"{place}: this looks like {what}, not a record. Remove it from the file.")
+def not_a_record(place: str, what: str, *labels: str) -> Skippable:
+    """`labels` are the first filled cells by which the spec can name such rows."""
+    start, setting = f"{place}: this looks like {what}, not a record.", {"skip_rows": list(labels)} if labels else None
+    quoted = json.dumps(labels, ensure_ascii=not "".join(labels).isprintable())
+    if not labels or len(quoted) > LONGEST_LABELS_SHOWN:
+        return Skippable(f"{start} Remove it from the file.", setting)
     return Skippable(
-        f"{place}: this looks like {what}, not a record.\n"
-        f'Remove it, or leave such rows out with `read: {{skip_rows: ["{shown(label)}"]}}` in the spec.',
-        {"skip_rows": [label]},
+        f"{start}\nRemove it, or leave such rows out with `read: {{skip_rows: {quoted}}}` in the spec.", setting
     )
 
 

@@ -4,6 +4,7 @@ import sys
 
 import pandas as pd
 import pytest
+import yaml
 
 from expectations import read_table
 from expectations.errors import InputError
@@ -165,6 +166,24 @@ def test_python_exits_cleanly_right_after_a_refusal(tmp_path):
     assert statuses.split() == ["2"] * 50
 
 
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("Unit,kg,EUR\nMonth,3,3\nSeries,A1,A2\nNo. of rows,40,40\n", ""),
+        ("", '"Source: the ""Yearbook of Ports"", as corrected by the office of statistics in its third edition",,\n'),
+    ],
+)
+def test_the_line_that_a_refusal_offers_leaves_exactly_the_records(read_text, above, below):
+    records = "".join(f"{1980 + i}-03-01,{i}.5,{i % 7}\n" for i in range(40))
+    text = "day,weight,price\n" + above + records + below
+    with pytest.raises(InputError, match="not a record") as refusal:
+        read_text(text)
+    options = yaml.safe_load(str(refusal.value).split("`")[1])["read"]
+    pd.testing.assert_frame_equal(
+        read_text(text, options=options).frame, read_text("day,weight,price\n" + records).frame
+    )
+
+
 def test_a_level_called_total_is_a_record(read_text):
     assert len(read_text("loss,cause,sum\npartial,fire,1\npartial,flood,2\ntotal,fire,9\n").frame) == 3
 
@@ -219,5 +238,7 @@ def test_files_as_people_saved_them(reference):
         read_table(folder / "bank-additional.csv")
     with pytest.raises(InputError, match="read: {sheet"):
         read_table(folder / "abs_6202021.xlsx")
-    with pytest.raises(InputError, match="row 2: this looks like units"):
+    with pytest.raises(InputError, match="row 2: this looks like units") as refusal:
         read_table(folder / "abs_6202021.xlsx", sheet="Data1")
+    hours = read_table(folder / "abs_6202021.xlsx", sheet="Data1", **refusal.value.setting)
+    assert hours.shape == (148, 8) and hours.notna().all(axis=None)

@@ -69,6 +69,11 @@ def test_a_mark_that_reads_both_ways_must_be_settled(read_text, read_column):
     assert values(read_text("x;y\n1.234;0,5\n12;1\n", known={"x": ColumnRule("numeric", decimal=".")})) == [1234, 12]
 
 
+@pytest.mark.parametrize("gap", [".", "...", "n.a."])
+def test_a_gap_with_a_point_shows_no_decimal_mark(read_text, gap):
+    assert values(read_text(f"y;x\n0,5;1.234\n1;{gap}\n2;12\n")) == [1234, None, 12]
+
+
 def test_stray_words_are_a_warning_that_quotes_no_single_cell(read_column):
     table = read_column([*range(50), "Ms Jansen", "refused", "refused", "inf"])
     (remark,) = table.remarks
@@ -117,6 +122,9 @@ def test_honest_numbers_are_not_called_codes(read_text):
         (["2024Q2", "Q2 2024"], "2024-04-01"),
         (["2024-W05"], "2024-01-29"),
         (["2024-02-01T15:30:00Z", "2024-02-01 17:30+02:00", "Feb 1 2024 3:30 PM"], "2024-02-01 15:30"),
+        (["2024-02-01 15:30 UTC", "2024-02-01 16:30 GMT+1", "2024-02-01 21:00:00 +0530 IST"], "2024-02-01 15:30"),
+        (["2024-02-01 10:30 America/New_York", "2024-02-01T16:30+01:00[Europe/Paris]"], "2024-02-01 15:30"),
+        (["Thu Feb 01 2024 16:30:00 GMT+0100 (Central European Standard Time)"], "2024-02-01 15:30"),
         (["2024"], "2024-01-01"),
         (["202402"], "2024-02-01"),
         (["20240201"], "2024-02-01"),
@@ -128,6 +136,12 @@ def test_times(read_column, cells, expected):
     times = read_column([*cells, "n/a"], time="x").frame["x"]
     same = [time for cell, time in zip(cells, times, strict=False) if "13" not in cell]
     assert set(same) == {pd.Timestamp(expected)} and times.dtype == "datetime64[us]" and pd.isna(times.iloc[-1])
+
+
+def test_a_zones_abbreviation_leaves_the_clock_as_written_and_says_so(read_column):
+    table = read_column(["2024-03-01 10:00 CST", "2024-07-01 10:00 AM CDT"])
+    assert values(table) == [pd.Timestamp("2024-03-01 10:00"), pd.Timestamp("2024-07-01 10:00")]
+    assert [remark.code for remark in table.remarks] == ["zone_names"]
 
 
 def test_day_and_month_are_never_guessed(read_column, read_text):
