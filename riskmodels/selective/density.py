@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskmodels.selective.kernel import compiled, gather, indices, log_likelihood, solve_intercept
+from riskmodels.selective.kernel import compiled, gather, indices, log_likelihood, solve_intercept, total
 
 LOGIT_ATTENUATION = 0.346
 MOST_UNOBSERVED = 0.95
@@ -58,17 +58,17 @@ def unobservable(first: Any, second: Any, settings: Settings) -> tuple[Any, Any,
     size = 1 / (1 + np.exp(-second))
     if settings.chart == ANCHORED:
         response = first
-        both = 1 + response**2
-        share = MOST_UNOBSERVED * 2 * size / (both + (both**2 - 4 * response**2 * size) ** 0.5)
+        both = 1 + response**2.0
+        share = MOST_UNOBSERVED * 2 * size / (both + (both**2.0 - 4 * response**2.0 * size) ** 0.5)
     elif settings.chart == OPEN:
         correlation = np.tanh(first)
-        share = MOST_UNOBSERVED * (correlation**2 + (1 - correlation**2) * size**2)
+        share = MOST_UNOBSERVED * (correlation**2.0 + (1 - correlation**2.0) * size**2.0)
         response = MOST_UNOBSERVED * correlation / share
     else:
-        share = MOST_UNOBSERVED * size**2
-        response = settings.alpha / (1 - share + settings.alpha**2 * share) ** 0.5
+        share = MOST_UNOBSERVED * size**2.0
+        response = settings.alpha / (1 - share + settings.alpha**2.0 * share) ** 0.5
     risk_stretch = (1 - share) ** -0.5
-    decision_stretch = (1 - response**2 * share) ** -0.5
+    decision_stretch = (1 - response**2.0 * share) ** -0.5
     scale = (share / (1.0 if settings.probit else LOGIT_ATTENUATION)) ** 0.5
     return risk_stretch, decision_stretch, response, scale * risk_stretch, response * scale * decision_stretch
 
@@ -120,18 +120,18 @@ def _over_rows(
             risk[i] += intercept
 
     value, scores = log_likelihood(risk, decision, rows, sigma, loading, probit, uniform)
-    by_risk, by_sigma, by_place = scores[0], _total(scores[2]), 0.0
+    by_risk, by_sigma, by_place = scores[0], total(scores[2]), 0.0
     if constrained:
         # Whatever raises the summed risk is taken back by the intercept.
-        by_cases = _total(by_risk) / _total(cases_by_risk)
+        by_cases = total(by_risk) / total(cases_by_risk)
         for i in range(len(risk)):
             by_risk[i] -= by_cases * cases_by_risk[i]
         by_sigma -= by_cases * cases_by_sigma
-        by_place = by_cases * _total(rows[2]) * width * math.exp(-(point[0] ** 2) / 2) / math.sqrt(2 * math.pi)
+        by_place = by_cases * total(rows[2]) * width * math.exp(-(point[0] ** 2.0) / 2) / math.sqrt(2 * math.pi)
     for j in range(len(point)):
         if problem.prior[j] > 0:
-            value -= (point[j] / problem.prior[j]) ** 2 / 2
-    return value, scores, (by_place, by_sigma, _total(scores[3]))
+            value -= (point[j] / problem.prior[j]) ** 2.0 / 2
+    return value, scores, (by_place, by_sigma, total(scores[3]))
 
 
 @compiled
@@ -155,7 +155,7 @@ def _gradient(
     _chain(point, (by_risk_stretch, by_decision_stretch, by_response, by_sigma, by_loading), problem.settings, gradient)
     for j in range(len(point)):
         if problem.prior[j] > 0:
-            gradient[j] -= point[j] / problem.prior[j] ** 2
+            gradient[j] -= point[j] / problem.prior[j] ** 2.0
     return gradient
 
 
@@ -167,15 +167,6 @@ def log_density(point: np.ndarray, problem: Problem) -> tuple[float, np.ndarray,
     value, scores, by_rest = _over_rows(point, parameters, risk, decision, problem)
     by_risk_coef, by_decision_coef = gather(problem.matrix, scores[0], scores[1])
     return value, _gradient(point, by_risk_coef, by_decision_coef, by_rest, problem), parameters
-
-
-@compiled
-def _total(values: np.ndarray) -> float:
-    """Unlike `sum`, this compiles to vector instructions."""
-    total = 0.0
-    for i in range(len(values)):
-        total += values[i]
-    return total
 
 
 def evaluate(points: np.ndarray, problem: Problem, *, slopes: bool = False) -> tuple[np.ndarray, ...]:

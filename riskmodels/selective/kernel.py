@@ -19,11 +19,12 @@ STRETCH = 16 * BLOCK
 SMALLEST_LIKELIHOOD = 1e-60
 INTERCEPT_TOLERANCE = 1e-5
 
-# Every fast-math licence but the one to assume finite values, since a sampler must see an overflow.
-FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
-# Unless it is inlined, a callee is copied into each caller and reassociated anew, and a process runs whichever copy it
-# loaded first. The last bits, and so every draw, would depend on what else the process had done.
-compiled = njit(nogil=True, cache=True, error_model="numpy", fastmath=FAST_MATH, forceinline=True)
+# A change in the last bit changes every draw, so the compiler may reorder nothing but plain sums, which need that to
+# become vector instructions. Inlining keeps a process from running whichever copy of a callee it loaded first.
+# Exponents are floats, since numba compiles integer powers once a process, with the options of their first user.
+_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy", "forceinline": True}
+compiled = njit(fastmath={"contract"}, **_OPTIONS)
+summing = njit(fastmath={"contract", "reassoc"}, **_OPTIONS)
 inlined = njit(inline="always")
 rule = compiled(quadrature.quadrature)
 
@@ -70,6 +71,31 @@ def _link(row: float, node: float, probit: bool) -> tuple[float, float, float]:
     return 1 - tail * bell if index > 0 else tail * bell, slope, -index * slope
 
 
+@summing
+def total(values: np.ndarray) -> float:
+    result = 0.0
+    for i in range(len(values)):
+        result += values[i]
+    return result
+
+
+@summing
+def dot(values: np.ndarray, weight: np.ndarray) -> float:
+    """Over the length of `weight`. NumPy's would call BLAS, whose sums depend on its threads."""
+    result = 0.0
+    for i in range(len(weight)):
+        result += weight[i] * values[i]
+    return result
+
+
+@summing
+def _product(values: np.ndarray) -> float:
+    result = 1.0
+    for i in range(len(values)):
+        result *= values[i]
+    return result
+
+
 @inlined
 def _four(lines: np.ndarray, first: int) -> tuple[Any, Any, Any, Any]:
     """Four terms at a time keep memory busy and spare stores. Past the end, the last one stands in."""
@@ -97,7 +123,7 @@ def indices(matrix: np.ndarray, risk_coef: np.ndarray, decision_coef: np.ndarray
     return risk, decision
 
 
-@compiled
+@summing
 def gather(matrix: np.ndarray, by_risk: np.ndarray, by_decision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The transpose of `indices`: from derivatives by each row's indices to derivatives by the coefficients."""
     terms, rows = matrix.shape
@@ -113,8 +139,8 @@ def gather(matrix: np.ndarray, by_risk: np.ndarray, by_decision: np.ndarray) -> 
                 r, t = risks[i], decisions[i]
                 ra, rb, rc, rd = ra + r * a[i], rb + r * b[i], rc + r * c[i], rd + r * d[i]
                 ta, tb, tc, td = ta + t * a[i], tb + t * b[i], tc + t * c[i], td + t * d[i]
-            for k, total in enumerate((ra, rb, rc, rd, ta, tb, tc, td)):
-                padded[k // 4, term + k % 4] += total
+            for k, subtotal in enumerate((ra, rb, rc, rd, ta, tb, tc, td)):
+                padded[k // 4, term + k % 4] += subtotal
     return padded[0, :terms], padded[1, :terms]
 
 
@@ -128,29 +154,33 @@ def solve_intercept(
     """
     nodes, masses = rule(sigma, 0.0, probit, uniform)
     prepared, by_index = np.empty(len(risk)), np.empty(len(risk))
-    cases = 0.0
     for i in range(len(risk)):
         prepared[i] = _prepare(risk[i], probit)
-        cases += prevalence * weight[i]
-    intercept, by_sigma = guess, 0.0
+    # One buffer with fixed offsets lets the compiler see that its parts do not overlap.
+    work = np.empty(4 * BLOCK)
+    CHANCE, SLOPE, BEND, BY_SIGMA = 0, BLOCK, 2 * BLOCK, 3 * BLOCK
+    cases, intercept, by_sigma = prevalence * total(weight), guess, 0.0
     for _ in range(60):
-        excess, slope, bend, by_sigma = -cases, 0.0, 0.0, 0.0
-        for start in range(0, len(risk), 2 * BLOCK):
-            stop = start + 2 * BLOCK
-            rows, weights, slopes = prepared[start:stop], weight[start:stop], by_index[start:stop]
-            slopes[:] = 0.0
+        excess, bend, by_sigma = -cases, 0.0, 0.0
+        for start in range(0, len(risk), BLOCK):
+            part = slice(start, start + BLOCK)
+            rows, weights, slopes = prepared[part], weight[part], by_index[part]
+            work[:] = 0.0
             for k in range(len(nodes)):
-                node, mass = _prepare(intercept + sigma * nodes[k], probit), masses[k]
-                node_slope = 0.0
+                z, mass = nodes[k], masses[k]
+                node = _prepare(intercept + sigma * z, probit)
                 for i in range(len(rows)):
                     chance, first, second = _link(rows[i], node, probit)
-                    share = mass * weights[i]
-                    excess += share * chance
-                    node_slope += share * first
-                    bend += share * second
-                    slopes[i] += share * first
-                slope += node_slope
-                by_sigma += node_slope * nodes[k]
+                    work[CHANCE + i] += mass * chance
+                    work[SLOPE + i] += mass * first
+                    work[BEND + i] += mass * second
+                    work[BY_SIGMA + i] += mass * z * first
+            for i in range(len(rows)):
+                slopes[i] = weights[i] * work[SLOPE + i]
+            excess += dot(work[CHANCE:], weights)
+            bend += dot(work[BEND:], weights)
+            by_sigma += dot(work[BY_SIGMA:], weights)
+        slope = total(by_index)
         step = -excess / slope / min(max(1 - excess * bend / (2 * slope * slope), 0.5), 2.0)
         intercept += min(max(step, -2 - sigma), 2 + sigma)
         if abs(step) < INTERCEPT_TOLERANCE:
@@ -161,17 +191,17 @@ def solve_intercept(
 @inlined
 def _log_sum(likelihood: np.ndarray, weight: np.ndarray) -> float:
     """The weighted sum of logarithms. Rows of weight 1 share one logarithm, unless their product would underflow."""
-    product, weighted = 1.0, 0
+    weighted = 0
     for i in range(len(weight)):
-        product *= 2 * likelihood[i]
         weighted += weight[i] != 1
-    # Doubling keeps typical products in range. No factor exceeds 2, so a part that lost digits cannot recover this far.
-    if weighted == 0 and product > 1e-220:
-        return math.log(product) - len(weight) * math.log(2)
-    total = 0.0
+    # No factor exceeds 1, so a part of the product that lost digits cannot recover.
+    product = _product(likelihood[: len(weight)])
+    if weighted == 0 and product > 1e-300:
+        return math.log(product)
+    result = 0.0
     for i in range(len(weight)):
-        total += weight[i] * math.log(likelihood[i])
-    return total
+        result += weight[i] * math.log(likelihood[i])
+    return result
 
 
 @compiled
@@ -184,11 +214,10 @@ def log_likelihood(
     """
     nodes, masses = rule(sigma, loading, probit, uniform)
     scores = np.empty((4, len(risk)))
-    # One buffer with fixed offsets lets the compiler see that its parts do not overlap.
     work = np.empty(9 * BLOCK)
     RISK, DECISION, OUTCOME, TESTED, LIKELIHOOD = 0, BLOCK, 2 * BLOCK, 3 * BLOCK, 4 * BLOCK
     BY_RISK, BY_DECISION, BY_SIGMA, BY_LOADING = 5 * BLOCK, 6 * BLOCK, 7 * BLOCK, 8 * BLOCK
-    total = 0.0
+    value = 0.0
     for start in range(0, len(risk), BLOCK):
         stop = start + BLOCK
         weight = rows[2, start:stop]
@@ -221,11 +250,11 @@ def log_likelihood(
         for i in range(len(weight)):
             likelihood[i] += SMALLEST_LIKELIHOOD
         for half in range(0, len(weight), BLOCK // 2):
-            total += _log_sum(likelihood[half:], weight[half : half + BLOCK // 2])
+            value += _log_sum(likelihood[half:], weight[half : half + BLOCK // 2])
         for i in range(len(weight)):
             likelihood[i] = weight[i] / likelihood[i]
         for line in range(4):
             score, derivative = scores[line, start:stop], work[BY_RISK + line * BLOCK :]
             for i in range(len(weight)):
                 score[i] = derivative[i] * likelihood[i]
-    return total, scores
+    return value, scores

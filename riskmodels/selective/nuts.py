@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from riskmodels.selective.density import Problem, Settings, log_density
-from riskmodels.selective.kernel import FAST_MATH
+from riskmodels.selective.kernel import dot
 from riskmodels.selective.laplace import Laplace
 
 CHAINS = 4
@@ -36,7 +36,7 @@ def _to_pointer(_: Any, address: Any) -> Any:
 _pointer: Any = intrinsic(_to_pointer)
 
 
-@cfunc(types.int64(types.uint64, _Doubles, _Doubles, _Doubles, types.voidptr), cache=True, fastmath=FAST_MATH)
+@cfunc(types.int64(types.uint64, _Doubles, _Doubles, _Doubles, types.voidptr), cache=True)
 def _density(free: Any, position: Any, gradient_out: Any, value_out: Any, table: Any) -> int:
     entries: Any = carray(table, 9, np.int64)
     terms, rows, matrix, targets, anchored, prior, settings, mode, root = entries
@@ -53,8 +53,7 @@ def _density(free: Any, position: Any, gradient_out: Any, value_out: Any, table:
     directions = carray(_pointer(root), (size, free), np.float64)
     whitened, whitened_gradient = carray(position, free), carray(gradient_out, free)
     for j in range(size):
-        for k in range(free):
-            point[j] += directions[j, k] * whitened[k]
+        point[j] += dot(directions[j], whitened)
     value, gradient, _ = log_density(point, problem)
     whitened_gradient[:] = 0.0
     for j in range(size):

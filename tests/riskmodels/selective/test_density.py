@@ -1,5 +1,6 @@
 """The compiled posterior against slow, obvious versions and against R."""
 
+import os
 import subprocess
 import sys
 
@@ -187,3 +188,21 @@ print(len(passes.buffer), "pymc" in sys.modules)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert result.stdout.split() == ["0", "False"]
+
+
+def test_draws_do_not_depend_on_what_a_process_compiled_or_ran_before(tmp_path):
+    past = simulate_testing(300, random_state=0)
+    here = SelectiveRiskModel(prevalence=0.28, anchors=["x0"], draws=400, random_state=0).fit(past.X, past.y)
+    script = f"""
+import numba, numpy as np
+numba.njit(fastmath=True)(lambda x: max(x, 1.0) ** 2)(1.5)
+from riskmodels import SelectiveRiskModel
+from riskmodels.selective import kernel
+from riskmodels.simulate import simulate_testing
+kernel.log_likelihood(np.zeros(9), np.zeros(9), np.ones((3, 9)), 1.0, 1.0, False, False)
+past = simulate_testing(300, random_state=0)
+model = SelectiveRiskModel(prevalence=0.28, anchors=["x0"], draws=400, random_state=0).fit(past.X, past.y)
+np.save({str(tmp_path / "points.npy")!r}, model.draws_.points)
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, check=True)
+    assert np.array_equal(np.load(tmp_path / "points.npy"), here.draws_.points)
