@@ -9,10 +9,10 @@ from audits.shift.comparison import Comparison, comparison_of
 from audits.shift.rates import champion_findings, rate_findings
 from audits.shift.timeline import timeline
 from audits.shift.words import movement_evidence, movement_sentence, telling_rows
-from expectations.drift_report import DriftReport
 from expectations.names import counted, listed
-from expectations.shift import JOINT_ROWS, Shift, detect_shift
-from expectations.shift_columns import Movement
+from expectations.shift.columns import Movement
+from expectations.shift.detection import JOINT_ROWS, Shift, detect_shift
+from expectations.shift.drift_report import DriftReport
 
 ALPHA = 0.01
 FEW_ROWS = 200

@@ -8,9 +8,9 @@ from audits.results import Finding, Severity
 from audits.shift.comparison import Comparison
 from audits.shift.words import change_of_share, contrast_evidence, movement_evidence, percent
 from expectations.shares import Contrast, compare_shares
-from expectations.shift import Shift
-from expectations.shift_columns import TESTS_PER_COLUMN, Stacked, column_movements
-from expectations.shift_expected_auc import expected_auc
+from expectations.shift.columns import TESTS_PER_COLUMN, Stacked, column_movements
+from expectations.shift.detection import Shift
+from expectations.shift.expected_auc import expected_auc
 
 ALPHA = 0.003
 MIN_SCORE_SIZE = 0.15

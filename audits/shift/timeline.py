@@ -6,8 +6,8 @@ import pandas as pd
 from audits.evidence import Evidence
 from audits.results import Figure
 from audits.shift.words import telling_rows
-from expectations.shift import Shift
-from expectations.shift_columns import Movement
+from expectations.shift.columns import Movement
+from expectations.shift.detection import Shift
 from riskmodels.metrics.diagnostics import rate_estimate
 
 MOST_PERIODS = 36

@@ -8,7 +8,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from expectations import leakage
+from expectations.leakage.columns import after_test, can_judge, outcome_leaks, strengths
 from expectations.names import shown
 from expectations.parsing.flags import meaning
 from expectations.parsing.times import GLANCE, NEEDS_ORDER
@@ -252,16 +252,16 @@ def _leaks(board: Board) -> Iterator[Proposal]:
         values = board.frame[decision.column]
         tested = (values.map(_spelled) == decision.positive if decision.positive else values == 1).to_numpy()
         for name in board.free():
-            if leakage.after_test(board.frame[name], tested, None):
+            if after_test(board.frame[name], tested, None):
                 yield Proposal("ignore", name, "it is recorded only after a test, so it is not known beforehand")
     if not outcome:
         return
     rows = board.frame.dropna(subset=outcome.column)
     rows = rows.sample(min(len(rows), LEAK_SAMPLE), random_state=0)
     labels, features = board.yes(outcome.column)[0][rows.index].to_numpy(float), rows[board.free()]
-    if leakage.can_judge(labels) and len(features.columns):
-        found = leakage.strengths(features, labels, np.arange(len(rows)), 0)
-        for leak in leakage.outcome_leaks(features, labels, found):
+    if can_judge(labels) and len(features.columns):
+        found = strengths(features, labels, np.arange(len(rows)), 0)
+        for leak in outcome_leaks(features, labels, found):
             reason = f'it gives "{shown(outcome.column)}" away (AUC {found[leak.column].auc.value:.2f} alone)'
             yield Proposal("ignore", leak.column, reason)
 

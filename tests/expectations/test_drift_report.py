@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from expectations import detect_shift
-from expectations.drift_report import MOST_ROWS, DriftReport, save_drift_report
+from expectations.shift.drift_report import MOST_ROWS, DriftReport
 
 MARKUP = "</script><script>window.injected = true</script>"
 
@@ -37,7 +37,7 @@ def verdicts(path):
 def test_evidently_shows_our_verdict_on_every_column_however_odd(tmp_path, page):
     reference, current = odd_table(0), odd_table(1)
     current = current.assign(weight=current["weight"] + 1, price=np.nan).drop(columns="constant")
-    save_drift_report(reference, current, detect_shift(reference, current), tmp_path / "drift.html")
+    DriftReport.of(reference, current, detect_shift(reference, current)).save(tmp_path / "drift.html")
     shown = verdicts(tmp_path / "drift.html")
     assert len(shown) == reference.shape[1]
     assert {name for name, drifted in shown.items() if drifted} == {"weight", "price", "constant"}
@@ -54,7 +54,7 @@ def test_evidently_shows_our_verdict_on_every_column_however_odd(tmp_path, page)
 @pytest.mark.parametrize("rows", [1, 100])
 def test_a_single_column_or_row_can_be_drawn(tmp_path, columns, rows):
     reference, current = odd_table(0)[columns], odd_table(1, rows)[columns]
-    save_drift_report(reference, current, detect_shift(reference, current), tmp_path / "drift.html")
+    DriftReport.of(reference, current, detect_shift(reference, current)).save(tmp_path / "drift.html")
     assert verdicts(tmp_path / "drift.html") == {str(columns[0]): False}
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from expectations import detect_shift
-from expectations.shift_expected_auc import expected_auc
+from expectations.shift.expected_auc import expected_auc
 from riskmodels.metrics.ranking import auc
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype
 
 from expectations.names import shown
-from expectations.shift import Shift
+from expectations.shift.detection import Shift
 from riskmodels.encoding import Column, as_frame
 
 MOST_ROWS = 5000
@@ -92,11 +92,6 @@ class DriftReport:
         if codes.nunique() > BANDS:
             codes = pd.qcut(codes, BANDS, duplicates="drop")
         return codes.astype(str).astype(object).mask(codes.isna(), EMPTY)
-
-
-def save_drift_report(reference: Any, current: Any, shift: Shift, path: Path) -> None:
-    """Evidently's report on two tables, in which exactly the columns that `shift` names have drifted."""
-    DriftReport.of(reference, current, shift).save(path)
 
 
 def _labels(names: list[str]) -> dict[str, str]:

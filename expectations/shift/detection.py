@@ -9,8 +9,8 @@ from sklearn.utils import check_random_state
 
 from expectations.errors import InputError
 from expectations.shares import Contrast
-from expectations.shift_columns import Movement, Stacked, column_movements
-from expectations.shift_joint import changed_combination, changed_relations, rows_of_each_side
+from expectations.shift.columns import Movement, Stacked, column_movements
+from expectations.shift.joint import changed_combination, changed_relations, rows_of_each_side
 from riskmodels.encoding import as_frame
 from riskmodels.metrics.ranking import cluster_codes
 

@@ -1,0 +1,1 @@
+"""Ways in which a table gives the outcome away."""

@@ -1,0 +1,1 @@
+"""Tests of whether gaps fall completely at random."""

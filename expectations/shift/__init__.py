@@ -1,0 +1,1 @@
+"""Whether current rows come from the same population as the reference rows."""
