@@ -67,9 +67,9 @@ def _was_rechecked(finding: Finding, audit: Audit) -> bool:
         return False
     if finding.code == "failed":
         return True
-    if any(later.code in WITHOUT_VERDICT for later in section.result.findings):
+    if finding.code in section.result.unsought or any(
+        later.code in WITHOUT_VERDICT for later in section.result.findings
+    ):
         return False
-    records = audit.evidence.records
-    in_use = {*records.roles.required, *records.roles.features_of(list(records.frame.columns))}
     # Taking a leak out of use is its cure; for any other finding it only means that nobody looked.
-    return finding.check in ("contract", "leakage") or finding.subject is None or finding.subject in in_use
+    return finding.check in ("contract", "leakage") or finding.subject in (None, *audit.evidence.records.in_use)

@@ -7,14 +7,13 @@ import pandas as pd
 
 from audits.catalogue import CHECKS, RECIPES, attempt
 from audits.evidence import Candidate, Evidence
-from audits.fitting import has_both_outcomes, held_out_metrics
+from audits.measures import has_both_outcomes, held_out_metrics, parity_on
 from audits.promotion import decide
 from audits.records import Records
 from audits.results import Section
 from audits.selection import outcome_draws
-from riskmodels.metrics.parity import parity
 from riskmodels.metrics.partial_auc import auc_draws
-from riskmodels.metrics.ranking import auc
+from riskmodels.metrics.ranking import Z_95, auc, auc_estimate
 
 DRAWS = 100
 
@@ -52,23 +51,26 @@ def _estimate_for_everyone(evidence: Evidence) -> Evidence:
         scores["existing"] = records.existing_risk[rows]
     chances = outcome_draws(records, rows, scores.dropna(axis=1, how="all"), draws=DRAWS)
     outcomes = np.random.default_rng(records.spec.seed).random(chances.shape, dtype=np.float32) < chances
-
-    def with_estimate(candidate: Candidate) -> Candidate:
-        scored = ~np.isnan(candidate.risk[rows])
-        if not scored.any():
-            return candidate
-        low, middle, high = np.quantile(
-            auc_draws(outcomes[:, scored], candidate.risk[rows][scored]), [0.025, 0.5, 0.975]
-        )
-        estimate = {"auc_everyone": middle, "auc_everyone_low": low, "auc_everyone_high": high}
-        return replace(candidate, metrics=candidate.metrics | estimate)
-
     return replace(
         evidence,
-        candidates=tuple(map(with_estimate, evidence.candidates)),
-        incumbent=evidence.incumbent and with_estimate(evidence.incumbent),
+        candidates=tuple(_with_auc_for_everyone(model, records, outcomes) for model in evidence.candidates),
+        incumbent=evidence.incumbent and _with_auc_for_everyone(evidence.incumbent, records, outcomes),
         drawn_outcomes=outcomes,
     )
+
+
+def _with_auc_for_everyone(model: Candidate, records: Records, drawn_outcomes: np.ndarray) -> Candidate:
+    """By Rubin's rule, the interval covers both the spread of the draws and the luck of which rows were held out."""
+    rows = records.held_out & ~np.isnan(model.risk)
+    if not rows.any():
+        return model
+    outcomes, risk = drawn_outcomes[:, rows[records.held_out]], model.risk[rows]
+    draws = auc_draws(outcomes, risk)
+    error = np.hypot(draws.std(), auc_estimate(outcomes[0], risk, groups=records.entities_of(rows)).error)
+    middle = np.median(draws)
+    low, high = np.clip([middle - Z_95 * error, middle + Z_95 * error], 0, 1)
+    estimate = {"auc_everyone": middle, "auc_everyone_low": low, "auc_everyone_high": high}
+    return replace(model, metrics=model.metrics | estimate)
 
 
 def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Candidate | None:
@@ -79,9 +81,7 @@ def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Cand
     def rank(candidate: Candidate) -> tuple[float, float]:
         excess = 0.0
         if limit is not None and records.roles.sensitive:
-            gap = parity(
-                candidate.risk[rows], sensitive_features=records.sensitive[rows], groups=records.entities_of(rows)
-            )
+            gap = parity_on(records, rows, candidate.risk)
             # A model tuned to the limit has shown its margin already; asking twice would fail it by chance.
             excess = (gap.low if candidate.met_limit else gap.safe_limit) - limit
         accuracy = auc(records.outcome[known], candidate.risk[known])

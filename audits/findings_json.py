@@ -83,7 +83,7 @@ def _column(values: pd.Series, kind: str) -> dict[str, Any]:
     profile = {"type": kind, "missing": values.isna().sum()}
     match kind:
         case "numeric" | "flag":
-            return profile | {"mean": values[np.isfinite(values)].mean()}
+            return profile | {"mean": values.mean()}
         case "time":
             return profile | {"first": values.min(), "last": values.max()}
     return profile | {"levels": values.nunique()}

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from audits.results import Format
+from expectations.shares import Contrast
 
 ABSENT = "–"
 
 
 def number(value: float, style: Format) -> str:
     """Never rounds a value to a zero or a whole that it is not."""
+    if math.isnan(value):
+        return ABSENT
     if math.isinf(value):
         return "∞" if value > 0 else "−∞"
     match style:
@@ -34,6 +37,27 @@ def number(value: float, style: Format) -> str:
         case _:
             text = f"{value:z,.{0 if abs(value) >= 1000 else 2}f}"
     return text.replace("-", "−")
+
+
+def percent(share: float) -> str:
+    """For a sentence: whole, unless the share is small or all but everything."""
+    return number(share, "percent") if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def between(low: float, high: float, style: Format) -> str:
+    return ABSENT if math.isnan(low) else f"{number(low, style)} to {number(high, style)}"
+
+
+def with_interval(value: float, low: float, high: float, style: Format) -> str:
+    """The value alone where the interval is unknown, or is a point."""
+    return number(value, style) + (f" ({between(low, high, style)})" if low < high else "")
+
+
+def points(contrast: Contrast) -> str:
+    """The difference between two shares, with its 95% interval."""
+    gap, margin = 100 * abs(contrast.second - contrast.first), 100 * contrast.margin
+    digits = 0 if margin >= 1 else 1
+    return f"a difference of {gap:.{digits}f} points, give or take {max(margin, 0.1):.{digits}f}"
 
 
 def cell(value: Any, style: Format | None = None) -> str:

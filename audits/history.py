@@ -25,12 +25,14 @@ class Champion:
     candidate: str
     features: list[str]
     seen: np.ndarray
-    """For each of today's rows, whether the champion was fitted or picked on it."""
+    """For each of today's rows, whether it was on the training side of the champion's split."""
     risk: np.ndarray | None = None
     """Its risk for each of today's rows; None where only the data is checked."""
     reference_risk: np.ndarray | None = None
     """Its risk for each row of the reference sample."""
     model: TableClassifier | None = None
+    seen_by_chance: float = 0.0
+    """The share of new rows that would pass for seen, since their values happen to equal a training row's."""
 
 
 @dataclass(frozen=True)

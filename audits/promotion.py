@@ -1,16 +1,15 @@
 """The one test of the challenger on held-out rows, which decides whether it becomes the champion."""
 
 import numpy as np
-from scipy.special import ndtri
 
 from audits.evidence import Candidate, Evidence, Promotion
-from audits.fitting import has_both_outcomes
+from audits.measures import errors_to_be_sure, has_both_outcomes, lead_on
 from audits.records import Records
 from riskmodels.metrics.diagnostics import MIN_CASES
 from riskmodels.metrics.partial_auc import auc_draws
-from riskmodels.metrics.ranking import auc, auc_difference
+from riskmodels.metrics.ranking import auc
 
-ONE_SIDED_5_PERCENT = ndtri(0.95)
+FALSE_PROMOTIONS = 0.05
 # The estimate for everyone is noisy where the champion chose the tests, so being ahead on it is not enough.
 SURE_NOT_TO_LOSE = 0.9
 
@@ -47,10 +46,7 @@ def _test(evidence: Evidence, challenger: Candidate) -> tuple[bool, str]:
     records = evidence.records
     if breaks_limit(records, challenger):
         value, limit = challenger.metrics["sensitive_auc"], records.spec.fairness.max_sensitive_auc
-        return (
-            False,
-            f"breaks the fairness limit, with a sensitive AUC of {value:.3f} against {limit:g}",
-        )
+        return False, f"breaks the fairness limit, with a sensitive AUC of {value:.3f} against {limit:g}"
     verdicts = []
     for name, risk in _rivals(evidence).items():
         won, verdict = _compare(evidence, challenger.risk, risk, name)
@@ -89,15 +85,17 @@ def _compare(evidence: Evidence, risk: np.ndarray, rival: np.ndarray, name: str)
     known = rows & records.observed
     if not has_both_outcomes(records, known):
         return False, (
-            f"cannot be tested against {name}: fewer than {MIN_CASES} held-out rows that neither has seen "
-            "have the outcome, or lack it"
+            f"cannot be tested against {name}: of the {known.sum():,} held-out rows with a known outcome that "
+            f"can judge both, fewer than {MIN_CASES} have the outcome, or lack it"
         )
     outcome = records.outcome[known]
-    gain = auc_difference(outcome, risk[known], rival[known], groups=records.entities_of(known))
+    gain = lead_on(records, known, risk, rival)
+    if np.isnan(gain.error):
+        return False, f"cannot be tested against {name}: the held-out rows are all of one entity"
     figures = (
         f"AUC {auc(outcome, risk[known]):.3f} against {auc(outcome, rival[known]):.3f} on {known.sum():,} held-out rows"
     )
-    if not gain.value > ONE_SIDED_5_PERCENT * gain.error:
+    if not gain.value > errors_to_be_sure(records, known, FALSE_PROMOTIONS) * gain.error:
         return False, f"is not clearly better than {name} ({figures})"
     if evidence.drawn_outcomes is not None:
         outcomes = evidence.drawn_outcomes[:, rows[records.held_out]]

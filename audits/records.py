@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from audits.spec import Spec
-from audits.split import apart_if_common, digests, split
+from audits.split import apart, apart_if_common, beside, digests, split
 from expectations.roles import Roles
 from expectations.table import Table
 
@@ -41,6 +41,17 @@ class Records:
         return features if self.roles.features is not None else [name for name in features if name not in self.leaks]
 
     @cached_property
+    def in_use(self) -> list[str]:
+        """The features, leaks included, and every other column that the spec gives a use."""
+        return list(dict.fromkeys([*self.roles.features_of(list(self.frame.columns)), *self.roles.required]))
+
+    @cached_property
+    def describing(self) -> list[str]:
+        """The columns in use that say something about a row, and do not name it or record what happened to it."""
+        others = {self.roles.id, self.roles.entity, self.roles.time, *self.roles.flags}
+        return [name for name in self.in_use if name not in others]
+
+    @cached_property
     def tested(self) -> np.ndarray:
         """Without a decision column, every row counts as tested."""
         chosen = self._says_yes(self.roles.decision) if self.roles.decision else np.ones(len(self.frame), dtype=bool)
@@ -66,7 +77,7 @@ class Records:
         pending = (self.tested & self.frame[outcome.column].isna().to_numpy()) | np.isnan(self.decision)
         if outcome.known_after and self.time is not None:
             count, unit = outcome.known_after.split()
-            settled_until = self.time.max() - pd.DateOffset(**{unit.removesuffix("s") + "s": int(count)})
+            settled_until = self.time.max() - pd.DateOffset(**{unit: int(count)})
             pending |= ~(self.time <= settled_until).to_numpy()
         return pending
 
@@ -132,6 +143,23 @@ class Records:
         """The part of the training rows on which candidates are fitted."""
         return ~(self.pending | self.validation | self.held_out)
 
+    @property
+    def training_side(self) -> np.ndarray:
+        """The training rows, and the pending ones that would be among them if they were settled.
+
+        Pending rows are mostly tested ones, so the training rows alone are no fair sample of the population.
+        """
+        training = self.fitting | self.validation
+        return training | (self.pending & beside(training, self.held_out, self.units, self.time))
+
+    def sample(self, most: int, among: np.ndarray | None = None) -> np.ndarray:
+        """The positions of at most so many rows, in an order that is as good as random and owes nothing to theirs."""
+        return (self._shuffled if among is None else self._shuffled[among[self._shuffled]])[:most]
+
+    @cached_property
+    def _shuffled(self) -> np.ndarray:
+        return np.argsort(apart(self.keys, self.outcome))
+
     @cached_property
     def sensitive(self) -> pd.DataFrame:
         """The sensitive columns as groups: numbers with many values in bands, and gaps as "unknown"."""
@@ -150,8 +178,8 @@ class Records:
     @property
     def capacity(self) -> float:
         """The share of rows that can be acted on."""
-        past_rate = float(self.tested.mean())
-        return self.spec.capacity or (past_rate if 0 < past_rate < 1 else DEFAULT_CAPACITY)
+        past_rate = self.tested.sum() / max(np.sum(~np.isnan(self.decision)), 1)
+        return self.spec.capacity or (float(past_rate) if 0 < past_rate < 1 else DEFAULT_CAPACITY)
 
     def without(self, leaks: tuple[str, ...]) -> Self:
         return replace(self, leaks=leaks)

@@ -94,6 +94,20 @@ class Result:
     """Parts of the check that did not run, each with the reason and the spec line to add."""
     product: Any = None
     """What a later stage needs from this check, such as the queue of crossliers."""
+    unsought: tuple[str, ...] = ()
+    """The codes of the warnings that the omitted parts look for. Their absence resolves no earlier finding."""
+
+
+def combined(lead: str, *parts: Result) -> Result:
+    """One result from several; their leads follow this one."""
+    return Result(
+        " ".join(filter(None, [lead, *(part.lead for part in parts)])),
+        tuple(finding for part in parts for finding in part.findings),
+        tuple(exhibit for part in parts for exhibit in part.exhibits if len(exhibit.frame)),
+        tuple(assumption for part in parts for assumption in part.assumptions),
+        tuple(omission for part in parts for omission in part.omitted),
+        unsought=tuple(code for part in parts for code in part.unsought),
+    )
 
 
 @dataclass(frozen=True)

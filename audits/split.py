@@ -15,12 +15,17 @@ def digests(frame: pd.DataFrame) -> np.ndarray:
     return pd.util.hash_pandas_object(frame[sorted(frame.columns)], index=False).to_numpy()
 
 
-def apart_if_common(keys: np.ndarray, outcome: np.ndarray) -> np.ndarray:
-    """Number the rows of any key that many share: in a coarse table they are different records, not copies."""
+def apart(keys: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """A digest for each row that no other shares. Rows with equal keys and outcomes are told apart by a count."""
     rows = pd.DataFrame({"key": keys, "outcome": outcome})
-    common = rows.groupby("key", sort=False)["key"].transform("size") > MOST_COPIES
-    rows["number"] = rows.groupby(["key", "outcome"], sort=False, dropna=False).cumcount()
-    return np.where(common, digests(rows), keys)
+    return digests(rows.assign(number=rows.groupby(["key", "outcome"], sort=False, dropna=False).cumcount()))
+
+
+def apart_if_common(keys: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """In a coarse table, the many rows that share a key are different records, not copies."""
+    codes = pd.factorize(keys)[0]
+    common = np.bincount(codes)[codes] > MOST_COPIES
+    return np.where(common, apart(keys, outcome), keys) if common.any() else keys
 
 
 def latest(time: pd.Series, among: np.ndarray, share: float) -> np.ndarray:
@@ -48,8 +53,23 @@ def split(
     Validation rows are drawn by digest even where there is a time, so that candidates learn from the latest period
     that they may see.
     """
-    place = unit % 1000 / 1000
+    place = _place(unit)
     held_out = _latest_with_outcomes(time, settled, observed) if time is not None else np.zeros_like(settled)
     if not held_out.any():
         held_out = settled & (place < HELD_OUT_SHARE)
     return settled & ~held_out & (place >= 1 - VALIDATION_SHARE * (1 - HELD_OUT_SHARE)), held_out
+
+
+def beside(training: np.ndarray, held_out: np.ndarray, unit: np.ndarray, time: pd.Series | None) -> np.ndarray:
+    """The rows, settled or not, that lie on the training rows' side of the split and are no later than they are."""
+    by_digest = _place(unit) >= HELD_OUT_SHARE
+    if time is None or time[training | held_out].isna().all():
+        return by_digest
+    last = time[training].max()
+    by_time = (time[held_out] > last).any()
+    return (time <= last).to_numpy() & (by_time | by_digest)
+
+
+def _place(unit: np.ndarray) -> np.ndarray:
+    """A number from 0 to 1 that is as good as random."""
+    return unit % 1000 / 1000

@@ -9,7 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from audits.measures import has_both_outcomes
 from audits.records import Records
+from audits.results import Skip
+from riskmodels.metrics.diagnostics import MIN_CASES
 
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
@@ -78,3 +81,17 @@ class Fit:
     frontier: tuple[Fit, ...] = ()
     met_limit: bool = False
     """It was tuned to the fairness limit, and kept it with a margin on fitting rows that it did not train on."""
+
+
+def require_training(records: Records) -> None:
+    """Raise Skip unless candidates can be fitted."""
+    if not records.spec.train:
+        raise Skip("The spec says `train: false`, so no model was fitted.")
+    if records.roles.outcome is None:
+        raise Skip("There is no outcome to learn. Add `outcome: COLUMN` under `columns`.")
+    if not records.features:
+        raise Skip("No column is left as a feature. List some under `columns.features`.")
+    if not has_both_outcomes(records, records.fitting):
+        raise Skip(
+            f"The training rows hold fewer than {MIN_CASES} rows with, or without, the outcome: too few to learn from."
+        )

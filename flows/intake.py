@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from audits.evidence import Evidence
-from audits.fitting import has_both_outcomes
 from audits.history import History
 from audits.loading import load_table
+from audits.measures import has_both_outcomes
 from audits.records import Records
 from audits.selection import check_constraints
 from audits.spec import Spec, load_spec

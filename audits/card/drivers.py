@@ -18,7 +18,7 @@ CLEAR_TREND = 0.5
 
 def drivers_of(subject: Subject) -> pd.DataFrame:
     """Each feature's weight `x` and its direction `series`, heaviest first."""
-    rows = subject.sample(~np.isnan(subject.risk), ROWS_TO_EXPLAIN if subject.candidate else ROWS_TO_COMPARE)
+    rows = subject.records.sample(ROWS_TO_EXPLAIN if subject.candidate else ROWS_TO_COMPARE, ~np.isnan(subject.risk))
     X = subject.records.frame[subject.features].iloc[rows]
     if X.empty:
         return pd.DataFrame(columns=["y", "x", "series"])

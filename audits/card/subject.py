@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from audits.evidence import Candidate, Evidence
 from audits.records import Records
-from audits.results import Skip
+from audits.results import Listing, Skip
 from expectations.names import listed
 
 
@@ -28,11 +29,6 @@ class Subject:
     def judged(self) -> np.ndarray:
         return ~np.isnan(self.risk) & self.records.observed
 
-    def sample(self, among: np.ndarray, most: int) -> np.ndarray:
-        """Row positions, chosen by key so that the order of the rows does not matter."""
-        rows = np.flatnonzero(among)
-        return rows[np.argsort(self.records.keys[rows], kind="stable")[:most]]
-
 
 def subject_of(evidence: Evidence) -> Subject:
     """With `train: false` the existing score; else the model in use, else the challenger, else the score after all."""
@@ -41,12 +37,15 @@ def subject_of(evidence: Evidence) -> Subject:
     if score and records.existing_risk is not None and (model is None or not records.spec.train):
         meaning = "better for the subject" if score.higher == "better" else "riskier"
         introduction = f"The audit judges the existing score, {score.column}, where higher means {meaning}."
-        risk = np.where(np.isfinite(records.existing_risk), records.existing_risk, np.nan)
-        return Subject(records, None, introduction, risk, records.features)
+        return Subject(records, None, introduction, records.existing_risk, records.features)
     if model is None:
         raise Skip("No model was fitted, and the spec names no score to describe. Add `score: COLUMN` under `columns`.")
     risk = np.where(records.held_out, model.risk, np.nan)
     return Subject(records, model, _introduce(evidence, model), risk, model.model.encoder_.names)
+
+
+def statements(title: str, said: dict[str, str]) -> Listing:
+    return Listing(title, pd.DataFrame(said.items(), columns=["", ""]))
 
 
 def facts(subject: Subject) -> dict[str, str]:

@@ -7,15 +7,16 @@ from audits.evidence import Evidence
 from audits.merging import at_most
 from audits.records import Records
 from audits.results import Finding, Listing, Result, Severity, Skip
-from audits.shift.comparison import Comparison, comparison_of, describing_columns
+from audits.shift.comparison import Comparison, comparison_of
 from audits.shift.words import movement_evidence, movement_sentence
 from expectations.contract import Violation, content_violations, plausible_range, structure_violations
 from expectations.names import counted, listed
-from expectations.shift_columns import FEWEST_ROWS_TO_NAME, Movement, column_movements
+from expectations.shift.columns import FEWEST_ROWS_TO_NAME, Movement, column_movements
 
 ALPHA = 0.008
 """As the shift check's share for single columns, so that what it leaves to this check is always reported here."""
 TYPE_WORDS = {"numeric": "numbers", "categorical": "text", "text": "text", "time": "dates", "flag": "yes or no"}
+CODES = {"gaps": "gap_share", "new_levels": "new_levels", "range": "out_of_range"}
 ACTIONS = {
     "gaps": "Ask the data's source whether the way this column is collected has changed.",
     "new_levels": "Check for a new spelling or code list. A model treats a level that it never saw as a gap.",
@@ -42,7 +43,7 @@ def check(evidence: Evidence) -> Result:
         comparison = comparison_of(evidence)
     except Skip as skip:
         omitted = (f"New levels, ranges and shares of gaps were not checked. {skip}",)
-        return Result(lead, at_most(notes), omitted=omitted, product=False)
+        return Result(lead, at_most(notes), omitted=omitted, product=False, unsought=tuple(CODES.values()))
     changes = _changes(comparison)
     warned = list(dict.fromkeys(finding.subject for finding in changes if finding.severity == "warning"))
     lead += f" Against {comparison.reference.name}, levels, ranges and shares of gaps " + (
@@ -92,7 +93,7 @@ def _break(violation: Violation, evidence: Evidence) -> Finding:
 def _unusable_columns(evidence: Evidence) -> list[Finding]:
     records, reference = evidence.records, evidence.history.reference
     findings = _missing_ids(records)
-    for name in describing_columns(records):
+    for name in records.describing:
         if records.frame[name].isna().all():
             summary = f'Column "{name}" is empty, so nothing can be learned from it.'
             severity: Severity = "warning" if name in records.roles.required else "info"
@@ -129,7 +130,7 @@ def _change(violation: Violation, movements: list[Movement], comparison: Compari
     if violation.kind == "range":
         # Where the column as a whole has moved, the shift check says so.
         return None if "values" in by_kind else _out_of_range(violation, comparison)
-    code, action = {"gaps": "gap_share"}.get(violation.kind, violation.kind), ACTIONS[violation.kind]
+    code, action = CODES[violation.kind], ACTIONS[violation.kind]
     if movement := by_kind.get(violation.kind):
         summary = movement_sentence(movement, comparison)
         return Finding(code, "warning", name, summary, action, movement_evidence(movement), movement.size)
@@ -161,7 +162,7 @@ def _out_of_range(violation: Violation, comparison: Comparison) -> Finding:
     )
     evidence = {"rows": violation.count, "share": contrast.second, "p_value": contrast.p_value}
     severity: Severity = "warning" if credible else "info"
-    return Finding("out_of_range", severity, violation.column, summary, ACTIONS["range"], evidence, contrast.size)
+    return Finding(CODES["range"], severity, violation.column, summary, ACTIONS["range"], evidence, contrast.size)
 
 
 def _listing(title: str, findings: list[Finding]) -> Listing:

@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 
 from audits.evidence import Evidence
-from audits.fairness.errors import Tables, error_rates, errors
+from audits.fairness.direction import wrong_direction
+from audits.fairness.errors import error_rates, errors
 from audits.fairness.impact import impact, impact_gaps
 from audits.fairness.score import ExistingScore
 from audits.fairness.strata import within_strata
-from audits.fairness.tables import FEWEST_SHOWN, NO_SENSITIVE, TOO_SMALL, combined, parity_listing
-from audits.results import Finding, Result, Skip
+from audits.fairness.tables import FEWEST_SHOWN, NO_SENSITIVE, TOO_SMALL, Tables, parity_listing
+from audits.measures import parity_on
+from audits.results import Finding, Result, Skip, combined
 from expectations.names import counted
 from riskmodels.metrics.groups import UNKNOWN
 
@@ -25,21 +27,24 @@ def check(evidence: Evidence) -> Result:
     if column is None:
         raise Skip("The spec names no existing score to audit. Add `score: COLUMN` under `columns`.")
     score = ExistingScore(records, column.column, column.higher == "better")
-    if np.isnan(score.points).all():
+    if not score.scored.any():
         raise Skip(f"No row has a value for {score.name}. Check `columns.score`.")
     if records.sensitive.columns.empty:
+        if backwards := wrong_direction(score):
+            return Result(score.direction, tuple(backwards), omitted=(NO_SENSITIVE,))
         raise Skip(NO_SENSITIVE)
     rates, wrong = score.rates(score.selected), error_rates(score)
     gaps = impact_gaps(score, rates)
     strata = within_strata(score, rates, gaps)
     explained = {finding.subject for finding in strata.findings if finding.code == "pooling_invents_gap"}
+    apart = parity_on(records, score.scored, score.risk, intersect=True)
     overview = Result(
         _unscored(score),
         (
             *_threshold_selects_all_or_none(score),
             *(_group_rates(score, name, rates[name], wrong) for name in records.sensitive),
         ),
-        (parity_listing(f"How far {score.name} tells groups apart", score.risk, records.sensitive, records.entities),),
+        (parity_listing(f"How far {score.name} tells groups apart", apart),),
         ASSUMPTIONS,
     )
     return combined(
@@ -48,7 +53,7 @@ def check(evidence: Evidence) -> Result:
 
 
 def _unscored(score: ExistingScore) -> str:
-    count = int(np.isnan(score.points).sum())
+    count = int((~score.scored).sum())
     return f"Left out for want of a score: {counted(count, 'row')}." if count else ""
 
 

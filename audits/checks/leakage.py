@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from audits.evidence import Evidence
+from audits.formats import percent
 from audits.merging import at_most
 from audits.records import Records
 from audits.results import Figure, Finding, Guide, Result
-from audits.shift.words import percent
-from expectations.leakage import (
+from expectations.leakage.columns import (
     FEWEST_OF_A_CLASS,
     Leak,
     after_test,
@@ -17,7 +17,7 @@ from expectations.leakage import (
     standing_apart,
     strengths,
 )
-from expectations.leakage_rows import copies, identifiers
+from expectations.leakage.rows import copies, identifiers
 from expectations.names import counted, listed
 from riskmodels.metrics.ranking import Estimate, cluster_codes
 
@@ -26,6 +26,7 @@ MOST_ROWS = 250_000
 MOST_COLUMNS_DRAWN = 10
 MOST_COPIED = 0.01
 FEWEST_COPIES = 5
+FEWEST_SPOT_CHECKS = 20
 COPIES_ACTION = "Remove the copies. If they are one subject or event, name the column that says so as `entity`."
 
 
@@ -39,7 +40,7 @@ def check(evidence: Evidence) -> Result:
     read = list(dict.fromkeys([*features, *roles.decision_only]))
     leaks = _after_test(records, read)
     # Setting a column aside shapes the candidates, so held-out outcomes have no say in it.
-    known = np.flatnonzero(records.observed & ~records.held_out)
+    known = records.observed & ~records.held_out
     rows = _sample(known, records)
     found = {}
     if can_judge(outcome := records.outcome[rows]):
@@ -58,7 +59,7 @@ def check(evidence: Evidence) -> Result:
     lead = f"Leaks: {listed(leaks)}." if leaks else f"No column gives the outcome away ({len(read):,} checked)."
     lead += f" Identifiers: {listed(naming)}." if naming else ""
     lead += " Some rows repeat others." if repeats else ""
-    lead += f" Prediction was tested on a sample of {len(rows):,} rows." if len(rows) < len(known) else ""
+    lead += f" Prediction was tested on a sample of {len(rows):,} rows." if len(rows) < known.sum() else ""
     omitted = (
         f"Whether a column predicts the outcome too well needs `columns.outcome`, and at least {FEWEST_OF_A_CLASS} "
         "training rows with it and as many without."
@@ -70,14 +71,14 @@ def check(evidence: Evidence) -> Result:
         ("A leak that is weak, or spread over several columns, can only be found by knowing when each is recorded.",),
         () if can_judge(outcome) else (omitted,),
         product=tuple(dict.fromkeys([*leaks, *naming])),
+        unsought=() if can_judge(outcome) else ("predicts_outcome",),
     )
 
 
-def _sample(rows: np.ndarray, records: Records) -> np.ndarray:
-    """A share of the rows that leaves the rarer outcome enough of them."""
-    rarer = np.bincount(records.outcome[rows].astype(int), minlength=2).min()
-    share = min(ENOUGH_OF_THE_RARER / max(rarer, 1), MOST_ROWS / max(len(rows), 1))
-    return rows[np.random.default_rng(records.spec.seed).random(len(rows)) < share]
+def _sample(known: np.ndarray, records: Records) -> np.ndarray:
+    """No more rows than it takes to have enough with the rarer outcome."""
+    counts = np.bincount(records.outcome[known].astype(int), minlength=2)
+    return records.sample(min(MOST_ROWS, ENOUGH_OF_THE_RARER * counts.sum() // max(counts.min(), 1)), known)
 
 
 def _after_test(records: Records, columns: list[str]) -> dict[str, Leak]:
@@ -86,7 +87,19 @@ def _after_test(records: Records, columns: list[str]) -> dict[str, Leak]:
     # A test that still awaits its outcome may await this column too.
     settled = ~records.pending
     tested, clusters = records.tested[settled], cluster_codes(records.entities_of(settled))
-    return {name: leak for name in columns if (leak := after_test(records.frame[name][settled], tested, clusters))}
+    return {
+        name: leak
+        for name in columns
+        if (leak := after_test(records.frame[name][settled], tested, clusters)) and not _is_a_rule(records, name)
+    }
+
+
+def _is_a_rule(records: Records, name: str) -> bool:
+    """A rule such as "test everyone with a record" leaves the untested one value too, but most spot checks share it."""
+    values = records.frame[name]
+    usual = values[records.decision == 0].mode(dropna=False).dropna()
+    spot_checks = values[records.random & ~records.pending]
+    return len(spot_checks) >= FEWEST_SPOT_CHECKS and 0.5 <= spot_checks.isin(usual).mean() < 1
 
 
 def _leak(leak: Leak, auc: Estimate | None, records: Records) -> Finding:
@@ -152,6 +165,9 @@ def _fate(name: str, records: Records) -> tuple[str, str]:
 def _copies(records: Records, columns: list[str]) -> list[Finding]:
     original = copies(records.frame[columns])
     copied = original >= 0
+    if records.entities is not None:
+        # A subject's features can stay the same from row to row, and folds and intervals already allow for that.
+        copied &= pd.Series(records.entities).groupby(original).transform("nunique").to_numpy() > 1
     training = copied & (records.fitting | records.validation)
     crossing = int((records.held_out & np.isin(original, original[training])).sum())
     if crossing >= max(FEWEST_COPIES, MOST_COPIED * records.held_out.sum()):

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from audits.evidence import Candidate, Evidence
-from audits.fitting import has_both_outcomes, require_training
+from audits.formats import with_interval
+from audits.measures import errors_to_be_sure, has_both_outcomes
 from audits.records import Records
 from audits.results import Figure, Finding, Listing, Result, Skip
+from audits.training import require_training
 from riskmodels.metrics.ranking import auc, auc_difference
 
 SHARES = (0.0, 0.1, 0.2, 0.4, 0.6)
@@ -16,6 +17,9 @@ MAX_ROWS_PER_OUTCOME = 2000
 MAX_CELLS_PER_OUTCOME = 100_000
 MIN_LEAD = 0.01
 
+Risks = dict[str, dict[float, np.ndarray]]
+"""By model and by the share of values removed."""
+
 
 def check(evidence: Evidence) -> Result:
     records = evidence.records
@@ -23,11 +27,10 @@ def check(evidence: Evidence) -> Result:
     known = records.held_out & records.observed
     if not evidence.candidates or not has_both_outcomes(records, known):
         raise Skip("No candidate was fitted, or too few held-out rows have the outcome to compare any.")
-    rng = np.random.default_rng(records.spec.seed)
-    rows = _sample(records, known, rng)
+    rows = _sample(records, known)
     models = [model for model in evidence.models if not np.isnan(model.risk[rows]).any()]
-    risks = _risks(records, models, rows, rng)
-    y, groups = records.outcome[rows], records.entities_of(rows)
+    risks = _risks(records, models, rows)
+    y = records.outcome[rows]
     aucs = pd.DataFrame([[auc(y, risk) for risk in risks[model.name].values()] for model in models], columns=SHARES)
     aucs.index = pd.Index([model.title for model in models], name="Model")
     preferred = (evidence.in_use, evidence.challenger, models[aucs[0.0].argmax()])
@@ -42,23 +45,19 @@ def check(evidence: Evidence) -> Result:
         "Values were removed at random, on top of the gaps that the records have. Losing one important column "
         "altogether, or values being withheld on purpose, can cost more."
     )
-    return Result(lead, (_finding(focus, models, risks, y, groups),), _exhibits(aucs), (assumption,))
+    return Result(lead, (_finding(focus, models, risks, records, rows),), _exhibits(aucs), (assumption,))
 
 
-def _sample(records: Records, known: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _sample(records: Records, known: np.ndarray) -> np.ndarray:
     """Rows of each outcome apart: the AUC ignores their proportions, and rare cases are then all kept."""
     size = min(MAX_ROWS_PER_OUTCOME, MAX_CELLS_PER_OUTCOME // len(records.features))
-    rows = np.flatnonzero(known)
-    rows = rows[np.argsort(records.keys[rows], kind="stable")]
-    return np.concatenate([rng.permutation(rows[records.outcome[rows] == outcome])[:size] for outcome in (0, 1)])
+    return np.concatenate([records.sample(size, known & (records.outcome == outcome)) for outcome in (0, 1)])
 
 
-def _risks(
-    records: Records, models: list[Candidate], rows: np.ndarray, rng: np.random.Generator
-) -> dict[str, dict[float, np.ndarray]]:
-    """By model and share. All models lose the same values, and what is lost at one share stays lost at the next."""
+def _risks(records: Records, models: list[Candidate], rows: np.ndarray) -> Risks:
+    """All models lose the same values, and what is lost at one share stays lost at the next."""
     frame = records.frame[sorted({name for model in models for name in model.model.encoder_.names})].iloc[rows]
-    draws = rng.random(frame.shape)
+    draws = np.random.default_rng(records.spec.seed).random(frame.shape)
     tables = {share: frame.mask(draws < share) for share in SHARES}
     return {
         model.name: {
@@ -69,25 +68,21 @@ def _risks(
     }
 
 
-def _finding(
-    focus: Candidate,
-    models: list[Candidate],
-    risks: dict[str, dict[float, np.ndarray]],
-    y: np.ndarray,
-    groups: np.ndarray | None,
-) -> Finding:
+def _finding(focus: Candidate, models: list[Candidate], risks: Risks, records: Records, rows: np.ndarray) -> Finding:
+    y, groups = records.outcome[rows], records.entities_of(rows)
     whole, holed = risks[focus.name][0.0], risks[focus.name][JUDGED_SHARE]
     loss = auc_difference(y, whole, holed, groups=groups)
     summary = (
         f"If {JUDGED_SHARE:.0%} of the values go missing, the AUC of {focus.title.lower()} goes from "
-        f"{auc(y, whole):.3f} to {auc(y, holed):.3f}, a loss of between {loss.low:z.3f} and {loss.high:z.3f}."
+        f"{auc(y, whole):.3f} to {auc(y, holed):.3f}, "
+        f"a loss of {with_interval(loss.value, loss.low, loss.high, 'auc')}."
     )
     action = "Watch the share of gaps in the records that are scored."
     evidence = {"model": focus.name, "share": JUDGED_SHARE, "loss": loss.value, "low": loss.low, "high": loss.high}
     rival = max(models, key=lambda model: auc(y, risks[model.name][JUDGED_SHARE]))
     lead = auc_difference(y, risks[rival.name][JUDGED_SHARE], holed, groups=groups)
     # The rival was picked as the best of several, so its lead must survive that many comparisons.
-    if lead.value > max(MIN_LEAD, ndtri(1 - 0.025 / len(models)) * lead.error):
+    if lead.value > MIN_LEAD and lead.value > errors_to_be_sure(records, rows, 0.025 / len(models)) * lead.error:
         summary += f" {rival.title} would then do better, by between {lead.low:.3f} and {lead.high:.3f}."
         action = f"If the records to be scored often have that many gaps, consider {rival.title.lower()}."
         evidence["better"] = rival.name

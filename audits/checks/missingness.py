@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 
 from audits.evidence import Evidence
+from audits.formats import percent, points
 from audits.merging import at_most
 from audits.records import Records
 from audits.results import Figure, Finding, Listing, Result
-from audits.shift.comparison import describing_columns
-from audits.shift.words import percent, points
-from expectations.missingness import Dependence, McarTest, mcar_test
-from expectations.missingness_little import littles_test
+from expectations.missingness.little import littles_test
+from expectations.missingness.permutation import Dependence, McarTest, mcar_test
 from expectations.names import counted, listed, shown
 from expectations.shares import MIN_SIZE, Contrast, compare_shares
 from expectations.table import ColumnRule
@@ -30,15 +29,14 @@ MOST_COLUMNS_DRAWN = 20
 
 def check(evidence: Evidence) -> Result:
     records = evidence.records
-    columns = describing_columns(records)
+    columns = records.describing
     gaps = records.frame[columns].isna()
     gaps = gaps[gaps.sum().loc[lambda count: count > 0].sort_values(ascending=False, kind="stable").index]
     if gaps.columns.empty:
         return Result("No column in use has gaps. An outcome that is unknown for want of a test is not counted as one.")
 
     context = _context(records, columns)
-    order = np.random.default_rng(records.spec.seed).permutation(len(context))
-    sample = order[: max(FEWEST_ROWS_SAMPLED, int(MOST_WORK / context.shape[1] / gaps.shape[1]))]
+    sample = records.sample(max(FEWEST_ROWS_SAMPLED, int(MOST_WORK / context.shape[1] / gaps.shape[1])))
     test = mcar_test(context.iloc[sample], groups=records.entities_of(sample), random_state=records.spec.seed)
     causes: dict[str, list[Dependence]] = {name: [] for name in gaps}
     for dependence in test.dependences:
@@ -50,7 +48,7 @@ def check(evidence: Evidence) -> Result:
     findings = [
         *(_informative(name, outcomes[name], gaps[name].mean(), records) for name in informative),
         *(_dependent(found, gaps[name].mean(), records) for name, found in causes.items() if found),
-        _mechanism(test, records.frame[columns].iloc[order[:LITTLE_ROWS]]),
+        _mechanism(test, records.frame[columns].iloc[records.sample(LITTLE_ROWS)]),
     ]
     tested_on = min(len(sample), len(context) if records.entities is None else len(set(records.entities[sample])))
     return Result(
@@ -62,6 +60,7 @@ def check(evidence: Evidence) -> Result:
             "no dependence does not prove that gaps are random.",
         ),
         omitted=() if outcomes else ("Whether gaps predict the outcome needs known outcomes: `columns.outcome`.",),
+        unsought=() if outcomes else ("informative_gaps",),
     )
 
 

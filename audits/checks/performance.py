@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 
 from audits.evidence import Candidate, Evidence
-from audits.fitting import has_both_outcomes, require_training
+from audits.formats import with_interval
+from audits.measures import auc_on, errors_to_be_sure, has_both_outcomes
 from audits.records import Records
 from audits.results import Figure, Finding, Format, Listing, Result, Skip
+from audits.training import require_training
 from riskmodels.metrics.partial_auc import auc_bounds
-from riskmodels.metrics.ranking import auc_estimate
 
+FALSE_ALARMS = 0.005
 METRICS = {"brier": "Brier score", "log_loss": "Log loss", "sensitive_auc": "Sensitive AUC", "group_ks": "Group KS"}
 
 
@@ -46,7 +48,7 @@ def _aucs(records: Records, model: Candidate) -> list[dict[str, object]]:
         estimates["Everyone (estimated)"] = [metrics[f"auc_everyone{end}"] for end in ("", "_low", "_high")]
     random = records.held_out & records.random & records.observed & ~np.isnan(model.risk)
     if has_both_outcomes(records, random):
-        auc = auc_estimate(records.outcome[random], model.risk[random], groups=records.entities_of(random))
+        auc = auc_on(records, random, model.risk)
         estimates["Tested at random (unbiased)"] = [auc.value, auc.low, auc.high]
     return [
         {"y": model.title, "series": name, "x": x, "low": low, "high": high}
@@ -89,18 +91,29 @@ def _over_everyone(evidence: Evidence, models: list[Candidate], aucs: pd.DataFra
 
 
 def _worse_than_chance(evidence: Evidence) -> list[Finding]:
-    model = evidence.in_use
-    if model is None or not model.metrics.get("auc_everyone_high", model.metrics["auc_high"]) < 0.5:
+    """Over everyone too, since a sound champion looks poor among the rows that it chose to test."""
+    records, model = evidence.records, evidence.in_use
+    if model is None:
         return []
-    summary = f"The champion ranks new records worse than chance (AUC {model.metrics['auc']:.3f})."
+    rows = records.held_out & records.observed & ~np.isnan(model.risk)
+    if not has_both_outcomes(records, rows) or model.metrics.get("auc_everyone_high", 0) >= 0.5:
+        return []
+    auc = auc_on(records, rows, model.risk)
+    if not auc.value + errors_to_be_sure(records, rows, FALSE_ALARMS) * auc.error < 0.5:
+        return []
+    summary = (
+        "The champion ranks new records worse than chance, with an AUC of "
+        f"{with_interval(auc.value, auc.low, auc.high, 'auc')}."
+    )
     action = "Stop acting on its scores, and look for a change in how the data is recorded."
-    return [Finding("worse_than_chance", "critical", None, summary, action, {"auc": model.metrics["auc"]})]
+    details = {"auc": auc.value, "low": auc.low, "high": auc.high}
+    return [Finding("worse_than_chance", "critical", None, summary, action, details)]
 
 
 def _assumptions(evidence: Evidence) -> tuple[str, ...]:
     if evidence.drawn_outcomes is None:
         return ()
     return (
-        "The AUC over everyone fills in the untested from a model of who was tested. Its interval covers doubt about "
-        "those outcomes if that model is right, not the luck of which records were held out.",
+        "The AUC over everyone fills in the untested from a model of who was tested. Its interval holds only if that "
+        "model is right.",
     )

@@ -4,9 +4,10 @@ import pandas as pd
 
 from audits.evidence import Evidence
 from audits.merging import at_most
-from audits.results import Figure, Finding, Listing, Result
+from audits.results import Figure, Finding, Listing, Result, combined
+from audits.shift.champion import effect_on_champion
 from audits.shift.comparison import Comparison, comparison_of
-from audits.shift.rates import champion_findings, rate_findings
+from audits.shift.rates import changed_rates
 from audits.shift.timeline import timeline
 from audits.shift.words import movement_evidence, movement_sentence, telling_rows
 from expectations.names import counted, listed
@@ -30,18 +31,17 @@ def check(evidence: Evidence) -> Result:
     reference, current = (batch.frame[comparison.columns] for batch in (comparison.reference, comparison.current))
     shift = detect_shift(reference, current, alpha=ALPHA, groups=comparison.clusters, random_state=seed)
     moved = [_finding(m, comparison) for m in shift.movements if m.kind not in LEFT_TO_THE_CONTRACT]
-    rates, rates_omitted = rate_findings(evidence, comparison)
-    scores, scores_omitted = champion_findings(evidence, comparison, shift)
-    others = [*rates, *scores]
+    others = combined("", changed_rates(comparison), effect_on_champion(evidence, comparison, shift))
     return Result(
-        lead=_lead(shift, comparison, [finding for finding in others if finding.severity != "info"]),
-        findings=(*at_most(moved), *others),
+        lead=_lead(shift, comparison, [finding for finding in others.findings if finding.severity != "info"]),
+        findings=(*at_most(moved), *others.findings),
         exhibits=(*_exhibits(shift), *timeline(evidence, shift)),
         assumptions=(
             "Within the reference and within the current rows, rows are independent, or their entities are. A change "
             "of less than about an eighth of a standard deviation is not reported, however many rows show it.",
         ),
-        omitted=(*rates_omitted, *scores_omitted),
+        omitted=others.omitted,
+        unsought=others.unsought,
         product=DriftReport.of(reference, current, shift, seed) if comparison.columns else None,
     )
 

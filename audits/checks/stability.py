@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 
 from audits.evidence import Candidate, Evidence
-from audits.fitting import has_both_outcomes, require_training
-from audits.formats import number
+from audits.formats import with_interval
+from audits.measures import auc_on, has_both_outcomes, lead_on
 from audits.records import Records
 from audits.results import Figure, Finding, Guide, Result, Skip
 from audits.shift.roles import shift_roles
 from audits.split import HELD_OUT_SHARE, latest
+from audits.training import require_training
 from expectations.names import listed
-from riskmodels.metrics.ranking import Estimate, auc_difference, auc_estimate
+from riskmodels.metrics.ranking import Estimate
 
 TITLES = {"boosted": "All features", "stable_only": "Stable features only", "counterfactual": "Counterfactual features"}
 RIVALS = {"boosted": "all features", "stable_only": "the stable features alone"}
@@ -29,11 +30,10 @@ def check(evidence: Evidence) -> Result:
     by_time = records.time is not None and latest(records.time, ~records.pending, HELD_OUT_SHARE).any()
     rows = records.held_out & records.observed
     periods = {"Training period": records.validation & records.observed, "Latest period": rows}
-    y, groups, ours = records.outcome[rows], records.entities_of(rows), models["counterfactual"].risk[rows]
-    leads = {name: auc_difference(y, ours, models[name].risk[rows], groups=groups) for name in RIVALS}
+    leads = {name: lead_on(records, rows, models["counterfactual"].risk, models[name].risk) for name in RIVALS}
     summary = (
         f"On {'the latest period' if by_time else 'held-out records'}, counterfactual features do "
-        f"{', and '.join(_verdict(lead, RIVALS[name]) for name, lead in leads.items())}."
+        f"{'; and '.join(_verdict(lead, RIVALS[name]) for name, lead in leads.items())}."
     )
     details = {
         "auc": {name: model.metrics["auc"] for name, model in models.items()},
@@ -54,8 +54,7 @@ def check(evidence: Evidence) -> Result:
 
 def _verdict(lead: Estimate, rival: str) -> str:
     word = "better than" if lead.low > 0 else "worse than" if lead.high < 0 else "neither clearly better nor worse than"
-    value, low, high = (number(end, "auc") for end in (lead.value, lead.low, lead.high))
-    return f"{word} {rival} (a difference in AUC of {value}, between {low} and {high})"
+    return f"{word} {rival}, a difference in AUC of {with_interval(lead.value, lead.low, lead.high, 'auc')}"
 
 
 def _action(leads: dict[str, Estimate]) -> str:
@@ -73,7 +72,7 @@ def _aucs(records: Records, models: dict[str, Candidate], periods: dict[str, np.
     for name, title in TITLES.items():
         for period, rows in periods.items():
             if has_both_outcomes(records, rows):
-                auc = auc_estimate(records.outcome[rows], models[name].risk[rows], groups=records.entities_of(rows))
+                auc = auc_on(records, rows, models[name].risk)
                 points.append({"y": title, "series": period, "x": auc.value, "low": auc.low, "high": auc.high})
     caption = "No model was fitted on these records. Lines are 95% intervals."
     return Figure("intervals", "AUC by choice of features", pd.DataFrame(points), caption, "AUC", x_format="auc")

@@ -7,12 +7,11 @@ from audits.evidence import Candidate, Evidence
 from audits.fairness.capacity import Capacity
 from audits.fairness.price import choices_listing, groups_listing, price_finding, uneven_selection
 from audits.fairness.proxies import proxies
-from audits.fairness.tables import NO_SENSITIVE, TOO_SMALL, combined, parity_listing
-from audits.fitting import has_both_outcomes
+from audits.fairness.tables import NO_SENSITIVE, TOO_SMALL, parity_listing
+from audits.measures import has_both_outcomes, parity_on
 from audits.promotion import breaks_limit
 from audits.records import Records
-from audits.results import Figure, Finding, Guide, Listing, Result, Skip
-from riskmodels.metrics.parity import parity
+from audits.results import Figure, Finding, Guide, Listing, Result, Skip, combined
 from riskmodels.metrics.ranking import auc
 
 FAIR_FAMILIES = ("fair_boost", "scaff")
@@ -27,7 +26,9 @@ def check(evidence: Evidence) -> Result:
     except Skip as skip:
         if not evidence.records.features:
             raise
-        trade_off = Result(omitted=(f"The trade-off between accuracy and fairness: {skip}",))
+        trade_off = Result(
+            omitted=(f"The trade-off between accuracy and fairness: {skip}",), unsought=("limit_not_met",)
+        )
     return combined("", trade_off, proxies(evidence.records))
 
 
@@ -50,16 +51,13 @@ def _trade_off(evidence: Evidence) -> Result:
     findings = [price_finding(capacity, priced)] if priced else []
     if chosen and chosen is evidence.in_use:
         findings += uneven_selection(capacity, chosen)
-    rows = records.held_out & ~np.isnan(compared[0].risk)
     exhibits: tuple[Figure | Listing, ...] = (
         _frontier(records, _distinct(*points, chosen), chosen),
         choices_listing(capacity, _distinct(*compared, *fair), chosen),
         *(groups_listing(capacity, model, folded=model is not compared[0]) for model in compared),
         parity_listing(
             f"How far groups are told apart: {compared[0].title.lower()}",
-            compared[0].risk[rows],
-            records.sensitive[rows],
-            records.entities_of(rows),
+            parity_on(records, records.held_out, compared[0].risk, intersect=True),
         ),
     )
     return Result(
@@ -126,9 +124,7 @@ def _frontier(records: Records, points: list[Candidate], chosen: Candidate | Non
     ]
     if (existing := records.existing_risk) is not None:
         held_out = records.held_out
-        gap = parity(
-            existing[held_out], sensitive_features=records.sensitive[held_out], groups=records.entities_of(held_out)
-        ).sensitive_auc
+        gap = parity_on(records, held_out, existing).sensitive_auc
         accuracy = auc(records.outcome[held_out], existing[held_out])
         rows.append({"series": "The existing score", "x": gap, "y": accuracy, "label": "", "flagged": False})
     limit = records.spec.fairness.max_sensitive_auc

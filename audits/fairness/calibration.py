@@ -6,7 +6,8 @@ from scipy.special import ndtri
 from sklearn.isotonic import IsotonicRegression
 
 from audits.fairness.score import ExistingScore
-from audits.fairness.tables import TOO_SMALL, between, group_listing, intervals, named, stacked
+from audits.fairness.tables import TOO_SMALL, group_listing, intervals, named, stacked
+from audits.formats import between
 from audits.results import Figure, Finding, Format, Listing, Result
 from riskmodels.metrics.diagnostics import calibration
 from riskmodels.metrics.group_rates import group_rates
@@ -17,11 +18,10 @@ SMALLEST_OFFSET = 0.03
 FALSE_ALARMS = 0.01
 
 
-def calibration_by_group(score: ExistingScore, known: np.ndarray) -> Result:
-    """`known` marks the rows with a score and an outcome."""
-    offsets = _offsets(score, known)
+def calibration_by_group(score: ExistingScore) -> Result:
+    offsets = _offsets(score)
     findings = [found for name in score.records.sensitive for found in _furthest_off(score, name, offsets[name])]
-    return Result("", tuple(findings), (_figure(score, known, offsets), _listing(stacked(offsets).query("n > 0"))))
+    return Result("", tuple(findings), (_figure(score, offsets), _listing(stacked(offsets).query("n > 0"))))
 
 
 def _furthest_off(score: ExistingScore, attribute: str, table: pd.DataFrame) -> list[Finding]:
@@ -44,9 +44,9 @@ def _furthest_off(score: ExistingScore, attribute: str, table: pd.DataFrame) -> 
     return [Finding("calibration_gap", "info", attribute, summary, action, evidence, clear.max())]
 
 
-def _offsets(score: ExistingScore, known: np.ndarray) -> dict[str, pd.DataFrame]:
+def _offsets(score: ExistingScore) -> dict[str, pd.DataFrame]:
     """Each group's outcome rate, and the rate `expected` of it from everyone with the same scores."""
-    records = score.records
+    records, known = score.records, score.known
     expected = np.full(len(known), np.nan)
     risk, cases = score.risk[known], records.outcome[known]
     expected[known] = IsotonicRegression(increasing=not auc(cases, risk) < 0.5).fit_transform(risk, cases)
@@ -57,11 +57,11 @@ def _offsets(score: ExistingScore, known: np.ndarray) -> dict[str, pd.DataFrame]
     }
 
 
-def _figure(score: ExistingScore, known: np.ndarray, offsets: dict[str, pd.DataFrame]) -> Figure:
+def _figure(score: ExistingScore, offsets: dict[str, pd.DataFrame]) -> Figure:
     records, curves = score.records, []
     for attribute, values in records.sensitive.items():
         for group in offsets[attribute].query("judged").nlargest(MOST_CURVES, "n").index:
-            rows = known & (values == group).to_numpy()
+            rows = score.known & (values == group).to_numpy()
             curve = calibration(records.outcome[rows], score.points[rows], groups=records.entities_of(rows))
             curves.append(curve.rename(columns={"score": "x", "rate": "y"}).assign(series=group, panel=attribute))
     caption = "Where the curves coincide, a score means the same in each group. The largest groups, with 95% bands."

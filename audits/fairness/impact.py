@@ -9,7 +9,6 @@ from audits.fairness.score import ExistingScore
 from audits.fairness.tables import (
     MOST_DRAWN,
     TOO_SMALL,
-    between,
     group_listing,
     intervals,
     largest,
@@ -17,6 +16,7 @@ from audits.fairness.tables import (
     ratio_intervals,
     stacked,
 )
+from audits.formats import between
 from audits.results import Figure, Finding, Format, Guide, Listing, Result
 from expectations.names import listed, shown
 from riskmodels.metrics.group_rates import clear_gaps, impact_ratios

@@ -7,7 +7,6 @@ from audits.evidence import Candidate
 from audits.fairness.capacity import Capacity
 from audits.fairness.impact import FOUR_FIFTHS
 from audits.fairness.tables import (
-    between,
     group_listing,
     intervals,
     judged_only,
@@ -15,7 +14,7 @@ from audits.fairness.tables import (
     ratio_intervals,
     stacked,
 )
-from audits.formats import number
+from audits.formats import between, with_interval
 from audits.promotion import breaks_limit
 from audits.results import Finding, Format, Listing
 from riskmodels.metrics.group_rates import clear_gaps
@@ -141,7 +140,7 @@ def _price_text(capacity: Capacity, model: Candidate) -> str:
     if model is capacity.reference:
         return "the most accurate"
     price = capacity.price(model)
-    return f"{number(1000 * price.value, 'count')} ({between(1000 * price.low, 1000 * price.high, 'count')})"
+    return with_interval(1000 * price.value, 1000 * price.low, 1000 * price.high, "count")
 
 
 def _standing(capacity: Capacity, model: Candidate) -> str | None:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from audits.fairness.tables import between
+from audits.formats import between
 from audits.records import Records
 from audits.results import Finding, Listing, Result
 from expectations.names import listed
@@ -20,7 +20,7 @@ def proxies(records: Records) -> Result:
     features = [name for name in records.features if name not in records.roles.sensitive]
     if not features:
         return Result()
-    rows = np.argsort(records.keys, kind="stable")[:MOST_ROWS]
+    rows = records.sample(MOST_ROWS)
     X, sensitive = records.frame[features].iloc[rows], records.sensitive.iloc[rows]
     table = proxy_strengths(X, sensitive, groups=records.units[rows], random_state=records.spec.seed)
     comparisons = len(features) * sensitive.nunique().sum()

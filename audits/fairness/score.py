@@ -21,12 +21,20 @@ class ExistingScore:
 
     @cached_property
     def points(self) -> np.ndarray:
-        points = self.records.frame[self.name].to_numpy(dtype=float)
-        return np.where(np.isfinite(points), points, np.nan)
+        return self.records.frame[self.name].to_numpy()
 
     @property
     def risk(self) -> np.ndarray:
         return -self.points if self.higher_is_better else self.points
+
+    @property
+    def scored(self) -> np.ndarray:
+        return ~np.isnan(self.points)
+
+    @property
+    def known(self) -> np.ndarray:
+        """Has both a score and an outcome."""
+        return self.scored & self.records.observed
 
     @cached_property
     def median(self) -> float:
@@ -89,4 +97,4 @@ class ExistingScore:
         )
 
     def _where(self, holds: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(self.points), np.nan, holds)
+        return np.where(self.scored, holds, np.nan)

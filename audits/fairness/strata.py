@@ -36,12 +36,11 @@ class Split:
 def within_strata(score: ExistingScore, rates: dict[str, pd.DataFrame], gaps: dict[str, pd.DataFrame]) -> Result:
     records, within = score.records, score.records.spec.fairness.within
     if within is None:
-        return Result(omitted=("Rates within strata, such as jobs or offices: add `fairness.within: COLUMN`.",))
+        omitted = "Rates within strata, such as jobs or offices: add `fairness.within: COLUMN`."
+        return Result(omitted=(omitted,), unsought=("pooling_hides_gap", "pooling_invents_gap"))
     strata = as_groups(records.frame[within])[within]
     rows_of = strata.groupby(strata, observed=True).indices
-    kept = sorted(
-        sorted(rows_of, key=lambda stratum: -len(rows_of[stratum]))[:MOST_STRATA], key=strata.cat.categories.get_loc
-    )
+    kept = strata.value_counts(sort=False).nlargest(MOST_STRATA).index.sort_values()
     findings, tables = [], {}
     for attribute, values in records.sensitive.drop(columns=within, errors="ignore").items():
         by_stratum = {

@@ -1,13 +1,12 @@
 """What the fairness checks share in how they show their results."""
 
-import numpy as np
 import pandas as pd
 
-from audits.formats import ABSENT, number
-from audits.results import Format, Listing, Result
+from audits.formats import between
+from audits.results import Format, Listing
 from expectations.names import counted, shown
 from riskmodels.metrics.groups import MIN_ROWS
-from riskmodels.metrics.parity import parity
+from riskmodels.metrics.parity import Parity
 
 MOST_LISTED = 300
 MOST_DRAWN = 24
@@ -15,16 +14,8 @@ FEWEST_SHOWN = 5
 NO_SENSITIVE = "The spec names no sensitive column. Add `sensitive: [COLUMN]` under `columns`."
 TOO_SMALL = f"Groups under {MIN_ROWS} rows are too small to judge"
 
-
-def combined(lead: str, *parts: Result) -> Result:
-    """One result from several; their leads follow this one."""
-    return Result(
-        " ".join(filter(None, [lead, *(part.lead for part in parts)])),
-        tuple(finding for part in parts for finding in part.findings),
-        tuple(exhibit for part in parts for exhibit in part.exhibits if len(exhibit.frame)),
-        tuple(assumption for part in parts for assumption in part.assumptions),
-        tuple(omission for part in parts for omission in part.omitted),
-    )
+Tables = dict[str, dict[str, pd.DataFrame]]
+"""For `fpr` and `fnr`, a table for each attribute and intersection."""
 
 
 def stacked(tables: dict[str, pd.DataFrame], key: str = "attribute") -> pd.DataFrame:
@@ -34,10 +25,6 @@ def stacked(tables: dict[str, pd.DataFrame], key: str = "attribute") -> pd.DataF
 
 def named(attribute: str, group: str) -> str:
     return f'"{shown(group)}" ({shown(attribute)})'
-
-
-def between(low: float, high: float, style: Format) -> str:
-    return ABSENT if np.isnan(low) else f"{number(low, style)} to {number(high, style)}"
 
 
 def intervals(table: pd.DataFrame, style: Format, prefix: str = "") -> list[str]:
@@ -57,9 +44,8 @@ def largest(table: pd.DataFrame, most: int, by: str = "n") -> pd.DataFrame:
 def judged_only(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """The judged groups, and a sentence on the others for a caption."""
     others = int((~table["judged"] & (table["n"] > 0)).sum())
-    return table[
-        table["judged"]
-    ], f" Left out as too small to judge, or unknown: {counted(others, 'group')}." if others else ""
+    left_out = f" Left out as too small to judge, or unknown: {counted(others, 'group')}." if others else ""
+    return table[table["judged"]], left_out
 
 
 def group_listing(
@@ -82,8 +68,8 @@ def group_listing(
     return Listing(title, frame, caption, {"Rows": "count", **formats}, folded=folded or len(frame) > 2 * MOST_DRAWN)
 
 
-def parity_listing(title: str, risk: np.ndarray, sensitive: pd.DataFrame, entities: np.ndarray | None) -> Listing:
-    table, left_out = judged_only(parity(risk, sensitive_features=sensitive, groups=entities, intersect=True).table)
+def parity_listing(title: str, gaps: Parity) -> Listing:
+    table, left_out = judged_only(gaps.table)
     columns = {
         "Ranked": table["higher"].map({True: "riskier", False: "safer"}),
         "Sensitive AUC": table["auc"],

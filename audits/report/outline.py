@@ -13,6 +13,7 @@ from audits.report.listings import TextTable, tabulate
 from audits.report.summary import MODEL_CARD, Headline, Merged, headline, merge, tally
 from audits.results import Figure, Listing, Question, Section
 from expectations.names import counted
+from expectations.parsing.times import PERIOD_NUMBERS
 
 QUESTIONS: dict[Question, tuple[str, str]] = {
     "data": ("Data", "Can this data be trusted?"),
@@ -139,8 +140,9 @@ def _unchecked(audit: Audit) -> dict[tuple[str, tuple[str, ...]], list[str]]:
 
 def _scope(records: Records, *, stopped: bool) -> list[str]:
     scope = [records.table.source, f"{counted(len(records.frame), 'row')}, {counted(records.frame.shape[1], 'column')}"]
-    if not stopped and records.time is not None and records.time.notna().any():
-        dates = records.time.dropna()
+    if stopped or records.time is None or records.table.rules[str(records.time.name)].counts == PERIOD_NUMBERS:
+        return scope
+    if len(dates := records.time.dropna()):
         ends = dict.fromkeys([dates.min(), dates.max()])
         pattern = "%Y" if dates.dt.is_year_start.all() else "%B %Y" if dates.dt.is_month_start.all() else None
         scope.append(" to ".join(f"{end:{pattern}}" if pattern else day(end) for end in ends))

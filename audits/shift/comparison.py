@@ -12,9 +12,9 @@ from audits.history import History
 from audits.records import Records
 from audits.results import Skip
 from audits.split import HELD_OUT_SHARE, latest
-from expectations.leakage_rows import identifiers
+from expectations.leakage.rows import identifiers
 from expectations.parsing.times import PERIOD_NUMBERS
-from expectations.shift_columns import Stacked
+from expectations.shift.columns import Stacked
 from riskmodels.metrics.ranking import cluster_codes
 
 MOST_REPEATS = 0.05
@@ -54,7 +54,7 @@ class Comparison:
         naming = {name for table in (before, after) for name in identifiers(table.frame, self.current.records.roles)}
         return [
             name
-            for name in describing_columns(self.current.records)
+            for name in self.current.records.describing
             if name in before.frame
             and before.rules[name].type == after.rules[name].type != "time"
             and name not in naming
@@ -77,14 +77,6 @@ class Comparison:
 
     def stacked(self, name: str) -> Stacked:
         return Stacked.of(self.reference.frame[name], self.current.frame[name], self.clusters)
-
-
-def describing_columns(records: Records) -> list[str]:
-    """The columns in use that say something about a row, as opposed to naming it or recording what happened to it."""
-    roles = records.roles
-    others = {roles.id, roles.entity, roles.time, *roles.flags}
-    in_use = dict.fromkeys([*roles.features_of(list(records.frame.columns)), *roles.required])
-    return [name for name in in_use if name not in others]
 
 
 def comparison_of(evidence: Evidence) -> Comparison:

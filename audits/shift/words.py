@@ -2,22 +2,11 @@
 
 from typing import Any
 
-from audits.formats import number
+from audits.formats import percent, points
 from audits.shift.comparison import Comparison
 from expectations.names import shown
 from expectations.shares import Contrast
-from expectations.shift_columns import Movement
-
-
-def percent(share: float) -> str:
-    return number(share, "percent") if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
-
-
-def points(contrast: Contrast) -> str:
-    """The difference between two shares, with its 95% interval."""
-    gap, margin = 100 * abs(contrast.second - contrast.first), 100 * contrast.margin
-    digits = 0 if margin >= 1 else 1
-    return f"a difference of {gap:.{digits}f} points, give or take {max(margin, 0.1):.{digits}f}"
+from expectations.shift.columns import Movement
 
 
 def change_of_share(contrast: Contrast, comparison: Comparison) -> str:

@@ -53,3 +53,9 @@ def test_a_column_that_moves_into_a_merged_finding_is_neither_new_nor_resolved()
     merged = finding("shift", subject="port", evidence={"columns": ["port", "weight"]})
     found = changes(audit_of(section("shift", merged), before=before))
     assert (found.new, found.resolved, found.standing) == ((), (), (merged,))
+
+
+def test_nor_is_what_only_an_omitted_part_of_a_check_looks_for():
+    before = (finding("shift", "outcome_rate"), finding("shift", "column_moved"))
+    found = changes(audit_of(section("shift", unsought=("outcome_rate",)), before=before))
+    assert (found.not_rechecked, found.resolved) == (before[:1], before[1:])

@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 from audits.catalogue import CHECKS, run_check
 from audits.contest import hold_contest
 from audits.evidence import Candidate, Evidence
-from audits.fitting import held_out_metrics
 from audits.history import Champion, History
+from audits.measures import held_out_metrics
 from riskmodels import BoostedClassifier
 from tests.support.records import records_of
 
@@ -117,3 +117,25 @@ def test_a_truly_better_challenger_wins_on_the_champions_tests():
 def test_a_coarse_table_can_replace_its_champion_although_every_row_looks_seen():
     coarse = FRAME[["a", "b"]].gt(0).astype(int).assign(group=FRAME["group"], y=FRAME["y"])
     assert contest(coarse, {"both": coarse["a"] + coarse["b"]}, coarse["a"], seen=True).promotion.promote
+
+
+def test_only_a_champion_that_is_clearly_worse_than_chance_is_called_so():
+    def codes(frame, champion):
+        tested = frame.index % 40 > 0
+        frame = frame.assign(tested=tested, y=frame["y"].where(tested))
+        evidence = contest(frame, {"same": champion}, champion, columns={"decision": "tested"})
+        return [finding.code for finding in run_check(CHECKS["performance"], evidence).result.findings]
+
+    assert codes(FRAME, -BEST) == ["worse_than_chance"]
+    for frame in (population(600, seed) for seed in range(8)):
+        assert codes(frame, frame["noise"]) == []
+
+
+def test_few_entities_leave_a_lead_in_doubt():
+    frame = FRAME.assign(year=2020 + FRAME.index % 5)
+    for offices, verdict in ((1, "all of one entity"), (2, "not clearly better"), (30, "beats the champion")):
+        rows = frame.assign(office=np.random.default_rng(0).integers(offices, size=len(frame)))
+        better = FAIR + FRAME["b"] * np.where(rows["office"] == 0, 0.1, 0.2)
+        assert (
+            verdict in contest(rows, {"b": better}, FAIR, columns={"time": "year", "entity": "office"}).promotion.reason
+        )

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from tests.support.command import loans
 from tests.support.records import records_of
@@ -53,3 +54,21 @@ def test_a_coarse_table_has_every_kind_of_row_in_training():
     frame = loans()[["branch", "default"]]
     records = records_of(frame, columns={"outcome": "default"})
     assert pd.Series(records.held_out).groupby([frame["branch"], frame["default"]]).mean().between(0.1, 0.3).all()
+
+
+def test_a_sample_of_a_coarse_table_holds_every_kind_of_row_whatever_their_order():
+    frame = loans(4000)[["branch", "default"]]
+    samples = [
+        rows.iloc[records_of(rows, columns={"outcome": "default"}).sample(1000)].value_counts().sort_index()
+        for rows in (frame, frame.sort_values("branch"))
+    ]
+    assert samples[0].equals(samples[1])
+    assert samples[0].to_numpy() == pytest.approx(frame.value_counts().sort_index().to_numpy() / 4, abs=35)
+
+
+@pytest.mark.parametrize("columns", [{}, {"time": "month"}])
+def test_the_training_side_does_not_depend_on_which_outcomes_have_come(columns):
+    frame = loans(1000).assign(month=np.repeat([1, 2, 3, 4, 5], 200))
+    waiting = frame.assign(default=frame["default"].where(frame.index % 3 > 0))
+    settled, pending = (records_of(f, columns={"id": "loan", "outcome": "default"} | columns) for f in (frame, waiting))
+    assert np.array_equal(pending.training_side, ~settled.held_out)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from audits.formats import number
+from audits.formats import with_interval
 from audits.report.figures.axes import Plot, Scale, extent, guide_values, x_axis_height
 from audits.report.figures.canvas import BOLD_WIDENING, Canvas, Style, width_of
 from audits.results import Figure
@@ -53,7 +53,7 @@ def _draw_point(plot: Plot, figure: Figure, point: Any, y: float, styles: dict[s
     canvas, style, x = plot.canvas, styles[point.series], plot.x(point.x)
     if figure.kind == "bars":
         canvas.box(plot.x(0), y - 6, x, y + 6, f"bar {style.colour}")
-    if _has_interval(point):
+    if point.low < point.high:
         canvas.line([(plot.x(point.low), y), (plot.x(point.high), y)], f"stroke {style.colour}")
     if figure.kind == "intervals" or len(styles) > 1:
         canvas.marker(x, y, style)
@@ -61,16 +61,8 @@ def _draw_point(plot: Plot, figure: Figure, point: Any, y: float, styles: dict[s
         canvas.ring(x, y)
 
 
-def _has_interval(point: Any) -> bool:
-    return bool(point.low < point.high)
-
-
 def _reading(point: Any, figure: Figure) -> str:
-    if np.isnan(point.x):
-        return "not known"
-    style = figure.x_format
-    interval = f" ({number(point.low, style)} to {number(point.high, style)})" if _has_interval(point) else ""
-    return number(point.x, style) + interval
+    return "not known" if np.isnan(point.x) else with_interval(point.x, point.low, point.high, figure.x_format)
 
 
 def _description(figure: Figure, panel: pd.DataFrame) -> str:

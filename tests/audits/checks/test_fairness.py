@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -83,7 +84,9 @@ def test_follows_the_direction_and_warns_where_the_outcome_contradicts_it():
     assert warned(riskier)["adverse_impact"].evidence["level"] == "b"
     assert "riskier" in riskier.lead
     assert "score_direction" not in warned(riskier) | warned(mirrored)
-    assert "score_direction" in warned(audit(frame.assign(score=-frame["score"]), outcome="outcome"))
+    for sensitive in (["group"], []):
+        backwards = audit(frame.assign(score=-frame["score"]), outcome="outcome", sensitive=sensitive)
+        assert "score_direction" in warned(backwards)
 
 
 def test_unknown_and_tiny_groups_are_shown_apart_and_accuse_nobody():
@@ -187,6 +190,14 @@ def test_with_a_decision_it_estimates_error_rates_for_everyone_and_blames_no_gap
     assert float(estimate.split("%")[0]) / 100 == pytest.approx(truth, abs=0.04)
     assert "only the tested" in result.lead
     assert not warned(result)
+
+
+def test_error_rates_for_everyone_allow_for_chance_among_the_tested_too():
+    frame = scored(1000).assign(tested=lambda frame: frame.index % 50 > 0)
+    frame["outcome"] = frame["outcome"].where(frame["tested"])
+    rates = exhibit(audit(frame, outcome="outcome", decision="tested"), "Error rates by attribute").iloc[0]
+    tested, everyone = (re.findall(r"[\d.]+", rates[f"False positive rate{end}"]) for end in ("", ", everyone"))
+    assert np.array(everyone, dtype=float) == pytest.approx(np.array(tested, dtype=float), abs=2)
 
 
 def test_a_few_entities_with_many_rows_accuse_nobody():

@@ -159,3 +159,21 @@ def test_equal_rows_in_a_coarse_table_are_no_copies():
     frame = batch(0).round()
     assert frame.drop(columns="id").duplicated().mean() > 0.5
     assert check(evidence_of(frame, columns=ROLES)).findings == ()
+
+
+def test_an_entity_whose_features_stay_the_same_is_no_copy_of_itself():
+    firms = everyone_tested(300).assign(firm=lambda frame: [f"F{i}" for i in frame.index], size=np.arange(300) / 7)
+    panel = firms.loc[firms.index.repeat(5)].assign(year=np.tile(range(2020, 2025), 300))
+    columns = {**OUTCOME, "time": "year"}
+    assert alerts(check(evidence_of(panel, columns={**columns, "ignore": ["firm"]})))
+    assert check(evidence_of(panel, columns={**columns, "entity": "firm"})).findings == ()
+
+
+def test_spot_checks_tell_a_rule_from_a_count_taken_at_the_test():
+    frame = everyone_tested().assign(spot=lambda frame: frame.index % 41 == 0)
+    frame["priors"] = (frame.index % 5 == 0) * (1 + frame.index % 3)
+    frame["inspected"] = frame["spot"] | (frame["priors"] > 0)
+    frame["samples"] = frame["inspected"] * (frame.index % 13)
+    frame["violation"] = frame["violation"].where(frame["inspected"])
+    columns = {**OUTCOME, "decision": "inspected", "random": "spot"}
+    assert check(evidence_of(frame, columns=columns)).product == ("samples",)

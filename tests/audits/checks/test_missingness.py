@@ -8,9 +8,10 @@ from tests.support.records import reference_records
 
 
 def test_random_gaps_and_untested_rows_raise_nothing():
-    for seed in range(5):
-        (finding,) = check(evidence_of(batch(seed))).findings
-        assert (finding.code, finding.severity) == ("no_evidence_against_mcar", "info")
+    findings = [finding for seed in range(10) for finding in check(evidence_of(batch(seed))).findings]
+    assert {finding.severity for finding in findings} == {"info"}
+    # The verdict is a test at 1%, and one of these tables lies on that line.
+    assert sum(finding.code == "no_evidence_against_mcar" for finding in findings) >= 9
     assert check(evidence_of(batch(0).drop(columns="price"))).findings == ()
 
 

@@ -64,6 +64,10 @@ def test_a_planted_blind_spot_is_the_only_weak_segment():
     assert card_of_score(loans(), features=["region", "noise"]).findings == ()
 
 
+def test_the_bands_of_a_strong_driver_are_no_weak_segments():
+    assert card_of_score(loans().assign(indebted=lambda frame: frame["debt"] > 0)).findings == ()
+
+
 def test_drivers_and_their_directions_are_the_planted_ones(fitted):
     for result in (check(replace(fitted, promotion=Promotion("boosted", True, ""))), card_of_score(loans())):
         drivers = exhibit(result, "Main drivers").head(2)

@@ -86,7 +86,7 @@ def test_a_batch_without_outcomes_gets_an_expected_auc_that_comes_true():
     current = batch(1, 4000)
     result = checked(current.assign(violation=np.nan), batch(0))
     assert alerts(result) == set()
-    assert "no outcomes yet" in result.omitted[0]
+    assert "no outcomes yet" in result.omitted[0] and result.unsought == ("outcome_rate",)
     expected = finding_of(result, "expected_auc").evidence["expected_auc"]
     assert expected == pytest.approx(auc(current["violation"], current["weight"]), abs=0.02)
 
