@@ -1,26 +1,28 @@
 """A permutation test of whether gaps fall completely at random, and of what each column's gaps depend on."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
-from scipy.stats import rankdata
 from sklearn.utils import check_random_state
 
-from riskmodels.encoding import Column, Encoder
+from riskmodels.encoding import Column, as_frame
 from riskmodels.metrics.ranking import cluster_codes
 
 BLOCKS = 32
+ROWS_COPIED = 20_000
 MOST_LEVELS = 20
 FEWEST_ROWS_IN_LEVEL = 10
 TIE = 1e-4
 """Scores this close differ only by the order in which they were summed."""
-WEIGHTS = np.array([0.17, 0.03, 0.77, 0.03])
+WEIGHTS = np.array([0.15, 0.03, 0.72, 0.10])
 """How the chance of a false alarm is shared between the statistics of `_summarise`. Hotelling's distance gets most,
 since it is Little's statistic where that is at its best: one column with gaps, among normal ones."""
+
+Through = Literal["rank", "spread", "level"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Dependence:
 
     column: str
     on: str
-    through: Literal["rank", "spread", "level"]
+    through: Through
     level: str | None
     size: float
     p_value: float
@@ -68,29 +70,76 @@ def mcar_test(frame: Any, *, permutations: int = 999, groups: Any = None, random
     (True, 'income', 'age')
     """
     rng = check_random_state(random_state)
-    encoder = Encoder.fit(frame)
+    frame = as_frame(frame)
     rows = rng.permutation(len(frame))
     if (clusters := cluster_codes(groups)) is not None:
         rows = rows[~pd.Index(clusters[rows]).duplicated()]
-    codes = encoder.codes(frame)[rows]
-    gaps = np.isnan(codes)
-    gappy = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
-    if len(gappy) == 0 or (terms := _Terms.of(encoder, codes)) is None:
+    columns = [_Tally.of(values, rows) for _, values in frame.items()]
+    gappy = [i for i, column in enumerate(columns) if 0 < column.counts.sum() < len(rows)]
+    if not gappy or (terms := _Terms.of(columns)) is None:
         return McarTest(1.0)
 
     shuffles = _Shuffles.draw(len(rows), permutations, rng)
     summaries, observed = [], []
     for column in gappy:
-        z, sizes = _scores(gaps[:, column], terms, shuffles)
+        gap = columns[column].index < 0
+        z, sizes = _scores(gap, terms, shuffles)
         z[:, terms.source == column] = 0
-        tempered = _tempered(z, gaps[:, column], terms)
+        tempered = _tempered(z, gap, terms)
         summaries.append(_summarise(z, tempered, terms))
         observed.append((tempered[0].copy(), sizes))
     by_centre, by_spread, jointly, in_all = np.moveaxis(np.array(summaries), 1, 0)
     statistics = [by_centre.max(axis=0), by_spread.max(axis=0), jointly.max(axis=0), in_all.sum(axis=0)]
     largest = np.maximum(statistics[0], statistics[1])
-    dependences = _dependences(encoder.names, gappy, observed, terms, largest)
+    dependences = _dependences(list(frame.columns), gappy, observed, terms, largest)
     return McarTest(_combined_p_value(np.array(statistics)), dependences)
+
+
+class _View(NamedTuple):
+    """One way to look at a column, with a standardised score for each of its distinct values."""
+
+    through: Through
+    level: str | None
+    scores: np.ndarray
+    skew: float
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """A column by its distinct values, in rising order, so that each is ranked and scored only once."""
+
+    levels: list[str] | None
+    distinct: np.ndarray
+    counts: np.ndarray
+    index: np.ndarray
+    """Each row's position in `distinct`, or -1 for a gap."""
+
+    @classmethod
+    def of(cls, values: pd.Series, rows: np.ndarray) -> Self:
+        column = Column.fit(values)
+        codes = column.encode(values)[rows]
+        filled, index = ~np.isnan(codes), np.full(len(rows), -1, dtype=np.int32)
+        distinct, index[filled], counts = np.unique(codes[filled], return_inverse=True, return_counts=True)
+        return cls(column.levels, distinct, counts, index)
+
+    def views(self) -> list[_View]:
+        if len(self.distinct) < 2:
+            return []
+        if self.levels is not None:
+            # Of two levels, the second says nothing more.
+            most = 1 if len(self.levels) == 2 else MOST_LEVELS
+            common = self.distinct[(self.counts >= FEWEST_ROWS_IN_LEVEL) & (self.distinct < most)]
+            return [self._view("level", self.distinct == code, self.levels[int(code)]) for code in common]
+        ranks = self.counts.cumsum() - (self.counts - 1) / 2
+        normal_scores = ndtri(ranks / (self.counts.sum() + 1))
+        spread = [self._view("spread", np.abs(normal_scores))] if len(self.distinct) > 2 else []
+        return [self._view("rank", normal_scores), *spread]
+
+    def _view(self, through: Through, scores: np.ndarray, level: str | None = None) -> _View:
+        shares = self.counts / self.counts.sum()
+        centred = scores - shares @ scores
+        standard = centred / np.sqrt(shares @ centred**2)
+        return _View(through, level, standard, (shares * standard) @ standard**2)
 
 
 @dataclass(frozen=True)
@@ -108,36 +157,25 @@ class _Terms:
     """Decorrelates the ranks and levels of the columns without gaps."""
 
     @classmethod
-    def of(cls, encoder: Encoder, codes: np.ndarray) -> Self | None:
-        known = ~np.isnan(codes)
-        found = []
-        for i, column in enumerate(encoder.columns):
-            for view, level, seen in _views(column, codes[known[:, i], i]):
-                if len(seen) and seen.std() > 0:
-                    standard, term = (seen - seen.mean()) / seen.std(), np.zeros(len(codes), dtype=np.float32)
-                    term[known[:, i]] = standard
-                    found.append((term, i, view, level, (standard * standard * standard).mean()))
+    def of(cls, columns: list[_Tally]) -> Self | None:
+        found = [(i, view) for i, column in enumerate(columns) for view in column.views()]
         if not found:
             return None
-        terms, sources, throughs, levels, skews = zip(*found, strict=True)
-        values, source, through = np.array(terms).T.copy(), np.array(sources), np.array(throughs)
-        whitening = _whitening(values, known.all(axis=0)[source] & (through != "spread"))
-        return cls(values, known.astype(np.float32), source, through, levels, np.array(skews, np.float32), whitening)
-
-
-def _views(column: Column, seen: np.ndarray) -> list[tuple[str, str | None, np.ndarray]]:
-    if column.levels is not None:
-        counts = np.bincount(seen.astype(int))[:MOST_LEVELS]
-        common = np.flatnonzero(counts >= FEWEST_ROWS_IN_LEVEL)[: len(column.levels) - (len(column.levels) == 2)]
-        return [("level", column.levels[level], seen == level) for level in common]
-    normal_scores = ndtri(rankdata(seen) / (len(seen) + 1))
-    spread = [("spread", None, np.abs(normal_scores))] if len(pd.unique(seen)) > 2 else []
-    return [("rank", None, normal_scores), *spread]
+        values = np.empty((len(columns[0].index), len(found)), dtype=np.float32, order="F")
+        for term, (i, view) in enumerate(found):
+            values[:, term] = np.append(view.scores, 0).astype(np.float32)[columns[i].index]
+        known = np.array([column.index >= 0 for column in columns], dtype=np.float32).T
+        source, through = np.array([i for i, _ in found]), np.array([view.through for _, view in found])
+        levels, skew = tuple(view.level for _, view in found), np.array([view.skew for _, view in found], np.float32)
+        complete = known.min(axis=0) == 1
+        whitening = _whitening(values, complete[source] & (through != "spread"))
+        return cls(values, known, source, through, levels, skew, whitening)
 
 
 def _whitening(values: np.ndarray, used: np.ndarray) -> np.ndarray:
-    chosen = values[:, used]
-    eigenvalues, vectors = np.linalg.eigh((chosen.T @ chosen).astype(float) / len(values))
+    parts = (values[start : start + ROWS_COPIED, used] for start in range(0, len(values), ROWS_COPIED))
+    products = sum((part.T @ part).astype(float) for part in parts)
+    eigenvalues, vectors = np.linalg.eigh(products / len(values))
     independent = eigenvalues > 1e-3
     whitening = np.zeros((len(used), independent.sum()), dtype=np.float32)
     whitening[used] = vectors[:, independent] / np.sqrt(eigenvalues[independent])
@@ -219,7 +257,7 @@ def _combined_p_value(statistics: np.ndarray) -> float:
 
 
 def _dependences(
-    names: list[str], gappy: np.ndarray, observed: list[Any], terms: _Terms, largest: np.ndarray
+    names: list[str], gappy: list[int], observed: list[Any], terms: _Terms, largest: np.ndarray
 ) -> tuple[Dependence, ...]:
     scores, sizes = np.moveaxis(np.array(observed), 1, 0)
     p_values = (len(largest) - np.sort(largest).searchsorted(scores - TIE)) / len(largest)
