@@ -96,16 +96,24 @@ class Records:
     def time(self) -> pd.Series | None:
         return self.frame[self.roles.time] if self.roles.time else None
 
-    @cached_property
+    @property
     def key_columns(self) -> list[str]:
-        """What names a record: its id, else its values, less those that arrive later."""
-        later = (self.roles.outcome, self.roles.follow_up)
-        return [self.roles.id] if self.roles.id else [name for name in self.frame.columns if name not in later]
+        """What names a record: its id, else its values."""
+        return [self.roles.id] if self.roles.id else self._known_at_once
+
+    @property
+    def _known_at_once(self) -> list[str]:
+        return [name for name in self.frame.columns if name not in (self.roles.outcome, self.roles.follow_up)]
 
     @cached_property
     def keys(self) -> np.ndarray:
         """A 64-bit name for each record that survives re-sorting and growth. Identical rows without an id share one."""
-        return self.uncorrected.keys if self.uncorrected else digests(self.frame[self.key_columns])
+        if self.uncorrected:
+            return self.uncorrected.keys
+        keys = digests(self.frame[self.key_columns]).copy()
+        if self.roles.id and (unnamed := self.frame[self.roles.id].isna().to_numpy()).any():
+            keys[unnamed] = digests(self.frame.loc[unnamed, self._known_at_once])
+        return keys
 
     @cached_property
     def entities(self) -> np.ndarray | None:

@@ -71,9 +71,8 @@ def _weakest(subject: Subject, columns: list[str], overall: Estimate) -> pd.Data
     of_the_others = (aucs.transform("sum") - table["auc"]) / (aucs.transform("count") - 1).replace(0, np.nan)
     table["flagged"] = table["high"] < np.fmin(overall.value, of_the_others) - CLEARLY_WEAKER
     low = table[table["auc"] < overall.value - WORTH_SHOWING]
-    weakest = (
-        low.sort_values(["flagged", "high"], ascending=[False, True]).drop_duplicates("column").head(MOST_SEGMENTS)
-    )
+    low = low.sort_values(["flagged", "high"], ascending=[False, True])
+    weakest = low.drop_duplicates("column").head(MOST_SEGMENTS)
     return weakest.assign(y=_names(weakest))
 
 

@@ -43,7 +43,7 @@ def _findings(evidence: Evidence, *, replaced: bool) -> Iterator[Finding]:
             f"(at least {low:.3f}), against a limit of {limit:g}.",
             action,
             {"sensitive_auc": value, "low": low, "limit": limit},
-            size=value,
+            size=value - 0.5,
         )
     # A leakage check that crashed sets every column aside, which says nothing against the champion.
     for name in barred_features(evidence) if records.features else ():

@@ -1,5 +1,6 @@
 """Which rows are the reference, and which the current batch that is compared with it."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,8 @@ from expectations.shift.columns import Stacked
 from riskmodels.metrics.ranking import cluster_codes
 
 MOST_REPEATS = 0.05
+NAMES_A_PERIOD = re.compile("year|yr|quarter|qtr|month|week|day|period", re.IGNORECASE)
+ROWS_TO_MATCH = 5000
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Comparison:
 
     @cached_property
     def columns(self) -> list[str]:
-        """What describes a row on both sides. Identifiers and dates always differ, so they are left out."""
+        """What describes a row on both sides, less identifiers, dates and their parts, which always differ."""
         before, after = self.reference.records.table, self.current.records.table
         naming = {name for table in (before, after) for name in identifiers(table.frame, self.current.records.roles)}
         return [
@@ -58,6 +61,7 @@ class Comparison:
             if name in before.frame
             and before.rules[name].type == after.rules[name].type != "time"
             and name not in naming
+            and not _restates_time(self.current.records, name)
         ]
 
     @cached_property
@@ -77,6 +81,23 @@ class Comparison:
 
     def stacked(self, name: str) -> Stacked:
         return Stacked.of(self.reference.frame[name], self.current.frame[name], self.clusters)
+
+
+def _restates_time(records: Records, name: str) -> bool:
+    """Such as `month` beside a date: it is named so, and its values pair off with one part of the calendar."""
+    if records.time is None or not NAMES_A_PERIOD.search(name):
+        return False
+    rows = records.sample(ROWS_TO_MATCH, (records.time.notna() & records.frame[name].notna()).to_numpy())
+    values, time = records.frame[name].iloc[rows], records.time.iloc[rows].dt
+    parts = (
+        time.quarter,
+        time.month,
+        time.isocalendar()["week"],
+        time.day,
+        time.dayofweek,
+        *map(time.to_period, "YQMW"),
+    )
+    return any(values.nunique() == part.nunique() == values.groupby(part).nunique().sum() for part in parts)
 
 
 def comparison_of(evidence: Evidence) -> Comparison:

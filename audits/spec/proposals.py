@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -154,21 +153,30 @@ def _free_text(board: Board) -> Iterator[Proposal]:
         yield Proposal("ignore", name, "it has too many different values, or spells them in ways that conflict")
 
 
-def _decision_and_outcome(board: Board) -> Iterator[Proposal]:
-    """An outcome that is empty wherever another column says no reveals both."""
+def _known_only_after(board: Board) -> Iterator[tuple[str, str, object]]:
+    """Each outcome that is empty wherever a decision does not say yes, as the decision, the outcome and that yes."""
     binary = [name for name in board.binary() if not suggests(name, "sensitive")]
-    filled = {name: board.frame[name].notna().to_numpy() for name in binary}
-    gappy = [name for name in binary if (~filled[name]).sum() >= FEWEST_ROWS_EACH_WAY]
-    pairs = []
-    for decision, outcome in permutations(binary, 2):
-        if outcome not in gappy or filled[decision].mean() < MOSTLY_FILLED:
+    decisions = board.frame[[name for name in binary if board.frame[name].notna().mean() >= MOSTLY_FILLED]]
+    for outcome in binary:
+        filled = board.frame[outcome].notna().to_numpy()
+        if (~filled).sum() < FEWEST_ROWS_EACH_WAY:
             continue
-        values = board.frame[decision]
-        tested = (values == (value := values.iloc[filled[outcome].argmax()])).to_numpy()
-        says_no = board.table.rules[decision].yes_no and value != 1
-        if not says_no and not filled[outcome][~tested].any() and filled[outcome][tested].mean() >= MOSTLY_FILLED:
-            named = suggests(decision, "decision") + suggests(outcome, "outcome")
-            pairs.append((named, filled[outcome].sum(), decision, outcome, value))
+        # A glance rules out nearly every pair of a wide table.
+        glance = decisions.iloc[np.flatnonzero(filled)[:GLANCE]]
+        for decision in glance.columns[(glance.to_numpy() == glance.to_numpy()[0]).all(axis=0)]:
+            yes = glance[decision].iloc[0]
+            tested = (decisions[decision] == yes).to_numpy()
+            says_no = board.table.rules[decision].yes_no and yes != 1
+            if not says_no and not filled[~tested].any() and filled[tested].mean() >= MOSTLY_FILLED:
+                yield decision, outcome, yes
+
+
+def _decision_and_outcome(board: Board) -> Iterator[Proposal]:
+    """Of several pairs, the one whose names fit best, and then the one with most outcomes."""
+    pairs = []
+    for decision, outcome, value in _known_only_after(board):
+        named = suggests(decision, "decision") + suggests(outcome, "outcome")
+        pairs.append((named, board.frame[outcome].count(), decision, outcome, value))
     if not pairs:
         return
     named, _, decision, outcome, value = max(pairs, key=lambda pair: pair[:2])

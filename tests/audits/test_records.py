@@ -19,6 +19,11 @@ def test_the_held_out_fifth_survives_sorting_and_growth():
         assert held_out == held_out_ids(grown, **columns) & set(frame["loan"])
 
 
+def test_rows_that_lack_their_id_are_split_by_their_values():
+    frame = loans().assign(name=lambda frame: frame["loan"].where(frame.index % 3 > 0))
+    assert held_out_ids(frame, id="name") == held_out_ids(frame[::-1], id="name")
+
+
 def test_an_entity_is_never_split():
     frame = loans().assign(customer=np.arange(1500) % 200)
     records = records_of(frame, columns={"outcome": "default", "entity": "customer"})

@@ -121,6 +121,14 @@ def test_a_running_number_or_a_date_among_the_features_is_no_shift():
     assert alerts(check(evidence_of(frame, columns=DATED))) == set()
 
 
+def test_nor_is_a_part_of_the_date_unlike_a_column_that_only_follows_it():
+    frame = ten_months()
+    date = pd.to_datetime(frame["month"]).dt
+    frame = frame.assign(quarter=date.quarter, month_name=date.month_name(), days_late=date.month + frame.index % 3)
+    result = check(evidence_of(frame.assign(interest=date.month / 3), columns=DATED))
+    assert alerts(result) == {("column_moved", "days_late"), ("column_moved", "interest")}
+
+
 def test_ten_rows_without_a_case_give_an_honest_answer():
     result = checked(batch(1, 10).assign(violation=lambda frame: frame["violation"] * 0), batch(0))
     assert alerts(result) == set()
