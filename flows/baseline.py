@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from pyarrow.parquet import ParquetFile
 
 from audits.evidence import Candidate
 from audits.history import Champion
@@ -24,7 +25,7 @@ REFERENCE_ROWS = 20_000
 
 @dataclass(frozen=True)
 class Baseline:
-    """`keys` digest the `key_columns` of every row that the model was fitted or picked on."""
+    """`keys` digest the `key_columns` of every row on the training side of the model's split."""
 
     version: str
     candidate: str
@@ -35,7 +36,7 @@ class Baseline:
 
     @classmethod
     def of(cls, records: Records, candidate: Candidate, version: str) -> Self:
-        training = np.flatnonzero(records.fitting | records.validation)
+        training = np.flatnonzero(records.training_side)
         sample = np.sort(np.random.default_rng(records.spec.seed).permutation(training)[:REFERENCE_ROWS])
         kept = [name for name in records.frame.columns if name not in records.roles.ignore]
         frame, rules = records.frame[kept].iloc[sample].reset_index(drop=True), records.table.rules
@@ -53,7 +54,8 @@ class Baseline:
         seen = (
             np.isin(digests(frame[self.key_columns]), self.keys) if recognisable else np.zeros(len(frame), dtype=bool)
         )
-        return Champion(self.version, self.candidate, self.features, seen)
+        repeated = float(pd.Index(self.keys).duplicated(keep=False).mean())
+        return Champion(self.version, self.candidate, self.features, seen, seen_by_chance=repeated)
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,9 @@ class Baselines:
         with stored(folder):
             about = json.loads((folder / "baseline.json").read_bytes())
             rules = {name: ColumnRule(**rule) for name, rule in about["rules"].items()}
-            reference = Table(pd.read_parquet(folder / "reference.parquet"), rules, about["source"], about["digest"])
+            # pandas would hand Arrow's threads a Python file, which aborts a process that ends soon after.
+            frame = ParquetFile(folder / "reference.parquet").read(use_threads=False).to_pandas(use_threads=False)
+            reference = Table(frame, rules, about["source"], about["digest"])
             return Baseline(**about["model"], keys=np.load(folder / "keys.npy"), reference=reference)
 
     def last_known(self) -> str | None:
