@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+import scipy.linalg  # noqa: F401  It has its own BLAS, whose threads can be limited only once it is loaded.
 from distributed import get_worker
 from distributed.comm import CommClosedError
 from joblib import parallel_config
