@@ -1,6 +1,7 @@
 """A text file, packed or not: its size, checked before anything is held, and its encoding."""
 
 import gzip
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -13,6 +14,7 @@ from expectations.limits import MAX_LINE_BYTES, check_bytes, check_shape
 GZIP = b"\x1f\x8b"
 ENCODINGS = {"ascii": "UTF-8", "utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 """Open-ended detection misreads ordinary Windows-1252, so any other encoding must be named."""
+SANE = 0.2
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,9 @@ def undecodable(source: str) -> InputError:
 
 
 def _encoding(sample: bytes, source: str) -> str:
-    match = charset_normalizer.from_bytes(sample, cp_isolation=list(ENCODINGS), preemptive_behaviour=False).best()
-    if match is None:
+    """Valid Unicode is taken however odd it looks. Nearly any bytes are valid Windows-1252, so that must look sane."""
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=list(ENCODINGS), threshold=math.inf)
+    fits = {name for match in matches for name in match.could_be_from_charset if name != "cp1252" or match.chaos < SANE}
+    if not fits:
         raise undecodable(source)
-    return ENCODINGS[match.encoding]
+    return next(label for name, label in ENCODINGS.items() if name in fits)

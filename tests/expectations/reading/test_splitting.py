@@ -220,6 +220,12 @@ def test_an_accent_far_into_the_file_decides_the_encoding(read_text):
     assert values(table)[-1] == "Muñoz" and table.layout["encoding"] == "Windows-1252"
 
 
+@pytest.mark.parametrize("mark", ["✓", "≥65", "n.v.t.\xa0x"])
+def test_valid_utf8_is_never_taken_for_windows_1252(read_text, mark):
+    for rows in (1, 3, 3000):
+        assert read_text("a,b,x\n" + f"{mark},{mark},{mark}\n" * rows).layout["encoding"] == "UTF-8"
+
+
 def test_other_encodings_are_refused_until_named(read_text):
     text = "n,x\n" + "1,Отходы металла\n2,Бумага\n" * 20
     with pytest.raises(InputError, match="read: {encoding"):
