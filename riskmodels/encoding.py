@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+from pandas.api.types import infer_dtype, is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
 from sklearn.utils import check_array
 
 
@@ -33,14 +33,31 @@ def factorize(values: pd.Series) -> tuple[np.ndarray, list[str]]:
     return np.append(merged, -1)[codes], list(names)
 
 
+def typed(values: pd.Series) -> pd.Series:
+    """Objects in the type that they stand for: decimals, dates and numbers beside pd.NA must not pass for levels."""
+    if values.dtype != object:
+        return values
+    kind = infer_dtype(values, skipna=True)
+    if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
+        return pd.to_numeric(values)
+    return pd.to_datetime(values, utc=True) if kind in ("date", "datetime") else values.infer_objects()
+
+
 def _numbers(values: pd.Series) -> np.ndarray:
+    """Times and durations count in days."""
+    if _is_plain(values.dtype):
+        return _finite_copy(values.to_numpy())
+    values = typed(values)
     if is_datetime64_any_dtype(values):
-        values = (values - pd.Timestamp(0, tz=values.dt.tz)) / pd.Timedelta(days=1)
+        # In nanoseconds, a date such as 9999-12-31 would overflow.
+        values = values - pd.Timestamp(0, tz=values.dt.tz).as_unit("s")
+    if is_timedelta64_dtype(values):
+        values = values / pd.Timedelta(days=1).as_unit("s")
     try:
-        values = values if _is_plain(values.dtype) else pd.to_numeric(values)
-    except ValueError as error:
-        raise ValueError(f'Column "{values.name}" held numbers in training, but now holds text: {error}') from None
-    return _finite_copy(values.to_numpy() if _is_plain(values.dtype) else values.to_numpy(float, na_value=np.nan))
+        return _finite_copy(pd.to_numeric(values).to_numpy(float, na_value=np.nan))
+    except (ValueError, TypeError):
+        # pandas' message quotes the cell, which must not reach a log.
+        raise ValueError(f'Column "{values.name}" held numbers in training, but now holds text.') from None
 
 
 def _is_plain(dtype: Any) -> bool:
@@ -67,8 +84,8 @@ class Column:
 
     @classmethod
     def fit(cls, values: pd.Series) -> Self:
-        values = values.infer_objects() if values.dtype == object else values
-        if is_numeric_dtype(values) or is_datetime64_any_dtype(values):
+        values = typed(values)
+        if is_numeric_dtype(values) or is_datetime64_any_dtype(values) or is_timedelta64_dtype(values):
             numbers = _numbers(values)
             seen = numbers[~gaps] if (gaps := np.isnan(numbers)).any() else numbers
             if len(seen) == 0:
@@ -107,11 +124,13 @@ class Encoder:
         """Positions of the columns that hold levels."""
         return [i for i, column in enumerate(self.columns) if column.levels is not None]
 
+    def named(self, X: Any) -> pd.DataFrame:
+        """The table as a frame. An array's columns take the learned names, in order."""
+        return as_frame(X) if isinstance(X, pd.DataFrame) else as_frame(X).set_axis(self.names, axis=1)
+
     def codes(self, X: Any) -> np.ndarray:
         """Numbers as they are and levels by position; gaps, infinities and unseen levels are NaN."""
-        frame = as_frame(X)
-        if not isinstance(X, pd.DataFrame):
-            frame = frame.set_axis(self.names, axis=1)
+        frame = self.named(X)
         if absent := [name for name in self.names if name not in frame.columns]:
             raise ValueError(f"The model needs columns that the table lacks: {', '.join(absent)}.")
         if not self.categorical and list(frame.columns) == self.names and all(map(_is_plain, frame.dtypes)):

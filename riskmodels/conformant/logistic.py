@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from riskmodels.encoding import Column, Encoder, as_frame
+from riskmodels.encoding import Column, Encoder
 
 MAX_LEVELS = 100
 MIN_ROWS_PER_LEVEL = 5
@@ -20,13 +19,12 @@ def read(encoder: Encoder, X: Any, codes: np.ndarray) -> np.ndarray:
 
     An unseen level is no gap: its row is complete, so the logistic regression alone must decide it.
     """
-    frame = as_frame(X) if encoder.categorical else X
+    frame = encoder.named(X) if encoder.categorical else X
     for j, column in enumerate(encoder.columns):
         if column.levels is None:
             codes[:, j] = (codes[:, j] - column.mean) / column.scale
         else:
-            values = frame[column.name] if isinstance(X, pd.DataFrame) else frame.iloc[:, j]
-            codes[np.isnan(codes[:, j]) & values.notna().to_numpy(), j] = len(column.levels)
+            codes[np.isnan(codes[:, j]) & frame[column.name].notna().to_numpy(), j] = len(column.levels)
     return codes
 
 

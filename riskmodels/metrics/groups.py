@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from riskmodels.base import check_aligned
-from riskmodels.encoding import as_frame, factorize, level_name
+from riskmodels.encoding import as_frame, factorize, level_name, typed
 
 UNKNOWN = "unknown"
 MIN_ROWS = 100
@@ -31,8 +31,8 @@ def as_groups(sensitive_features: Any) -> pd.DataFrame:
         frame = pd.DataFrame(columns)
     else:
         frame = pd.DataFrame(sensitive_features)
-    frame = as_frame(frame).infer_objects()
-    return pd.DataFrame({name: _levels(values) for name, values in frame.items()}, index=frame.index)
+    frame = as_frame(frame)
+    return pd.DataFrame({name: _levels(typed(values)) for name, values in frame.items()}, index=frame.index)
 
 
 def groups_of_rows(rows: Any, sensitive_features: Any) -> pd.DataFrame:
