@@ -25,6 +25,16 @@ def check_aligned(X: Any, **others: Any) -> None:
             raise ValueError(f"The index of {name} differs from that of the rows. Align them, or pass plain arrays.")
 
 
+def classes_of(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct classes, and each row's position among them."""
+    y = column_or_1d(y, warn=True)
+    if len(y) == 0 or pd.isna(y).any():
+        raise ValueError("y is empty or contains NaN. Drop the rows without an outcome, or use SelectiveRiskModel.")
+    y = pd.Series(y).infer_objects().to_numpy()
+    check_classification_targets(y)
+    return np.unique(y, return_inverse=True)
+
+
 class TableClassifier(ClassifierMixin, BaseEstimator, ABC):
     """A classifier of raw tables that can explain a row and be stored as plain data."""
 
@@ -98,16 +108,11 @@ class TableClassifier(ClassifierMixin, BaseEstimator, ABC):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         check_aligned(X, y=y, sample_weight=sample_weight if isinstance(sample_weight, pd.Series) else None)
-        y = column_or_1d(y, warn=True)
-        if pd.isna(y).any():
-            raise ValueError("y contains NaN. Drop the rows without an outcome, or use SelectiveRiskModel.")
-        y = pd.Series(y).infer_objects().to_numpy()
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.classes_, labels = classes_of(y)
         weight = _check_sample_weight(sample_weight, codes, ensure_non_negative=True)
         if len(self.classes_) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
             raise ValueError(f"Only binary classification is supported, but y has {len(self.classes_)} classes.")
-        if len(np.unique(labels[weight > 0])) < 2:
+        if np.count_nonzero(np.bincount(labels, weight)) < 2:
             raise ValueError("y has only one class, so there is nothing to tell apart.")
         return codes, labels, weight
 
