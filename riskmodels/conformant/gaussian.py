@@ -7,7 +7,9 @@ gaps share the factor. `pull` is shift − precision·z, with zeros in the gaps 
 import numpy as np
 from numba import njit
 
-_kernel = njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+# Sums may be reordered. Lest their last bits depend on which kernel a process happened to load first, every callee is
+# inlined, and no kernel takes an integer power, which numba compiles once a process.
+_kernel = njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy", forceinline=True)
 
 
 @_kernel
@@ -99,7 +101,7 @@ def _solve_lower(factor: np.ndarray, vector: np.ndarray, count: int) -> float:
         for b in range(a):
             rest -= factor[a, b] * vector[b]
         vector[a] = rest * factor[a, a]
-        length += vector[a] ** 2
+        length += vector[a] * vector[a]
     return length
 
 
