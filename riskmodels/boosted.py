@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
-from riskmodels.base import TableClassifier
+from riskmodels.base import TableClassifier, check_aligned
 from riskmodels.folds import assign_folds
 
 MIN_ROWS_TO_STOP_EARLY = 200
@@ -63,6 +63,7 @@ class BoostedClassifier(TableClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Rows that share a value of `groups` stay in one fold."""
         codes, labels, weight = self._learn(X, y, sample_weight)
+        check_aligned(X, groups=groups)
         self.booster_ = self._boost(codes, labels, weight, groups)
         self.calibration_ = (1.0, 0.0)
         return self
@@ -78,6 +79,11 @@ class BoostedClassifier(TableClassifier):
         codes = self._codes(X)
         shapley_values = np.asarray(self.booster_.predict(codes, pred_contrib=True, num_threads=self.n_jobs))[:, :-1]
         return self._by_feature(X, self.calibration_[0] * shapley_values)
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        codes, labels, weight = super()._learn(X, y, sample_weight)
+        # LightGBM's penalties count weight as rows, so weights that add up to 1 would leave it nothing to learn.
+        return codes, labels, weight / min(1.0, weight.max())
 
     def _parameters(self) -> dict[str, Any]:
         return {
@@ -99,17 +105,17 @@ class BoostedClassifier(TableClassifier):
 
     def _boost(self, codes: np.ndarray, labels: np.ndarray, weight: np.ndarray, groups: Any) -> lightgbm.Booster:
         parameters, dataset = self._parameters(), self._dataset(codes, labels, weight)
-        rounds = min(self.n_estimators, ROUNDS_ON_TINY_TABLES)
-        held_back = assign_folds(labels, 5, groups=groups, random_state=parameters["seed"]) == 0
-        if len(labels) >= MIN_ROWS_TO_STOP_EARLY and not held_back.all():
-            rounds = lightgbm.train(
-                parameters,
-                dataset.subset(np.flatnonzero(~held_back).tolist()),
-                self.n_estimators,
-                valid_sets=[dataset.subset(np.flatnonzero(held_back).tolist())],
-                callbacks=[lightgbm.early_stopping(20, verbose=False, min_delta=1e-5)],
-            ).best_iteration
-        return lightgbm.train(parameters, dataset, rounds)
+        held = assign_folds(labels, 5, groups=groups, random_state=parameters["seed"]) == 0
+        if len(labels) < MIN_ROWS_TO_STOP_EARLY or held.all():
+            return lightgbm.train(parameters, dataset, min(self.n_estimators, ROUNDS_ON_TINY_TABLES))
+        stopped = lightgbm.train(
+            parameters,
+            subset(dataset, ~held),
+            self.n_estimators,
+            valid_sets=[subset(dataset, held)],
+            callbacks=[lightgbm.early_stopping(20, verbose=False, min_delta=1e-5)],
+        )
+        return lightgbm.train(parameters, dataset, stopped.best_iteration)
 
     def _state(self) -> dict[str, Any]:
         return {"trees": self.booster_.model_to_string(), "calibration": list(self.calibration_)}
@@ -117,3 +123,8 @@ class BoostedClassifier(TableClassifier):
     def _restore(self, state: dict[str, Any]) -> None:
         self.booster_ = lightgbm.Booster(model_str=state["trees"])
         self.calibration_ = tuple(state["calibration"])
+
+
+def subset(dataset: lightgbm.Dataset, rows: np.ndarray) -> lightgbm.Dataset:
+    """The marked rows, without the cost of binning them again."""
+    return dataset.subset(np.flatnonzero(rows).tolist())

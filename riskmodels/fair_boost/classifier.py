@@ -14,8 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from riskmodels.base import check_aligned
 from riskmodels.boosted import BoostedClassifier
 from riskmodels.fair_boost.penalty_path import PenaltyPath
+from riskmodels.fair_boost.rows import Rows
 from riskmodels.metrics.groups import NO_GROUPS, as_groups, protected_groups
 from riskmodels.metrics.parity import weakest_meeting
+from riskmodels.metrics.ranking import cluster_codes
 
 
 class FairBoostClassifier(BoostedClassifier):
@@ -96,9 +98,9 @@ class FairBoostClassifier(BoostedClassifier):
                 {"penalty": [0.0], "trees": self._whole_path.num_trees(), "slope": 1.0, "offset": 0.0}
             )
             return self._stop_at(0)
-        parameters = {**self._parameters(), "num_threads": 1}
-        path = PenaltyPath(codes, labels, weight, member, protected, self.encoder_.categorical, parameters)
-        self._whole_path, self.path_ = path.trace(as_groups(sensitive_features), groups, self.n_estimators, self.n_jobs)
+        rows = Rows(codes, labels, weight, as_groups(sensitive_features), member, cluster_codes(groups)).merged()
+        path = PenaltyPath(rows, protected, self.encoder_.categorical, self._parameters())
+        self._whole_path, self.path_ = path.trace(self.n_estimators, self.n_jobs)
         return self._stop_at(
             self._nearest(self.penalty) if self.max_sensitive_auc is None else self._meeting(self.max_sensitive_auc)
         )

@@ -26,6 +26,12 @@ def test_learns_from_gaps_alone():
     assert roc_auc_score(y[1000:], model.predict_proba(X[1000:])[:, 1]) > 0.85
 
 
+def test_weights_that_add_up_to_one_are_as_good_as_none():
+    X, y = messy_table()
+    plain, shares = (BoostedClassifier(random_state=0).fit(X, y, weight) for weight in (None, np.ones(len(y)) / len(y)))
+    assert np.allclose(plain.predict_proba(X), shares.predict_proba(X))
+
+
 def test_refuses_an_outcome_with_another_index():
     X, y = messy_table()
     with pytest.raises(ValueError, match="index"):

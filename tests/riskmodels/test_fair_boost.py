@@ -9,6 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from riskmodels import FairBoostClassifier, ScaffForestClassifier, sensitive_auc
 from riskmodels.fair_boost.cramer import CramerObjective
+from riskmodels.fair_boost.rows import Rows
 from riskmodels.metrics.groups import protected_groups
 from tests.support.estimators import assert_keeps_contract, messy_table
 from tests.support.groups import table_with_a_proxy
@@ -76,6 +77,34 @@ def test_many_small_groups_at_parity_do_not_force_a_penalty():
     assert model.path_["sensitive_auc"][0] > 0.54
     assert model.limit_met_
     assert model.penalty_ < 0.1
+
+
+def test_a_row_that_enters_as_a_case_and_as_none_is_joined_to_no_other():
+    columns = ["unit", "x", "group", "y", "weight"]
+    untested, copies = [(0, np.nan, 0, 1, 0.3), (0, np.nan, 0, 0, 0.7)], [(0, 5, 0, 1, 1), (0, 5, 0, 1, 1)]
+    unlike, weightless = [(1, 5, 0, 0, 1), (0, 6, 0, 0, 1), (0, 5, 1, 0, 1)], [(2, 5, 0, 0, 0)]
+    table = pd.DataFrame([*unlike, *untested, *copies, *weightless], columns=columns)
+    unit, x, group, y, weight = table.to_numpy().T
+    rows = Rows(x[:, None], y, weight, table[["group"]], group[:, None], unit).merged()
+    assert rows.outcome.tolist() == [0, 0, 0, 0.3, 1, 1]
+    assert rows.weight.tolist() == [1] * 6
+    assert rows.units.tolist() == [1, 0, 0, 0, 0, 0]
+
+
+def test_learns_and_calibrates_from_rows_that_enter_twice():
+    X, _, Z = table_with_a_proxy(1500)
+    risk, twice = expit(X["skill"].to_numpy() - 1), np.tile(np.arange(1500), 2)
+    y, weight = np.repeat([1, 0], 1500), np.concatenate([risk, 1 - risk])
+    model = FairBoostClassifier(penalty=0, random_state=0)
+    model.fit(X.iloc[twice], y, weight, sensitive_features=Z.iloc[twice], groups=twice)
+    assert np.abs(model.predict_proba(X)[:, 1] - risk).mean() < 0.01
+
+
+def test_threads_change_nothing_and_print_nothing(capfd):
+    X, y, Z = table_with_a_proxy(600)
+    one, two = (FairBoostClassifier(n_jobs=n, random_state=0).fit(X, y, sensitive_features=Z) for n in (1, 4))
+    pd.testing.assert_frame_equal(one.path_, two.path_, check_exact=True)
+    assert capfd.readouterr().out == ""
 
 
 def test_keeps_the_contract():
