@@ -9,7 +9,7 @@ from audits.fairness.tables import NO_SENSITIVE
 from audits.results import Skip
 from audits.training import Fit, Sample, Training
 from riskmodels.base import TableClassifier
-from riskmodels.metrics.groups import protected_groups
+from riskmodels.metrics.groups import MIN_ENTITIES, protected_groups
 from riskmodels.metrics.parity import weakest_meeting
 
 OTHER_POINTS = 5
@@ -23,6 +23,11 @@ def sample_with_groups(training: Training) -> Sample:
     sample = training.everyone
     if not protected_groups(sample.sensitive, sample.X)[1].any():
         raise Skip("No column under `columns.sensitive` has two groups large enough to compare. Merge small groups.")
+    if len(pd.unique(sample.groups)) < MIN_ENTITIES:
+        raise Skip(
+            f"The training rows come from fewer than {MIN_ENTITIES} entities: too few to tell whether a model "
+            "treats groups alike. Add rows, or name a finer `entity` under `columns`."
+        )
     return sample
 
 
@@ -38,9 +43,8 @@ def put_forward(
     # A model that ranks no better than chance meets any limit, and serves nobody.
     useful = points["auc"] > USELESS_AUC
     points = points[useful].reset_index(drop=True) if useful.any() else points
-    chosen = weakest_meeting(points["safe_limit"], limit)
     meeting = points["auc"][points["safe_limit"] <= limit].dropna()
-    chosen = int(meeting.idxmax()) if len(meeting) else chosen
+    chosen = int(meeting.idxmax()) if len(meeting) else weakest_meeting(points["safe_limit"], limit)
     gap = points["sensitive_auc"].fillna(0.5)
     spread = {int((gap - at).abs().idxmin()) for at in np.linspace(gap.iloc[0], gap.min(), OTHER_POINTS)}
     fits = {

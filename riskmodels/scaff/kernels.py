@@ -2,7 +2,8 @@
 
 A histogram has a row for each bin, with the gaps in bin 0, and a column for each *cell*: 2·group + outcome. Groups
 are numbered through all attributes, so a row falls in one cell for each attribute. A *tally* holds the weight of all
-rows, of the cases, and of each group. Indices are unsigned, which spares the inner loops a test for negative ones.
+rows, of the cases, and of each group. Weights are whole numbers, whose sums are quick and exact in any order. Indices
+are unsigned, which spares the inner loops a test for negative ones.
 """
 
 from typing import NamedTuple
@@ -15,8 +16,9 @@ NODE = np.dtype([("left", "u4"), ("feature", "u2"), ("low", "u1"), ("span", "u1"
 ALL, CASES, GROUPS = 0, 1, 2
 ROUNDING = 1e-10
 BLOCK = 512
-FLAGS_A_PASS = 10
-SMALL_NODE = 1 / 12
+FLAGS_A_PASS = 9
+FEWEST_ROWS_FOR_FLAGS = 500
+LARGE_NODE = 1 / 8
 
 kernel = njit(nogil=True, cache=True, error_model="numpy")
 inlined = njit(inline="always")
@@ -35,11 +37,28 @@ class Binned(NamedTuple):
     cells: np.ndarray
     protected: np.ndarray
 
+    @classmethod
+    def of(
+        cls, bins: np.ndarray, categorical: list[int], labels: np.ndarray, member: np.ndarray, protected: np.ndarray
+    ) -> "Binned":
+        """`member` and `protected` are as `protected_groups` gives them."""
+        n_bins = bins.max(axis=1) + np.int64(1)
+        flag = (n_bins == 3) & (bins.min(axis=1) > 0)
+        cells = np.ascontiguousarray(2 * member.T + labels, dtype=np.uint32)
+        return cls(bins, n_bins, np.isin(np.arange(len(bins)), categorical), flag, cells, protected)
+
 
 @inlined
 def goes_right(b: int, low: int, span: int) -> np.bool_:
     # A bin below `low` wraps round to a large number, so one comparison tests both ends.
     return np.uint8(b - low) > span
+
+
+@inlined
+def three_columns(bins: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Those of the first three features. The last stands in for any that are lacking."""
+    last = len(features) - 1
+    return bins[features[0]], bins[features[min(1, last)]], bins[features[min(2, last)]]
 
 
 @kernel
@@ -48,7 +67,7 @@ def fill_histograms(
 ) -> None:
     """One for each of the `features`, which may change places. `histograms` needs two to spare."""
     flags = 0
-    if len(features) > 3 and len(rows) > SMALL_NODE * len(weight):
+    if len(features) > 3 and len(rows) >= FEWEST_ROWS_FOR_FLAGS:
         for k in range(len(features)):
             if data.flag[features[k]]:
                 features[flags], features[k] = features[k], features[flags]
@@ -64,19 +83,15 @@ def fill_for_flags(
     histograms: np.ndarray, data: Binned, features: np.ndarray, rows: np.ndarray, weight: np.ndarray
 ) -> None:
     """Count each combination of the flags in one pass, then sum out one flag after another."""
-    combination = np.zeros(len(weight), dtype=np.uint16)
-    for feature in features:
-        bins = data.bins[feature]
-        for row in range(len(bins)):
-            combination[row] = 2 * combination[row] + bins[row] - 1
-    joint = np.zeros((2 ** len(features), histograms.shape[2]))
+    combination, bits = combine_flags(data.bins, features, rows)
+    joint = np.zeros((2**bits, histograms.shape[2]), dtype=np.int64)
     for cells in data.cells:
         for row in rows:
             joint[combination[row], cells[row]] += weight[row]
     for k in range(len(features)):
-        half = len(joint) >> (k + 1)
+        half = np.uint64(len(joint) >> (k + 1))
         for cell in range(joint.shape[1]):
-            off = on = 0.0
+            off = on = 0
             for rest in range(half):
                 off, on = off + joint[rest, cell], on + joint[half + rest, cell]
                 joint[rest, cell] += joint[half + rest, cell]
@@ -84,22 +99,44 @@ def fill_for_flags(
 
 
 @kernel
+def combine_flags(bins: np.ndarray, features: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, int]:
+    """For each of the `rows`, its flags as the bits of one number, the first highest; and how many bits that has."""
+    combination, bits = np.zeros(bins.shape[1], dtype=np.uint16), 0
+    while bits < len(features):
+        a, b, c = three_columns(bins, features[bits:])
+        bits += 3
+        # A sweep over the whole table is vectorised, and so is quicker than picking out a large node's rows.
+        if len(rows) > LARGE_NODE * len(combination):
+            for row in range(len(combination)):
+                combination[row] = 8 * combination[row] + three_bits(a[row], b[row], c[row])
+        else:
+            for row in rows:
+                combination[row] = 8 * combination[row] + three_bits(a[row], b[row], c[row])
+    return combination, bits
+
+
+@inlined
+def three_bits(a: int, b: int, c: int) -> np.uint8:
+    return np.uint8(4 * (a - 1) + 2 * (b - 1) + (c - 1))
+
+
+@kernel
 def fill_for_three(
     histograms: np.ndarray, data: Binned, features: np.ndarray, rows: np.ndarray, weight: np.ndarray
 ) -> None:
     """Up to three features in one pass, which takes half the time of three passes."""
-    first, second, third = (
-        data.bins[features[0]],
-        data.bins[features[min(1, len(features) - 1)]],
-        data.bins[features[-1]],
-    )
+    first, second, third = three_columns(data.bins, features)
     histograms.fill(0)
     for cells in data.cells:
-        for row in rows:
-            cell, w, a, b, c = cells[row], weight[row], first[row], second[row], third[row]
-            histograms[0, a, cell] += w
-            histograms[1, b, cell] += w
-            histograms[2, c, cell] += w
+        if len(features) == 1:
+            for row in rows:
+                histograms[0, first[row], cells[row]] += weight[row]
+        else:
+            for row in rows:
+                cell, w, a, b, c = cells[row], weight[row], first[row], second[row], third[row]
+                histograms[0, a, cell] += w
+                histograms[1, b, cell] += w
+                histograms[2, c, cell] += w
 
 
 @kernel
@@ -185,7 +222,7 @@ def grow(
         n_rows += weight[row] > 0
     nodes = np.zeros(2 * min(n_rows, 2 ** min(max_depth, 31)), dtype=NODE)
     values, importance, features = np.empty(len(nodes)), np.zeros(len(data.bins)), np.arange(len(data.bins))
-    histograms = np.empty((max_features + 2, data.n_bins.max(), 2 * len(data.protected)))
+    histograms = np.empty((max_features + 2, data.n_bins.max(), 2 * len(data.protected)), dtype=np.int64)
     below = np.zeros((data.n_bins.max() + 1, GROUPS + len(data.protected)))
     scale = np.zeros(below.shape[1])
     n_nodes, waiting = 1, [(0, 0, n_rows, 0)]

@@ -5,6 +5,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from riskmodels import ScaffForestClassifier, sensitive_auc
+from riskmodels.scaff.kernels import Binned
+from riskmodels.scaff.sampling import Sampler
 from tests.support.estimators import assert_keeps_contract, messy_table
 from tests.support.groups import table_with_a_proxy
 
@@ -60,14 +62,14 @@ def test_a_tree_makes_the_splits_that_brute_force_does(theta):
 
 def test_so_does_a_tree_on_a_one_hot_table():
     rng = np.random.default_rng(0)
-    Z = pd.DataFrame({"sex": rng.choice(["f", "m"], 900), "race": rng.choice(["a", "b", "c"], 900)})
-    X = pd.DataFrame(rng.random((900, 13)) < np.linspace(0.1, 0.6, 13), dtype=float).add_prefix("x")
-    X.insert(4, "number", rng.integers(6, size=900) + (Z["sex"] == "f"))
-    X["x2"] = X["x2"].mask(rng.random(900) < 0.1)
-    y = (X.fillna(1) @ rng.normal(size=14) + rng.logistic(size=900) > 0).to_numpy(dtype=int)
-    weight = rng.uniform(0.5, 2, 900)
-    expected = brute_force_risk(X, y, pd.get_dummies(Z).to_numpy(), weight, 0.4, 4, {})
-    tree = ScaffForestClassifier(theta=0.4, n_estimators=1, max_depth=4, max_features=None, bootstrap=False)
+    Z = pd.DataFrame({"sex": rng.choice(["f", "m"], 9000), "race": rng.choice(["a", "b", "c"], 9000)})
+    X = pd.DataFrame(rng.random((9000, 13)) < np.linspace(0.1, 0.6, 13), dtype=float).add_prefix("x")
+    X.insert(4, "number", rng.integers(6, size=9000) + (Z["sex"] == "f"))
+    X["x2"] = X["x2"].mask(rng.random(9000) < 0.1)
+    y = (X.fillna(1) @ rng.normal(size=14) + rng.logistic(size=9000) > 0).to_numpy(dtype=int)
+    weight = rng.uniform(0.5, 2, 9000)
+    expected = brute_force_risk(X, y, pd.get_dummies(Z).to_numpy(), weight, 0.4, 5, {})
+    tree = ScaffForestClassifier(theta=0.4, n_estimators=1, max_depth=5, max_features=None, bootstrap=False)
     assert len(np.unique(expected)) > 6
     assert np.allclose(tree.fit(X, y, weight, sensitive_features=Z).predict_proba(X)[:, 1], expected)
 
@@ -97,6 +99,24 @@ def test_calibration_spreads_a_crowded_mean_and_keeps_its_ranking():
     assert misses[1] < 0.05 < 0.1 < misses[0]
     assert roc_auc_score(y_new, after) == pytest.approx(roc_auc_score(y_new, before))
     assert np.array_equal(ScaffForestClassifier.from_data(forest.to_data()).predict_proba(X_new)[:, 1], after)
+
+
+def test_each_of_several_forests_is_the_one_that_would_be_fitted_alone():
+    X, y, Z = table_with_a_proxy(1000)
+    forest = ScaffForestClassifier(theta=0.6, n_estimators=10, max_samples=500, random_state=0)
+    _, second = forest.fit_each([0.1, 0.6], X, y, sensitive_features=Z)
+    assert np.array_equal(second.predict_proba(X), forest.fit(X, y, sensitive_features=Z).predict_proba(X))
+
+
+def test_thinning_favours_a_rare_group_and_keeps_every_cells_share_of_the_weight():
+    rng = np.random.default_rng(0)
+    rare, y, weight = np.arange(50_000) < 100, rng.random(50_000) < 0.2, rng.uniform(0, 1, 50_000)
+    table = Binned.of(np.ones((1, 50_000), np.uint8), [], y, rare[:, None], np.ones(2, dtype=bool))
+    sample, drawn = Sampler.of(table, weight, None, 5000).draw(rng)
+    assert 4700 < len(drawn) < 5400
+    assert np.sum(sample.cells >= 2) > 70
+    expected = np.bincount(table.cells[0], weight) / weight.sum()
+    assert np.allclose(np.bincount(sample.cells[0], drawn) / drawn.sum(), expected, rtol=0.12, atol=0)
 
 
 def test_threads_do_not_change_the_result():
