@@ -56,8 +56,9 @@ class SelectiveRiskModel(TableClassifier):
     curves : bool
         Whether numeric features get a curve where the data call for one.
     method : {"auto", "nuts", "laplace", "quick"}
-        "auto" is NUTS, and from 40,000 rows Laplace with importance sampling. Both check themselves and try harder
-        once. "quick" is Laplace unchecked: enough to predict, never for verdicts.
+        "auto" is NUTS, and from 40,000 rows or 1.2 million rows times terms Laplace with importance sampling. Both
+        check themselves and try harder if they fall short. "quick" is Laplace unchecked: enough to predict, never for
+        verdicts.
     draws : int
         Over all chains. Importance sampling takes half as many, and a quarter from 250,000 rows.
     n_jobs : int

@@ -1,19 +1,25 @@
-"""Drawing from the posterior, judging the draws, and trying harder once if they fall short."""
+"""Drawing from the posterior, judging the draws, and trying harder if they fall short."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr, softmax
 
 from riskmodels.selective.density import evaluate, log_density, unobservable
-from riskmodels.selective.importance import pareto_smoothed, propose
+from riskmodels.selective.importance import Proposal, pareto_smoothed
 from riskmodels.selective.laplace import Laplace, widening
 from riskmodels.selective.mixing import bulk_ess, r_hat
 
-LAPLACE_FROM_ROWS = 40_000
+LONG_FROM_ROWS = 40_000
+LARGE_FROM_CELLS = 1_200_000
+"""Rows times terms, all of which NUTS reads some 30,000 times."""
 FEWER_DRAWS_FROM_ROWS = 250_000
 """By then the posterior is all but normal, and so narrow that noise in its bounds cannot sway a verdict."""
 QUICK_DRAWS = 1000
+MOST_ROUNDS = 10
+WANTED_WORTH = 0.6
+"""Importance sampling stops once its proposals are worth this share of the draws that were asked for."""
 MAX_R_HAT = 1.05
 MIN_ESS = 200
 MAX_DIVERGENT_SHARE = 0.005
@@ -80,17 +86,10 @@ def infer(
     laplace: Laplace, method: str, draws: int, entities: np.ndarray | None, rng: np.random.Generator, cores: int
 ) -> Draws:
     problem = laplace.problem
-    if method == "auto":
-        method = "laplace" if problem.rows.shape[1] >= LAPLACE_FROM_ROWS else "nuts"
-    if method == "quick":
-        first = _Attempt(method, rng.standard_normal((1, QUICK_DRAWS, laplace.size)), {}, {})
-    elif method == "laplace":
-        first = _importance(laplace, draws // (4 if problem.rows.shape[1] >= FEWER_DRAWS_FROM_ROWS else 2), rng)
-    else:
-        first = _nuts(laplace, draws, rng, cores, careful=False)
-    last = first
-    if method != "quick" and first.doubts:
-        last = _nuts(laplace, 2 * draws if method == "nuts" else draws // 2, rng, cores, careful=method == "nuts")
+    attempts = _attempts(laplace, method, draws, rng, cores)
+    first = last = next(attempts)
+    while last.doubts and (harder := next(attempts, None)):
+        last = harder
 
     whitened, parameters = last.whitened.reshape(-1, laplace.size), last.parameters
     middle = np.zeros(laplace.size) if method == "quick" else whitened.mean(axis=0)
@@ -105,14 +104,37 @@ def infer(
     return Draws(last.method, laplace, chains, points, centre, last.statistics, diagnostics, last.doubts, parameters)
 
 
+def _attempts(laplace: Laplace, method: str, draws: int, rng: np.random.Generator, cores: int) -> Iterator[_Attempt]:
+    """From the cheapest to the most careful that the table's size allows."""
+    if method == "quick":
+        yield _Attempt(method, rng.standard_normal((1, QUICK_DRAWS, laplace.size)), {}, {})
+        return
+    terms, rows = laplace.problem.matrix.shape
+    long = rows >= LONG_FROM_ROWS
+    large = long or terms * rows >= LARGE_FROM_CELLS
+    # An intercept alone has no ridge to follow.
+    if laplace.size > 1 and (method == "laplace" or (method == "auto" and large)):
+        yield _importance(laplace, draws // (4 if rows >= FEWER_DRAWS_FROM_ROWS else 2), rng)
+    yield _nuts(laplace, draws, rng, cores, careful=False)
+    if method == "nuts" or not long:
+        yield _nuts(laplace, 2 * draws, rng, cores, careful=True)
+
+
 def _importance(laplace: Laplace, draws: int, rng: np.random.Generator) -> _Attempt:
-    whitened, log_proposal = propose(laplace, draws, rng)
-    values, _, parameters = evaluate(laplace.points(whitened), laplace.problem)
-    weights, k_hat = pareto_smoothed(softmax(np.nan_to_num(values, nan=-np.inf) - log_proposal))
+    """Proposes in rounds and resamples. Whether to stop ignores k-hat, which would else get several chances to pass."""
+    proposal, rounds = Proposal.fit(laplace, rng), []
+    for _ in range(MOST_ROUNDS):
+        whitened, log_proposal = proposal.draw(draws, rng)
+        values, _, parameters = evaluate(laplace.points(whitened), laplace.problem)
+        rounds.append((whitened, parameters, values, np.nan_to_num(values, nan=-np.inf) - log_proposal))
+        weights, k_hat = pareto_smoothed(softmax(np.concatenate([log_ratios for *_, log_ratios in rounds])))
+        ess = float(1 / (weights**2).sum())
+        if ess >= WANTED_WORTH * draws:
+            break
     evenly = (np.arange(draws) + rng.random()) / draws
-    picked = np.searchsorted(np.cumsum(weights), evenly).clip(max=draws - 1)
-    diagnostics = {"k_hat": k_hat, "ess": float(1 / (weights**2).sum())}
-    return _Attempt("laplace", whitened[None, picked], {"lp": values[None, picked]}, diagnostics, parameters[picked])
+    picked = np.searchsorted(np.cumsum(weights), evenly).clip(max=len(weights) - 1)
+    whitened, parameters, values, _ = (np.concatenate(parts)[picked] for parts in zip(*rounds, strict=True))
+    return _Attempt("laplace", whitened[None], {"lp": values[None]}, {"k_hat": k_hat, "ess": ess}, parameters)
 
 
 def _nuts(laplace: Laplace, draws: int, rng: np.random.Generator, cores: int, careful: bool) -> _Attempt:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import linalg, optimize, stats
 
 from riskmodels.selective.density import FIXED_ALPHA, Problem, evaluate, log_density, unobservable
 from riskmodels.selective.kernel import indices, log_likelihood
@@ -32,6 +32,9 @@ class Laplace:
     def points(self, whitened: np.ndarray) -> np.ndarray:
         return self.mode + whitened @ self.root.T
 
+    def whitened(self, point: np.ndarray) -> np.ndarray:
+        return _whitener(self.root) @ (point - self.mode)
+
 
 def find_mode(problem: Problem, gram: np.ndarray, start: np.ndarray | None = None) -> Laplace:
     """Climb from `start`, else from a policy that seeks the outcome and from one that avoids it."""
@@ -39,9 +42,10 @@ def find_mode(problem: Problem, gram: np.ndarray, start: np.ndarray | None = Non
     starts = _starts(problem) if start is None else [start * (problem.prior > 0)]
     mode = _highest(problem, starts, root)
     for _ in range(3):
-        root = _root(_precision(problem, mode, root), problem.prior)
+        whitener = _whitener(root)
+        root = _root(whitener.T @ curvature(problem, mode, root) @ whitener, problem.prior)
         before, mode = mode, climb(problem, mode, root)[1]
-        if np.linalg.norm(np.linalg.solve(root[problem.prior > 0], (mode - before)[problem.prior > 0])) < 0.5:
+        if np.linalg.norm(_whitener(root) @ (mode - before)) < 0.5:
             break
     _, gradient, parameters = log_density(mode, problem)
     guess = parameters[0] / unobservable(mode[-2], mode[-1], problem.settings)[0]
@@ -88,6 +92,14 @@ def _root(precision: np.ndarray, prior: np.ndarray) -> np.ndarray:
     return root
 
 
+def _whitener(root: np.ndarray) -> np.ndarray:
+    """The left inverse of a root."""
+    free = np.flatnonzero(root.any(axis=1))[::-1]
+    inverse = np.zeros(root.T.shape)
+    inverse[:, free] = linalg.solve_triangular(root[free], np.eye(len(free)), lower=True)
+    return inverse
+
+
 def climb(problem: Problem, start: np.ndarray, root: np.ndarray, slope: float = CLOSELY) -> tuple[float, np.ndarray]:
     """The highest log posterior, and its point, that can be reached from `start` along the columns of `root`."""
 
@@ -117,10 +129,10 @@ def _around(problem: Problem, point: np.ndarray, root: np.ndarray) -> tuple[np.n
     return gradients, parameters
 
 
-def _precision(problem: Problem, point: np.ndarray, root: np.ndarray) -> np.ndarray:
-    whitened = -_around(problem, point, root)[0] @ root
-    inverse = np.linalg.pinv(root)
-    return inverse.T @ (whitened + whitened.T) @ inverse / 2
+def curvature(problem: Problem, point: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """The precision at a point, in the coordinates that `root` whitens."""
+    slopes = -_around(problem, point, root)[0] @ root
+    return (slopes + slopes.T) / 2
 
 
 def widening(laplace: Laplace, entities: np.ndarray) -> np.ndarray:

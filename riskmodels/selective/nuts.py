@@ -52,13 +52,15 @@ def _density(free: Any, position: Any, gradient_out: Any, value_out: Any, table:
     point = carray(_pointer(mode), size, np.float64).copy()
     directions = carray(_pointer(root), (size, free), np.float64)
     whitened, whitened_gradient = carray(position, free), carray(gradient_out, free)
+    # The root is triangular.
     for j in range(size):
-        point[j] += dot(directions[j], whitened)
+        point[j] += dot(directions[j], whitened[: size - j])
     value, gradient, _ = log_density(point, problem)
     whitened_gradient[:] = 0.0
     for j in range(size):
-        for k in range(free):
-            whitened_gradient[k] += directions[j, k] * gradient[j]
+        line, slope = directions[j], gradient[j]
+        for k in range(min(free, size - j)):
+            whitened_gradient[k] += line[k] * slope
     value_out[0] = value
     return 0 if np.isfinite(value + whitened_gradient.sum()) else _TRY_ELSEWHERE
 

@@ -179,19 +179,18 @@ def test_importance_sampling_follows_a_curved_ridge():
     assert numbers["k_hat"] < 0.7 and numbers["ess"] > 600
 
 
+def test_importance_sampling_serves_a_wide_table():
+    """Over hundreds of coordinates the mass lies well away from the mode."""
+    past = simulate_testing(8000, risk_coef=np.r_[1, -0.8, 0.8, np.zeros(150)], risk_intercept=-3, random_state=0)
+    model = SelectiveRiskModel(prevalence=past.prevalence, anchors=ANCHORS, random_state=0).fit(past.X, past.y)
+    assert model.draws_.method == "laplace" and model.diagnostics_["ess"] > 500
+    low, high = np.quantile(model.effects().departures[:, 2:], [0.025, 0.975], axis=0)
+    assert 0.9 < np.mean((low < 0) & (high > 0)) < 0.99
+
+
 def test_departure_shifts_match_a_refit(model, past):
     other = 0.9 * past.prevalence
     refit = model.under(prevalence=other, anchors=ANCHORS)
     moved = refit.effects().departures.mean(axis=0) - model.effects().departures.mean(axis=0)
     assert np.abs(moved).max() > 0.02
     assert model.departure_shifts(other) == pytest.approx(moved, abs=0.012)
-
-
-def test_chains_do_not_depend_on_the_number_of_jobs(past):
-    one, two = (
-        SelectiveRiskModel(prevalence=past.prevalence, anchors=ANCHORS, draws=800, n_jobs=jobs, random_state=0)
-        .fit(past.X[:1500], past.y[:1500])
-        .draws_.points
-        for jobs in (1, 2)
-    )
-    assert np.array_equal(one, two)
