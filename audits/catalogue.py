@@ -72,7 +72,11 @@ RECIPES = {
         Recipe("denoised", "Denoised trees", "Boosted trees that give less weight to outcomes that look wrong."),
         Recipe("fair_boost", "Fair boosted trees", "Boosted trees, penalised where groups' scores differ."),
         Recipe("scaff", "Fair forest", "A forest whose splits must separate outcomes more than they separate groups."),
-        Recipe("conformant", "Logistic regression", "A logistic regression that averages over what a gap could hold."),
+        Recipe(
+            "conformant",
+            "Logistic regression",
+            "A logistic regression that averages over what a gap could hold, as up to 20,000 rows show it.",
+        ),
         Recipe("counterfactual", "Counterfactual features", "Stable features, and what their proxies say about them."),
         Recipe("stable_only", "Stable features only", "Boosted trees on the features that the spec calls stable."),
     )

@@ -49,8 +49,7 @@ def _estimate_for_everyone(evidence: Evidence) -> Evidence:
     scores = pd.DataFrame({model.name: model.risk[rows] for model in evidence.models})
     if records.existing_risk is not None:
         scores["existing"] = records.existing_risk[rows]
-    chances = outcome_draws(records, rows, scores.dropna(axis=1, how="all"), draws=DRAWS)
-    outcomes = np.random.default_rng(records.spec.seed).random(chances.shape, dtype=np.float32) < chances
+    outcomes = outcome_draws(records, rows, scores.dropna(axis=1, how="all"), draws=DRAWS)
     return replace(
         evidence,
         candidates=tuple(_with_auc_for_everyone(model, records, outcomes) for model in evidence.candidates),

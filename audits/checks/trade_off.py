@@ -146,4 +146,9 @@ def _assumptions(evidence: Evidence) -> tuple[str, ...]:
         "Fairness here means that groups get alike scores. Where their outcomes truly differ, that costs accuracy."
     )
     untested = "Cases and outcome rates at capacity fill in the untested from a model of who was tested."
-    return (meaning,) if evidence.drawn_outcomes is None else (meaning, untested)
+    sampled = [
+        f"Each tree of the {model.title.lower()} learned from its own sample of about {rows:,} of the fitting rows."
+        for model in evidence.candidates
+        if (rows := model.settings.get("rows_per_tree"))
+    ]
+    return (meaning, *sampled) if evidence.drawn_outcomes is None else (meaning, untested, *sampled)

@@ -18,8 +18,8 @@ def error_rates_for_everyone(score: ExistingScore, rates: dict[str, pd.DataFrame
     if records.tested[rows].all():
         return {}
     draws = int(np.clip(MOST_DRAWN_OUTCOMES // rows.sum(), 20, 200))
-    chances = outcome_draws(records, rows, pd.DataFrame({"existing": score.risk[rows]}), draws=draws)
-    cases = pd.DataFrame((np.random.default_rng(records.spec.seed).random(chances.shape, dtype=np.float32) < chances).T)
+    outcomes = outcome_draws(records, rows, pd.DataFrame({"existing": score.risk[rows]}), draws=draws)
+    cases = pd.DataFrame(outcomes.T)
     safe = score.favoured[rows, None] == 1
     counted = {"fpr": (~cases & ~safe, ~cases), "fnr": (cases & safe, cases)}
     rng = np.random.default_rng([records.spec.seed, 1])

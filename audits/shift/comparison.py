@@ -9,7 +9,7 @@ import pandas as pd
 
 from audits.evidence import Evidence
 from audits.formats import day
-from audits.history import History
+from audits.history import Champion
 from audits.records import Records
 from audits.results import Skip
 from audits.split import HELD_OUT_SHARE, latest
@@ -18,7 +18,7 @@ from expectations.parsing.times import PERIOD_NUMBERS
 from expectations.shift.columns import Stacked
 from riskmodels.metrics.ranking import cluster_codes
 
-MOST_REPEATS = 0.05
+MOST_SEEN_BY_CHANCE = 0.05
 NAMES_A_PERIOD = re.compile("year|yr|quarter|qtr|month|week|day|period", re.IGNORECASE)
 ROWS_TO_MATCH = 5000
 
@@ -48,7 +48,7 @@ class Comparison:
     reference: Batch
     current: Batch
     against_training: bool = False
-    """Whether the reference is the champion's training rows, which are all settled."""
+    """Whether the reference is the champion's training rows, which are old enough for `known_after`."""
 
     @cached_property
     def columns(self) -> list[str]:
@@ -108,7 +108,7 @@ def comparison_of(evidence: Evidence) -> Comparison:
     records, history = evidence.records, evidence.history
     if history.reference is None:
         return _by_time(records)
-    new = _new_rows(records, history)
+    new = _new_rows(records, history.champion)
     if not new.any():
         raise Skip("There are no new rows: the champion was trained on all of them. Run again when more have come.")
     reference = Records(records.spec, history.reference)
@@ -121,17 +121,11 @@ def comparison_of(evidence: Evidence) -> Comparison:
     )
 
 
-def _new_rows(records: Records, history: History) -> np.ndarray:
-    seen = history.champion.seen if history.champion else np.zeros(len(records.frame), dtype=bool)
-    if not seen.any():
-        return ~seen
-    if records.time is not None:
-        # Old rows that were left out of training for being pending are no sample of what is new.
-        return ~seen & ~(records.pending & (records.time <= records.time[seen].max()).to_numpy())
-    if records.roles.id is None and pd.Index(records.keys).duplicated().mean() > MOST_REPEATS:
-        # Rows are recognised by their values. Where those repeat, only unusual rows would pass for new.
-        return np.ones_like(seen)
-    return ~seen
+def _new_rows(records: Records, champion: Champion | None) -> np.ndarray:
+    # Without an id or a time, rows are recognised by their values. Where those repeat, only odd rows would seem new.
+    if champion is None or (records.time is None and champion.seen_by_chance > MOST_SEEN_BY_CHANCE):
+        return np.ones(len(records.frame), dtype=bool)
+    return ~champion.seen
 
 
 def _by_time(records: Records) -> Comparison:

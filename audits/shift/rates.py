@@ -35,7 +35,7 @@ def _compare(flag: np.ndarray, comparison: Comparison) -> Contrast:
 
 
 def _outcomes(comparison: Comparison) -> np.ndarray:
-    """The reference's outcomes are taken as they stand where they were settled in training, or have no date."""
+    """The reference's outcomes are taken as they stand where they were old enough for training, or have no date."""
     earlier, today = comparison.reference.records, comparison.current.records
     if comparison.against_training or (earlier.roles.time and earlier.roles.time not in earlier.frame):
         before = np.where(earlier.tested, earlier.frame[earlier.roles.outcome], np.nan)
@@ -51,21 +51,8 @@ def _testing_rate(comparison: Comparison) -> list[Finding]:
         return []
     summary = f"The testing rate has {_verb(contrast)}: it is {change_of_share(contrast, comparison)}."
     action = "Find out whether the policy or the capacity changed. Outcomes before and after are not comparable."
-    severity: Severity = "warning"
-    if contrast.second > contrast.first and _may_be_leftovers(decision, comparison):
-        severity = "info"
-        summary += " Tests that still await their outcome may explain this, since training rows hold none."
     name = comparison.current.records.roles.decision
-    return [Finding("testing_rate", severity, name, summary, action, contrast_evidence(contrast), contrast.size)]
-
-
-def _may_be_leftovers(decision: np.ndarray, comparison: Comparison) -> bool:
-    """Whether a rise vanishes without the tests that await an outcome, in a batch where other tests have theirs."""
-    current = comparison.current
-    awaited = np.append(np.zeros(len(comparison.reference), dtype=bool), current.records.pending[current.rows])
-    settled = _compare(np.where(awaited, np.nan, decision), comparison)
-    rose_anyway = settled.stands_out(ALPHA) and settled.second > settled.first
-    return comparison.against_training and settled.second > 0 and not rose_anyway
+    return [Finding("testing_rate", "warning", name, summary, action, contrast_evidence(contrast), contrast.size)]
 
 
 def _outcome_rate(contrast: Contrast, comparison: Comparison) -> list[Finding]:

@@ -4,8 +4,11 @@ import pytest
 from scipy.special import expit
 
 from audits.checks.shift import check
+from audits.evidence import Candidate
 from audits.history import Champion
 from audits.results import Skip
+from flows.baseline import Baseline
+from flows.intake import read_evidence
 from riskmodels import BoostedClassifier
 from riskmodels.metrics.ranking import auc
 from tests.support.batches import ROLES, alerts, batch, evidence_of
@@ -21,6 +24,13 @@ def champion_of(current, reference, seen=None, risk=lambda frame: expit(frame["w
 
 def checked(current, reference, **keywords):
     return check(evidence_of(current, reference, champion_of(current, reference, **keywords)))
+
+
+def second_run(first, second, columns):
+    records = evidence_of(first, columns=columns).records
+    model = BoostedClassifier(n_estimators=1).fit(records.frame[records.features], records.outcome == 1)
+    baseline = Baseline.of(records, Candidate("boosted", "", "", model, {}, None, {}), "1")
+    return check(read_evidence(records.spec, second, baseline))
 
 
 def finding_of(result, code):
@@ -60,9 +70,11 @@ def test_rows_that_the_champion_has_seen_do_not_dilute_a_shift():
 
 
 def test_rows_that_only_equal_a_training_row_still_count():
-    reference, current = (batch(seed)[["weight", "port", "violation"]].round() for seed in (0, 1))
-    champion = Champion("1", "boosted", ["weight", "port"], (current["weight"].abs() < 2).to_numpy())
-    assert alerts(check(evidence_of(current, reference, champion, columns={"outcome": "violation"}))) == set()
+    first, fresh = (
+        batch(*size)[["weight", "price", "violation"]].dropna().round(1) for size in ((0, 40_000), (1, 400))
+    )
+    result = second_run(first, fresh, {"outcome": "violation"})
+    assert alerts(result) == set() and f"the current rows ({len(fresh)})" in result.lead
 
 
 def test_changed_rates_are_found():
@@ -75,11 +87,12 @@ def test_changed_rates_are_found():
     assert alerts(checked(more_cases, batch(0))) == {("outcome_rate", "violation")}
 
 
-def test_tests_that_await_their_outcome_do_not_pass_for_a_change():
-    frame = batch(0, 10_000)
-    frame.loc[frame.index % 7 == 0, "violation"] = np.nan
-    trained = (frame["violation"].notna() | (frame["inspected"] == 0)).to_numpy() & (frame.index % 5 > 0)
-    assert alerts(checked(frame, frame[trained], seen=trained)) == set()
+@pytest.mark.parametrize("columns", [ROLES, DATED])
+def test_tests_that_awaited_their_outcome_in_training_do_not_pass_for_new_rows(columns):
+    settled = ten_months().assign(inspected=lambda frame: frame["weight"] > 0.5, violation=lambda f: f.index % 3 == 0)
+    settled["violation"] = settled["violation"].where(settled["inspected"])
+    waiting = settled.assign(violation=settled["violation"].where(settled.index % 4 > 0))
+    assert alerts(second_run(waiting, waiting, columns)) == alerts(second_run(waiting, settled, columns)) == set()
 
 
 def test_a_batch_without_outcomes_gets_an_expected_auc_that_comes_true():
