@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from audits.spec import Spec
-from audits.split import apart, apart_if_common, beside, digests, split
+from audits.split import apart, apart_if_common, beside, digests, older_than, split
 from expectations.roles import Roles
 from expectations.table import Table
 
@@ -77,8 +77,7 @@ class Records:
         pending = (self.tested & self.frame[outcome.column].isna().to_numpy()) | np.isnan(self.decision)
         if outcome.known_after and self.time is not None:
             count, unit = outcome.known_after.split()
-            settled_until = self.time.max() - pd.DateOffset(**{unit: int(count)})
-            pending |= ~(self.time <= settled_until).to_numpy()
+            pending |= ~older_than(self.time, pd.DateOffset(**{unit: int(count)}))
         return pending
 
     @cached_property

@@ -6,6 +6,7 @@ import pandas as pd
 HELD_OUT_SHARE = 0.2
 VALIDATION_SHARE = 0.2
 MOST_COPIES = 10
+STRAY_DATES = 0.01
 
 
 def digests(frame: pd.DataFrame) -> np.ndarray:
@@ -26,6 +27,12 @@ def apart_if_common(keys: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     codes = pd.factorize(keys)[0]
     common = np.bincount(codes)[codes] > MOST_COPIES
     return np.where(common, apart(keys, outcome), keys) if common.any() else keys
+
+
+def older_than(time: pd.Series, age: pd.DateOffset) -> np.ndarray:
+    """Age counts from the table's last date. A few mistyped dates far ahead must not make all others look old."""
+    plausible = time <= time.quantile(1 - STRAY_DATES, interpolation="lower") + age
+    return (time <= time[plausible].max() - age).to_numpy()
 
 
 def latest(time: pd.Series, among: np.ndarray, share: float) -> np.ndarray:

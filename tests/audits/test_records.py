@@ -40,6 +40,13 @@ def test_young_rows_are_pending_and_the_latest_others_are_held_out():
     assert not (records.pending & (records.observed | records.fitting | records.validation)).any()
 
 
+def test_a_mistyped_year_does_not_settle_the_young_rows():
+    frame = loans(1200).assign(month=pd.period_range("2024-01", periods=12, freq="M").astype(str).repeat(100))
+    frame.loc[0, "month"] = "2042-01"
+    records = records_of(frame, columns={"time": "month", "outcome": {"column": "default", "known_after": "2 months"}})
+    assert set(frame["month"][records.pending]) == {"2024-11", "2024-12", "2042-01"}
+
+
 def test_a_month_whose_results_are_still_to_come_is_not_all_that_is_held_out():
     frame = loans(1000).assign(month=np.repeat([1, 2, 3, 4, 5], 200), tested=np.arange(1000) % 4 == 0)
     frame["default"] = frame["default"].where(frame["tested"] & (frame["month"] < 5))
