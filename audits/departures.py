@@ -148,17 +148,16 @@ def _against_typical(effects: Effects, usable: np.ndarray) -> Effects:
 
 def _check_anchors(model: SelectiveRiskModel, names: tuple[str, ...]) -> pd.DataFrame:
     """Free each anchor in turn. The margin is narrow, since a slightly wrong anchor tilts every other verdict."""
-    found = pd.DataFrame(columns=["feature", "level", "estimate", "spread"])
-    parts = []
+    contrasts = model.contrasts_.table
+    found = contrasts[["feature", "level"]].assign(estimate=np.nan, spread=np.nan)
     for name in names:
         refit = model.under(prevalence=model.prevalence_, anchors=[other for other in names if other != name])
         effects = refit.effects()
-        table = model.contrasts_.table.assign(
-            estimate=effects.departures.mean(axis=0), spread=effects.departures.std(axis=0)
-        )
         if effects.response_known and refit.draws_.laplace.converged:
-            parts.append(table.loc[(table["feature"] == name) & (table["observed"] >= MIN_OBSERVED), found.columns])
-    found = pd.concat(parts) if parts else found.astype({"estimate": float, "spread": float})
+            own = ((contrasts["feature"] == name) & (contrasts["observed"] >= MIN_OBSERVED)).to_numpy()
+            found.loc[own, "estimate"] = effects.departures[:, own].mean(axis=0)
+            found.loc[own, "spread"] = effects.departures[:, own].std(axis=0)
+    found = found.dropna(subset="estimate")
     reach = -ndtri(ANCHOR_FALSE_ALARMS / 2 / max(1, len(found))) * found["spread"]
     return found.drop(columns="spread").assign(
         low=found["estimate"] - reach,
@@ -202,4 +201,7 @@ def _obstacles(model: SelectiveRiskModel, identified: bool, anchors: pd.DataFram
         names = listed(anchors.loc[anchors["conflicts"], "feature"].unique())
         reason = f"The anchors disagree: decisions used {names} out of proportion to the other anchors."
         found.append(Obstacle("anchor_conflict", reason))
-    return found + [Obstacle("sampler", doubt) for doubt in model.draws_.doubts]
+    # A misfit is hard to sample, which says nothing new.
+    if model.draws_.doubts and not model.misfits_:
+        found.append(Obstacle("sampler", " ".join(model.draws_.doubts)))
+    return found

@@ -69,18 +69,29 @@ def training_fit(records: Records) -> SelectiveRiskModel:
 
 
 def outcome_draws(records: Records, rows: np.ndarray, scores: pd.DataFrame, draws: int = 200) -> np.ndarray:
-    """For each of `rows`, its outcome where observed, else draws of its chance given the decision that was made.
-
-    The chances come from a fit that reads all `scores` alike. One that read the features instead would favour the
-    candidate most like itself, and the tested alone would favour any score but the one that chose them.
-    """
+    """Draws by `rows`: each row's outcome where observed, else drawn given the decision that was made."""
     outcome = records.outcome[rows]
-    chances, unknown = np.tile(outcome, (draws, 1)), np.isnan(outcome)
-    if not unknown.any():
-        return chances
-    if len(np.unique(outcome[~unknown])) < 2:
-        chances[:, unknown] = np.nanmean(records.outcome)
-        return chances
+    unknown = np.isnan(outcome)
+    drawn = np.tile(outcome == 1, (draws, 1))
+    if unknown.any():
+        both_seen = len(np.unique(outcome[~unknown])) == 2
+        chances = _chances(records, rows, scores, draws) if both_seen else np.nanmean(records.outcome)
+        drawn[:, unknown] = np.random.default_rng(records.spec.seed).random((draws, unknown.sum())) < chances
+    return drawn
+
+
+def rate_among_untested(records: Records, prevalence: float, known: np.ndarray) -> float:
+    """What a prevalence implies, if the tested have the outcome as often as the `known` rows."""
+    tested = np.nanmean(records.decision)
+    return float((prevalence - tested * np.nanmean(records.outcome[known])) / (1 - tested))
+
+
+def _chances(records: Records, rows: np.ndarray, scores: pd.DataFrame, draws: int) -> np.ndarray:
+    """Draws of the chance of each unknown outcome, from a fit that reads all `scores` alike.
+
+    One that read the features instead would favour the candidate most like itself, and the tested alone would favour
+    any score but the one that chose them.
+    """
     X = pd.DataFrame({f"score {i}": _log_odds(values) for i, (_, values) in enumerate(scores.items())})
     aliases = {f"decision only {i}": name for i, name in enumerate(_decision_only(records))}
     X = X.assign(**{alias: records.frame[name][rows].to_numpy() for alias, name in aliases.items()})
@@ -91,9 +102,8 @@ def outcome_draws(records: Records, rows: np.ndarray, scores: pd.DataFrame, draw
         method="quick",
         random_state=records.spec.seed,
     )
-    decision = np.where(records.random, np.nan, records.decision)[rows]
-    chances[:, unknown] = _fit(model, records, rows, X).risk_draws(X[unknown], decision[unknown], draws)
-    return chances
+    decision, unknown = np.where(records.random, np.nan, records.decision)[rows], ~records.observed[rows]
+    return _fit(model, records, rows, X).risk_draws(X[unknown], decision[unknown], draws)
 
 
 def _require_selection(records: Records, rows: np.ndarray) -> None:
@@ -146,9 +156,7 @@ def _carried_prevalence(records: Records, rows: np.ndarray, known: np.ndarray) -
     stated, decisions = records.spec.constraints.prevalence, records.decision
     if stated is None or not (decisions == 0).any():
         return None
-    tested = np.nanmean(decisions)
-    among_tested = np.nanmean(records.outcome[known])
-    among_untested = (np.broadcast_to(stated, 2) - tested * among_tested) / (1 - tested)
+    among_untested = np.array([rate_among_untested(records, bound, known) for bound in np.broadcast_to(stated, 2)])
     own_tested = np.nanmean(decisions[rows])
     own = own_tested * np.nanmean(records.outcome[rows])
     low, high = own + (1 - own_tested) * among_untested.clip(LEAST_RATE, 1 - LEAST_RATE)

@@ -10,9 +10,9 @@ from audits import departures
 from audits.departures import FLAGS, Review
 from audits.evidence import Evidence
 from audits.policy import consequences, figures, words
-from audits.policy.words import Voice, joined
-from audits.results import Result, Skip
-from expectations.names import counted
+from audits.policy.words import Voice
+from audits.results import Result, Skip, combined
+from expectations.names import counted, listed
 
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
@@ -24,9 +24,10 @@ def check(evidence: Evidence) -> Result:
         raise Skip("It needs to know who was tested. Add that column under `columns`, as in `decision: inspected`.")
     review = departures.review(model)
     withheld = tuple(words.withheld_finding(obstacle, review) for obstacle in review.obstacles)
+    unsought = FLAGS if review.obstacles else ()
     if not model.study_.selective:
-        return Result(withheld[0].summary, withheld)
-    yardstick = "the typical feature" if review.exploratory else joined(model.anchors_)
+        return Result(withheld[0].summary, withheld, unsought=unsought)
+    yardstick = "the typical feature" if review.exploratory else listed(model.anchors_)
     voice = Voice(str(records.roles.outcome), review.response < 0, yardstick)
     flagged = words.departure_findings(review, voice, consequences.group_shares(records, model, review))
     verdicts = (*flagged, *words.exploratory_findings(review, voice), *withheld)
@@ -35,19 +36,13 @@ def check(evidence: Evidence) -> Result:
         *figures.risk_curves(records, model, review, voice),
         *figures.rates_by_group(records, model, voice),
     ]
-    parts = [
-        Result(findings=verdicts, exhibits=tuple(pictures), assumptions=_assumptions(model, voice)),
+    return combined(
+        f"{_direction(review, voice)} {_answer(review, voice)}",
+        Result(findings=verdicts, exhibits=tuple(pictures), assumptions=_assumptions(model, voice), unsought=unsought),
         consequences.gain(records, model, review, voice),
         consequences.prevalence_sensitivity(records, model, review, voice),
         consequences.anchor_check(model, review),
         consequences.extrapolation(model, voice),
-    ]
-    return Result(
-        f"{_direction(review, voice)} {_answer(review, voice)}".strip(),
-        findings=sum((part.findings for part in parts), ()),
-        exhibits=sum((part.exhibits for part in parts), ()),
-        assumptions=sum((part.assumptions for part in parts), ()),
-        omitted=sum((part.omitted for part in parts), ()),
     )
 
 
@@ -71,6 +66,8 @@ def _answer(review: Review, voice: Voice) -> str:
     if review.obstacles:
         return " ".join(["Verdicts are withheld.", *(obstacle.reason for obstacle in review.obstacles)])
     table = review.table[~review.table["anchor"]]
+    if table.empty:
+        return "Every feature is an anchor, which leaves none to compare with them."
     flagged, judged = table["verdict"].isin(FLAGS).sum(), (table["verdict"] != "withheld").sum()
     answer = (
         f"Relative to {voice.yardstick}, they clearly depart from the risk in {flagged or 'none'} of "
@@ -87,15 +84,15 @@ def _assumptions(model: SelectiveRiskModel, voice: Voice) -> tuple[str, ...]:
         "only through risk. Features add up their effects on the log-odds.",
     ]
     if model.anchors_:
-        stated.append(f"The anchors ({joined(model.anchors_)}) moved decisions only through risk.")
+        stated.append(f"The anchors ({listed(model.anchors_)}) moved decisions only through risk.")
     if model.prevalence_:
         share = " to ".join(dict.fromkeys(f"{bound:.1%}" for bound in model.prevalence_))
         source = "as the spec says" if model.prevalence else "as the rows chosen at random show"
         stated.append(f"Among all rows, {share} have {voice.outcome}, {source}.")
     if model.study_.decision_only:
-        stated.append(f"{joined(model.study_.decision_only)} moved decisions but not the risk.")
+        stated.append(f"{listed(model.study_.decision_only)} moved decisions but not the risk.")
     stated += [
-        f"{copy} follows from {joined(kept)}, so it is left out." for copy, kept in model.study_.duplicates.items()
+        f"{copy} follows from {listed(kept)}, so it is left out." for copy, kept in model.study_.duplicates.items()
     ]
     if model.study_.entities is not None:
         stated.append("Intervals allow for rows of one entity being alike.")

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from audits.departures import FLAGS, Review, margins
-from audits.policy.words import Voice, joined, label
+from audits.policy.words import Voice, label
 from audits.records import Records
 from audits.results import Finding, Listing, Result
-from riskmodels.selective.inputs import sensitive_groups
+from audits.selection import rate_among_untested
+from expectations.names import listed
 from riskmodels.selective.policy import ALMOST_NO_CHANCE, extrapolated_share, gain_without_departures, shares_without
 
 if TYPE_CHECKING:
@@ -25,9 +26,8 @@ NOTABLE_EXTRAPOLATION = 0.05
 def group_shares(records: Records, model: SelectiveRiskModel, review: Review) -> dict[int, list[float]]:
     """For each flagged group: its share tested, and what that would be at equal treatment, with its two bounds."""
     flagged = review.table[review.table["sensitive"] & review.table["verdict"].isin(FLAGS)]
-    groups = sensitive_groups(records.sensitive, len(records.frame)) if len(flagged) else records.sensitive
     return {
-        place: shares_without(model, (groups[name] == level).to_numpy(), departures)
+        place: shares_without(model, (records.sensitive[name] == level).to_numpy(), departures)
         for place, name, level, *departures in flagged[["feature", "level", "estimate", "high", "low"]].itertuples()
     }
 
@@ -58,7 +58,7 @@ def anchor_check(model: SelectiveRiskModel, review: Review) -> Result:
         return Result()
     unchecked = [name for name in model.anchors_ if name not in set(review.anchors["feature"])]
     omitted = (
-        f"The anchor check of {joined(unchecked or [''])} did not run, since it needs another anchor that clearly "
+        f"The anchor check of {listed(unchecked)} did not run, since it needs another anchor that clearly "
         "predicts the outcome. Add one to `constraints.anchors`."
     )
     anchors = review.anchors
@@ -97,7 +97,8 @@ def prevalence_sensitivity(records: Records, model: SelectiveRiskModel, review: 
     flagged = review.table[review.table["verdict"].isin(FLAGS)]
     rows, fragile = [], []
     for factor in (1 - PREVALENCE_ERROR, 1, 1 + PREVALENCE_ERROR):
-        prevalence, rate = stated * factor, _rate_among_untested(records, stated * factor)
+        prevalence = stated * factor
+        rate = rate_among_untested(records, prevalence, known=records.observed)
         if factor == 1:
             effect = "As reported"
         elif not 0 < rate < 1:
@@ -106,8 +107,8 @@ def prevalence_sensitivity(records: Records, model: SelectiveRiskModel, review: 
             effect = "No verdict depends on it"
         else:
             lost = _lost(model, flagged, prevalence)
-            effect = f"No longer clear: {joined(lost)}" if lost else "All verdicts stand"
-            fragile += [f"at {prevalence:.1%}, the evidence on {joined(lost)} would fall short"] if lost else []
+            effect = f"No longer clear: {listed(lost)}" if lost else "All verdicts stand"
+            fragile += [f"at {prevalence:.1%}, the evidence on {listed(lost)} would fall short"] if lost else []
         rows.append({"Prevalence": prevalence, f"Risk among the not {voice.chosen}": rate, "Verdicts": effect})
     frame = pd.DataFrame(rows)
     listing = Listing("If the prevalence is off by a fifth", frame, formats=dict.fromkeys(frame.columns[:2], "percent"))
@@ -116,11 +117,6 @@ def prevalence_sensitivity(records: Records, model: SelectiveRiskModel, review: 
         summary = f"Some verdicts depend on the prevalence of {stated:.1%}: {'; '.join(fragile)}."
         findings.append(Finding("depends_on_prevalence", "info", None, summary, "Confirm the prevalence first."))
     return Result(findings=tuple(findings), exhibits=(listing,))
-
-
-def _rate_among_untested(records: Records, prevalence: float) -> float:
-    tested = records.tested.mean()
-    return float((prevalence - tested * np.nanmean(records.outcome)) / (1 - tested))
 
 
 def _lost(model: SelectiveRiskModel, flagged: pd.DataFrame, prevalence: float) -> list[str]:

@@ -72,7 +72,7 @@ def forest(review: Review, voice: Voice) -> list[Figure | Listing]:
 
 def risk_curves(records: Records, model: SelectiveRiskModel, review: Review, voice: Voice) -> list[Figure]:
     """Mean risk along the numbers that matter most, or else along the estimated risk itself."""
-    rows = _sample(records, CURVE_ROWS)
+    rows = records.sample(CURVE_ROWS)
     frame, sensitive = records.frame.iloc[rows], records.sensitive.iloc[rows]
     fits = {"Everyone, without constraints": model}
     if model.prevalence_ or model.anchors_:
@@ -100,8 +100,7 @@ def risk_curves(records: Records, model: SelectiveRiskModel, review: Review, voi
 
 
 def rates_by_group(records: Records, model: SelectiveRiskModel, voice: Voice) -> list[Figure]:
-    rows = _sample(records, GROUP_ROWS)
-    rows = rows[model.study_.rows[1, rows] != 0]
+    rows = records.sample(GROUP_ROWS, among=model.study_.rows[1] != 0)
     sensitive, tested = records.sensitive.iloc[rows], records.tested[rows]
     risk = model.predict_proba(records.frame.iloc[rows], sensitive_features=sensitive)[:, 1]
     columns = dict(sensitive.items()) or {"All rows": pd.Series("Everyone", index=sensitive.index)}
@@ -134,10 +133,6 @@ def _share(tested: np.ndarray, entities: np.ndarray | None) -> dict[str, float]:
     share, count = tested.mean(), len(tested if entities is None else np.unique(entities))
     low, high = betaincinv(share * count + 0.5, (1 - share) * count + 0.5, [0.025, 0.975])
     return {"y": share, "low": min(low, share), "high": max(high, share)}
-
-
-def _sample(records: Records, size: int) -> np.ndarray:
-    return np.sort(np.argsort(records.units if records.entities is None else records.keys, kind="stable")[:size])
 
 
 def _bins(values: np.ndarray) -> list[np.ndarray]:

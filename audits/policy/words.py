@@ -8,6 +8,7 @@ import pandas as pd
 
 from audits.departures import FLAGS, Obstacle, Review, margins
 from audits.results import Finding, Severity
+from expectations.names import listed
 
 MOST_EXPLORATORY = 6
 ADD_ANCHORS = (
@@ -44,11 +45,6 @@ class Voice:
     @property
     def chosen(self) -> str:
         return "selected" if self.avoids else "tested"
-
-
-def joined(names: Any) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def label(row: Any) -> str:
@@ -135,7 +131,7 @@ def _sentence(row: Any, voice: Voice, shares: list[float] | None) -> str:
     else:
         sentence = f"{label(row)} is {row.verdict}. {link}, but decisions {_response(row)}."
     if row.partners:
-        sentence += f" It is strongly correlated with {joined(row.partners[:3])}, so read them together."
+        sentence += f" It is strongly correlated with {listed(row.partners, 3)}, so read them together."
     return f"{sentence} The yardstick is how decisions use {voice.yardstick}."
 
 

@@ -3,7 +3,9 @@
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from riskmodels.selective.density import log_density
 from riskmodels.selective.kernel import indices, log_likelihood
+from riskmodels.selective.laplace import Laplace
 from riskmodels.selective.parameters import Parameters
 from riskmodels.selective.study import Study
 
@@ -13,17 +15,19 @@ MISFIT_DEVIATIONS = 4.0
 MISFIT_SHARE = 0.03
 
 
-def doubts(study: Study, centre: Parameters, constrained: bool) -> list[str]:
-    risk, decision = indices(study.matrix, centre.risk_coef, centre.decision_coef)
+def misfits(study: Study, laplace: Laplace) -> list[str]:
+    """Judged at the mode, so that no effort is spent on sampling well what cannot be believed."""
+    mode = Parameters(log_density(laplace.mode, laplace.problem)[2], study.probit, study.uniform)
+    risk, decision = indices(study.matrix, mode.risk_coef, mode.decision_coef)
     found = [
-        _separation(study, "outcome", risk, study.rows[0], centre.risk_coef),
-        _separation(study, "decision", decision, study.rows[1], centre.decision_coef),
+        _separation(study, "outcome", risk, study.rows[0], mode.risk_coef),
+        _separation(study, "decision", decision, study.rows[1], mode.decision_coef),
     ]
-    if constrained and not any(found):
-        found.append(_conflict(study, centre, risk, decision))
+    if not np.isnan(laplace.problem.settings.low) and not any(found):
+        found.append(_conflict(study, mode, risk, decision))
     if study.entities is not None and (count := study.entities.max() + 1) < MIN_ENTITIES:
         found.append(f"The rows come from only {count} entities, too few to tell chance from a pattern.")
-    return [doubt for doubt in found if doubt]
+    return [misfit for misfit in found if misfit]
 
 
 def _separation(study: Study, what: str, index: np.ndarray, target: np.ndarray, coef: np.ndarray) -> str | None:
@@ -37,9 +41,9 @@ def _separation(study: Study, what: str, index: np.ndarray, target: np.ndarray, 
     )
 
 
-def _conflict(study: Study, centre: Parameters, risk: np.ndarray, decision: np.ndarray) -> str | None:
+def _conflict(study: Study, mode: Parameters, risk: np.ndarray, decision: np.ndarray) -> str | None:
     """A free intercept would reproduce the number of cases found. One that the prevalence holds may fail to."""
-    sigma, loading = centre.values[-2:]
+    sigma, loading = mode.values[-2:]
     by_intercept = log_likelihood(risk, decision, study.rows, sigma, loading, study.probit, study.uniform)[1][0]
     pull, information = by_intercept.sum(), (by_intercept**2).sum()
     if abs(pull) < max(MISFIT_DEVIATIONS * np.sqrt(information), MISFIT_SHARE * information):

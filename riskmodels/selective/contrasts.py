@@ -1,16 +1,16 @@
 """What a verdict can be about: a number's slope, or one level against the rest of its column."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from riskmodels.encoding import Encoder
+from riskmodels.encoding import Column
 from riskmodels.selective.study import Study
 
 STRONG_CORRELATION = 0.7
-COLUMNS = ["feature", "level", "sensitive", "rows", "observed", "entities", "partners", "step"]
+COLUMNS = ["feature", "level", "sensitive", "rows", "observed", "entities", "step"]
 
 
 @dataclass(frozen=True)
@@ -24,62 +24,70 @@ class Contrasts:
 
     @classmethod
     def fit(cls, study: Study, codes: np.ndarray, sensitive: pd.DataFrame) -> Self:
-        found: list[tuple[Any, ...]] = []
-        for i, column in enumerate(study.terms.design.encoder.columns):
-            if column.name in (*study.decision_only, *study.risk_only) and column.name not in sensitive:
-                continue
-            if column.name in sensitive and column.levels is None:
-                groups = Encoder.fit(sensitive[[column.name]])
-                parts = _levels(study, column.name, groups.codes(sensitive)[:, 0], groups.columns[0].levels or [])
-            elif column.levels is None:
-                parts = [_slope(study, column.name, codes[:, i])]
-            else:
-                own = sum(term.column == i and term.kind == "level" for term in study.terms.design.terms)
-                mirrored = len(column.levels) == 2 and column.name not in sensitive
-                parts = _levels(study, column.name, codes[:, i], column.levels[: own + 1])[mirrored:]
-            found += [(column.name, *part) for part in parts]
-        columns = study.terms.design.encoder.columns
-        steps = {column.name: 1 / column.scale for i, column in enumerate(columns) if _is_yes_or_no(codes[:, i])}
-        rows = [
-            (name, level, name in sensitive, *support, _partners(study, name, weights), steps.get(name, np.nan))
-            for name, level, support, weights in found
-        ]
-        weights = np.array([part[-1] for part in found]).reshape(len(found), len(study.matrix))
-        return cls(pd.DataFrame(rows, columns=COLUMNS), weights)
+        described, lines = [], []
+        for column, values in zip(study.terms.design.encoder.columns, codes.T, strict=True):
+            step = 1 / column.scale if column.levels is None and _is_yes_or_no(values) else np.nan
+            for level, support, weights in _of_column(study, column, values, sensitive):
+                described.append((column.name, level, column.name in sensitive, *support, step))
+                lines.append(weights)
+        table, weights = pd.DataFrame(described, columns=COLUMNS), np.reshape(lines, (len(lines), len(study.matrix)))
+        return cls(table.assign(partners=_partners(study, table["feature"], weights)), weights)
+
+
+class _Contrast(NamedTuple):
+    level: str | None
+    support: np.ndarray
+    weights: np.ndarray
+
+
+def _of_column(study: Study, column: Column, values: np.ndarray, sensitive: pd.DataFrame) -> list[_Contrast]:
+    terms = study.terms.of([column.name])
+    kinds = study.terms.table["kind"].to_numpy()
+    # Rarer levels share a term, and with it an effect that need not be theirs.
+    last_unpooled = np.inf if column.levels is None else np.sum(terms & (kinds == "level"))
+    if column.name in sensitive:
+        groups = Column.fit(sensitive[column.name])
+        codes = groups.encode(sensitive[column.name])
+        pooled = set(np.unique(codes[values > last_unpooled]))
+        levels = [(code, level) for code, level in enumerate(groups.levels or ()) if code not in pooled]
+    elif column.name in (*study.decision_only, *study.risk_only):
+        return []
+    elif column.levels is None:
+        return [_Contrast(None, _support(study, _untypical(values)), (terms & (kinds == "number")).astype(float))]
+    else:
+        # Of two levels, the first would only mirror the second.
+        codes, first = values, int(len(column.levels) == 2)
+        levels = list(enumerate(column.levels))[first : int(last_unpooled) + 1]
+    members = ((level, codes == code) for code, level in levels)
+    return [_level(study, terms, level, inside) for level, inside in members if terms.any() and not inside.all()]
 
 
 def _is_yes_or_no(values: np.ndarray) -> bool:
     return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
-def _slope(study: Study, name: str, values: np.ndarray) -> tuple[Any, ...]:
+def _untypical(values: np.ndarray) -> np.ndarray:
     """A slope rests on the rows that differ from the typical value, which for a rare yes-or-no are few."""
-    weights = study.terms.of([name]) & (study.terms.table["kind"] == "number").to_numpy()
     seen = ~np.isnan(values)
-    typical = values == (np.median(values[seen]) if seen.any() else np.nan)
-    return None, _support(study, seen & ~typical), weights.astype(float)
+    return seen & (values != np.median(values[seen])) if seen.any() else seen
 
 
-def _levels(study: Study, name: str, codes: np.ndarray, levels: list[str]) -> list[tuple[Any, ...]]:
-    own = np.flatnonzero(study.terms.of([name]))
-    parts = []
-    for code, level in enumerate(levels):
-        inside = codes == code
-        if len(own) and not inside.all():
-            # The terms are centred, so the mean of the rest follows from the level's own.
-            weights = np.zeros(len(study.matrix))
-            weights[own] = study.matrix[np.ix_(own, inside)].mean(axis=1, dtype=float) / (1 - inside.mean())
-            parts.append((level, np.minimum(_support(study, inside), _support(study, ~inside)), weights))
-    return parts
+def _level(study: Study, terms: np.ndarray, level: str, inside: np.ndarray) -> _Contrast:
+    # The terms are centred, so the mean of the rest follows from the level's own.
+    weights = np.zeros(len(terms))
+    weights[terms] = study.matrix[np.ix_(terms, inside)].mean(axis=1, dtype=float) / (1 - inside.mean())
+    return _Contrast(level, np.minimum(_support(study, inside), _support(study, ~inside)), weights)
 
 
-def _support(study: Study, rows: np.ndarray) -> list[int]:
+def _support(study: Study, rows: np.ndarray) -> np.ndarray:
+    """The numbers of rows, of known outcomes and of entities."""
     entities = rows.sum() if study.entities is None else np.count_nonzero(np.bincount(study.entities[rows]))
-    return [int(rows.sum()), int(np.count_nonzero(study.rows[0][rows])), int(entities)]
+    return np.array([rows.sum(), np.count_nonzero(study.rows[0][rows]), entities])
 
 
-def _partners(study: Study, name: str, weights: np.ndarray) -> list[str]:
-    table = study.terms.table
-    spreads = np.sqrt(np.diag(study.gram) * (weights @ study.gram @ weights)) + 1e-12
-    close = (np.abs(study.gram @ weights) / spreads > STRONG_CORRELATION) & table["kind"].isin(["number", "level"])
-    return [other for other in table["feature"][close].unique() if other != name]
+def _partners(study: Study, names: pd.Series, weights: np.ndarray) -> list[list[str]]:
+    table, covariances = study.terms.table, weights @ study.gram
+    spreads = np.sqrt(np.outer((covariances * weights).sum(axis=1), np.diag(study.gram))) + 1e-12
+    close = (np.abs(covariances) / spreads > STRONG_CORRELATION) & table["kind"].isin(["number", "level"]).to_numpy()
+    features = table["feature"].to_numpy()
+    return [list(dict.fromkeys(features[terms & (features != name)])) for name, terms in zip(names, close, strict=True)]

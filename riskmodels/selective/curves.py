@@ -83,17 +83,18 @@ class _ScoreTest:
     information: np.ndarray
 
     @classmethod
-    def fit(cls, straight: np.ndarray, bends: np.ndarray, target: np.ndarray) -> "_ScoreTest":
+    def fit(cls, straight: np.ndarray, bends: np.ndarray, target: np.ndarray) -> Self:
         chance = LogisticRegression(solver="newton-cholesky").fit(straight, target).predict_proba(straight)[:, 1]
         terms = np.column_stack([bends, np.ones(len(target)), straight])
-        information = terms.T @ ((chance * (1 - chance))[:, None] * terms) + np.eye(terms.shape[1])
+        weighted = np.sqrt(chance * (1 - chance))[:, None] * terms
+        information = weighted.T @ weighted + np.eye(terms.shape[1])
         return cls(terms.T @ (target - chance), information).given(np.arange(bends.shape[1], terms.shape[1]))
 
     def statistic(self, terms: np.ndarray) -> float:
         return float(self.score[terms] @ np.linalg.solve(self.information[np.ix_(terms, terms)], self.score[terms]))
 
-    def given(self, terms: np.ndarray) -> "_ScoreTest":
+    def given(self, terms: np.ndarray) -> Self:
         explained = np.linalg.solve(self.information[np.ix_(terms, terms)], self.information[terms]).T
-        return _ScoreTest(
+        return type(self)(
             self.score - explained @ self.score[terms], self.information - explained @ self.information[terms]
         )

@@ -145,7 +145,7 @@ class SelectiveRiskModel(TableClassifier):
             if getattr(self, name) not in allowed:
                 raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}.")
         self._learn_columns(X)
-        check_aligned(X, y=y, tested=tested, random=random, groups=groups, sensitive_features=sensitive_features)
+        check_aligned(X, y=y, tested=tested, random=random, groups=groups)
         self.classes_, outcome = inputs.outcomes(y)
         rows, at_random = inputs.targets(outcome, tested, random, sample_weight)
         anchors, decision_only, risk_only = inputs.roles(as_frame(X), self.anchors, self.decision_only, self.risk_only)
@@ -153,7 +153,7 @@ class SelectiveRiskModel(TableClassifier):
         if self.prevalence is not None:
             prevalence = possible_range(self.prevalence, outcome, rows[2])
 
-        sensitive = inputs.sensitive_groups(sensitive_features, len(outcome))
+        sensitive = inputs.sensitive_groups(X, sensitive_features)
         codes = self._learn_terms(as_frame(X), sensitive, decision_only, rows)
         self.study_ = Study(
             terms=self.terms_,
@@ -211,7 +211,7 @@ class SelectiveRiskModel(TableClassifier):
         return np.concatenate([on_risk[0], on_decision[0], mode[-2:]])
 
     def _infer(self, prevalence: Any, anchors: tuple[str, ...], method: str, start: np.ndarray | None) -> Self:
-        from riskmodels.selective import adequacy
+        from riskmodels.selective.adequacy import misfits
         from riskmodels.selective.inference import infer
         from riskmodels.selective.laplace import find_mode
 
@@ -223,9 +223,11 @@ class SelectiveRiskModel(TableClassifier):
         self.anchors_ = tuple(name for name in anchors if study.anchored([name]).any())
         laplace = find_mode(study.problem(prevalence, anchors), study.gram, start)
         rng, cores = np.random.default_rng(self._seed), effective_n_jobs(self.n_jobs)
-        self.draws_: Draws = infer(laplace, method, self.draws, study.entities, rng, cores)
+        self.misfits_ = misfits(study, laplace)
+        self.draws_: Draws = infer(
+            laplace, method, self.draws, study.entities, rng, cores=cores, retry=not self.misfits_
+        )
         self.parameters_ = Parameters(self.draws_.centre, study.probit, study.uniform)
-        self.misfits_ = adequacy.doubts(study, self.parameters_, self.prevalence_ is not None)
         self.doubts_ = self.misfits_ + self.draws_.doubts
         self.reliable_ = not self.doubts_
         self.diagnostics_ = self.draws_.diagnostics | {"reliable": float(self.reliable_)}
@@ -271,7 +273,7 @@ class SelectiveRiskModel(TableClassifier):
 
     def _risks(self, settings: list[Parameters], X: Any, decision: Any, sensitive_features: Any) -> np.ndarray:
         risks = np.empty((len(settings), len(as_frame(X))))
-        check_aligned(X, decision=decision, sensitive_features=sensitive_features)
+        check_aligned(X, decision=decision)
         tested = None if decision is None else inputs.flags(decision, "decision")
         for rows, block in self._blocks(X, decision is not None, sensitive_features):
             for risk, parameters in zip(risks, settings, strict=True):
@@ -284,23 +286,19 @@ class SelectiveRiskModel(TableClassifier):
 
     def _blocks(self, X: Any, with_decision: bool, sensitive_features: Any = None) -> Iterator[tuple[slice, Any]]:
         """The terms of a table to be scored. Those of columns that are not read stay at their average."""
-        columns = self.terms_.design.encoder.columns
-        unread = [] if with_decision else list(self._decision_only)
+        columns = {column.name: column for column in self.terms_.design.encoder.columns}
         if self._decision_only and not isinstance(X, pd.DataFrame):
             X = as_frame(X)
-        own = self._codes(X)
-        codes = np.full((len(own), len(columns)), np.nan, order="F")
-        codes[:, [i for i, column in enumerate(columns) if column.name in self.encoder_.names]] = own
-        if sensitive_features is None:
-            unread += self._sensitive
-        for i, column in enumerate(columns):
-            if column.name not in (*self.encoder_.names, *unread):
-                source = (
-                    X if column.name in self._decision_only else inputs.sensitive_groups(sensitive_features, len(own))
-                )
-                codes[:, i] = Encoder([column]).codes(source)[:, 0]
-        for rows, block in self.terms_.blocks(codes):
-            block[:, self.terms_.of(unread)] = 0
+        read = dict(zip(self.encoder_.names, self._codes(X).T, strict=True))
+        if with_decision and self._decision_only:
+            decided_by = Encoder([columns[name] for name in self._decision_only])
+            read |= zip(decided_by.names, decided_by.codes(X).T, strict=True)
+        if sensitive_features is not None and self._sensitive:
+            read |= inputs.group_codes([columns[name] for name in self._sensitive], X, sensitive_features)
+        unread = np.full(len(read[self.encoder_.names[0]]), np.nan)
+        averaged = self.terms_.of(columns.keys() - read.keys())
+        for rows, block in self.terms_.blocks(np.array([read.get(name, unread) for name in columns]).T):
+            block[:, averaged] = 0
             yield rows, block
 
     @cached_property

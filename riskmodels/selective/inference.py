@@ -83,16 +83,24 @@ class _Attempt:
 
 
 def infer(
-    laplace: Laplace, method: str, draws: int, entities: np.ndarray | None, rng: np.random.Generator, cores: int
+    laplace: Laplace,
+    method: str,
+    draws: int,
+    entities: np.ndarray | None,
+    rng: np.random.Generator,
+    *,
+    cores: int,
+    retry: bool,
 ) -> Draws:
     problem = laplace.problem
     attempts = _attempts(laplace, method, draws, rng, cores)
     first = last = next(attempts)
-    while last.doubts and (harder := next(attempts, None)):
+    while retry and last.doubts and (harder := next(attempts, None)):
         last = harder
 
     whitened, parameters = last.whitened.reshape(-1, laplace.size), last.parameters
-    middle = np.zeros(laplace.size) if method == "quick" else whitened.mean(axis=0)
+    # Importance sampling that failed rests on a few draws, and the mode predicts better.
+    middle = np.zeros(laplace.size) if last.doubts and last.method != "nuts" else whitened.mean(axis=0)
     if entities is not None:
         whitened, parameters = middle + (whitened - middle) @ widening(laplace, entities), None
     points = laplace.points(whitened)

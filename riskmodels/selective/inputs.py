@@ -8,7 +8,8 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight
 
-from riskmodels.metrics.groups import as_groups
+from riskmodels.encoding import Column, Encoder, as_frame
+from riskmodels.metrics.groups import groups_of_rows
 
 
 def outcomes(y: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -79,10 +80,28 @@ def _names(names: Any) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, () if names is None else names)))
 
 
-def sensitive_groups(sensitive_features: Any, rows: int) -> pd.DataFrame:
+def sensitive_groups(X: Any, sensitive_features: Any) -> pd.DataFrame:
+    """One that bears a feature's name is taken for that feature, so a name that was made up must not."""
+    frame = as_frame(X)
     if sensitive_features is None or np.size(sensitive_features) == 0:
-        return pd.DataFrame(index=range(rows))
-    return as_groups(sensitive_features).reset_index(drop=True).rename(columns=str)
+        return pd.DataFrame(index=range(len(frame)))
+    groups = groups_of_rows(X, sensitive_features).reset_index(drop=True)
+    named = isinstance(sensitive_features, pd.DataFrame | dict) or getattr(sensitive_features, "name", None)
+    if not named and (taken := [name for name in groups if name in frame]):
+        raise ValueError(f'sensitive_features has no name, and "{taken[0]}" is a feature. Pass it as a named Series.')
+    return groups
+
+
+def group_codes(columns: list[Column], X: Any, sensitive_features: Any) -> dict[str, np.ndarray]:
+    """The codes of the groups that a fit knows. Other rows would cut a number into other bands, which is refused."""
+    groups = sensitive_groups(X, sensitive_features)
+    codes = dict(zip((column.name for column in columns), Encoder(columns).codes(groups).T, strict=True))
+    if strange := [name for name, values in codes.items() if np.isnan(values).any()]:
+        raise ValueError(
+            f'sensitive_features: "{strange[0]}" has groups that the fit did not see. If it is a number, cut it into '
+            "bands yourself, the same for fitting and predicting."
+        )
+    return codes
 
 
 def entity_codes(groups: Any) -> np.ndarray | None:

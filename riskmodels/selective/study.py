@@ -43,16 +43,12 @@ class Study:
         return np.sum([part @ part.T for part in parts], axis=0) / self.matrix.shape[1]
 
     @cached_property
-    def correlation(self) -> np.ndarray:
-        spread = np.sqrt(np.diag(self.gram)) + 1e-9
-        return self.gram / np.outer(spread, spread)
-
-    @cached_property
     def duplicates(self) -> dict[str, list[str]]:
         """Each numeric feature that repeats another or is a total of others, with those that stand for it."""
         table, preferred = self.terms.table, self.terms.of(self.preferred)
         numbers = sorted(np.flatnonzero(table["kind"] == "number"), key=lambda j: not preferred[j])
-        correlation, names = self.correlation[np.ix_(numbers, numbers)], table["feature"].to_numpy()[numbers]
+        names, spread = table["feature"].to_numpy()[numbers], np.sqrt(np.diag(self.gram))[numbers] + 1e-9
+        correlation = self.gram[np.ix_(numbers, numbers)] / np.outer(spread, spread)
         unexplained, kept, found = correlation.copy(), [], {}
         for i in np.flatnonzero(np.diag(correlation) > 0.5):
             if unexplained[i, i] > LEAST_OWN_VARIANCE:

@@ -84,7 +84,9 @@ def test_when_everyone_was_tested_there_is_no_policy(past):
 
 def test_separation_is_named(past):
     leak = past.X.assign(leak=past.outcome)
-    assert 'outcome almost perfectly, above all "leak"' in causes(fit(past, leak))["misfit"]
+    model = fit(past, leak)
+    assert 'outcome almost perfectly, above all "leak"' in causes(model)["misfit"]
+    assert "sampler" not in causes(model) and not model.diagnostics_["retried"]
     cutoff = np.where(past.X["x2"] > 0, past.outcome, np.nan)
     assert 'decision almost perfectly, above all "x2"' in causes(fit(past, y=cutoff))["misfit"]
 

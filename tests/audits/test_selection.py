@@ -78,13 +78,12 @@ def test_a_champion_that_chose_the_tests_is_ranked_fairly(known_prevalence):
         columns=COLUMNS,
         constraints={"prevalence": outcome.mean() if known_prevalence else None},
     )
-    chances = outcome_draws(records, np.ones(20_000, dtype=bool), scores, draws=10)
-    drawn = rng.random(chances.shape) < chances
+    drawn = outcome_draws(records, np.ones(20_000, dtype=bool), scores, draws=10)
 
     def lead(labels, rows=slice(None)):
         champion, challenger = (roc_auc_score(labels[rows], score[rows]) for _, score in scores.items())
         return champion - challenger
 
-    assert np.array_equal(chances[0, tested], outcome[tested])
+    assert np.array_equal(drawn[0, tested], outcome[tested])
     assert lead(outcome, tested) < 0 < lead(outcome)
     assert np.mean([lead(labels) for labels in drawn]) == pytest.approx(lead(outcome), abs=0.012)

@@ -59,7 +59,7 @@ def test_without_constraints_it_says_what_cannot_be_concluded(reference):
     _, result = audited(reference_records(reference, "nypd"))
     assert {finding.severity for finding in result.findings} == {"info"}
     assert {"withheld", "exploratory"} <= {finding.code for finding in result.findings}
-    assert "cannot conclude" in result.lead
+    assert "cannot conclude" in result.lead and "underused" in result.unsought
     assert any("prevalence: " in part for part in result.omitted)
 
 
@@ -75,14 +75,15 @@ def test_the_lending_demo_finds_what_was_planted_and_nothing_else():
 
 
 def test_sentences_give_a_group_s_shares_and_a_yes_or_no_column_s_whole_step():
+    """The group's column is a feature too, and there its level is spelled differently from the group's name."""
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(12_000, 2)), columns=["a", "b"])
-    frame["night"], frame["flag"] = (rng.random(12_000) < 0.2).astype(int), rng.choice(["x", "y", "y", "y"], 12_000)
-    risk, group = frame["a"] - frame["b"] + rng.normal(size=12_000) - 1, frame["flag"] == "x"
+    frame["night"], frame["flag"] = (rng.random(12_000) < 0.2).astype(int), rng.choice(["Unknown", *"yyy"], 12_000)
+    risk, group = frame["a"] - frame["b"] + rng.normal(size=12_000) - 1, frame["flag"] == "Unknown"
     outcome, margin = rng.logistic(size=12_000) < risk, risk + 1.3 * frame["night"] - rng.logistic(size=12_000)
     frame["tested"] = (margin + 1.2 * group > 0).astype(int)
     frame["outcome"] = outcome.astype(float).where(frame["tested"] == 1)
-    columns = {"decision": "tested", "outcome": "outcome", "sensitive": ["flag"]}
+    columns = {"decision": "tested", "outcome": "outcome", "sensitive": ["flag"], "features": list(frame)[:4]}
     constraints = {"prevalence": float(outcome.mean()), "anchors": ["a", "b"]}
     _, result = audited(records_of(frame, columns=columns, constraints=constraints))
     said = {finding.code: finding.summary for finding in result.findings}

@@ -160,6 +160,16 @@ def test_bad_input_is_named(past, settings, arguments, message):
         quick(**settings).fit(past.X.assign(one=1), **{"y": past.y} | arguments)
 
 
+def test_sensitive_groups_are_never_mixed_up(past):
+    age = np.arange(5000) % 70
+    with pytest.raises(ValueError, match='"group" is a feature'):
+        quick().fit(past.X.assign(group=1.0), past.y, sensitive_features=age)
+    model = quick().fit(past.X, past.y, sensitive_features={"age": age})
+    assert model.predict_proba(past.X, sensitive_features={"age": age}).shape == (5000, 2)
+    with pytest.raises(ValueError, match="groups that the fit did not see"):
+        model.predict_proba(past.X[:40], sensitive_features={"age": age[:40]})
+
+
 def test_anchors_without_a_prevalence_find_the_right_sign():
     """Few cases among the tested can pass for a policy that avoids them, which is a false summit."""
     past = simulate_testing(
