@@ -31,8 +31,8 @@ class Assessment:
     """For each level, the chance that a row which declares it looks more like it than a row which does not."""
 
     @classmethod
-    def of(cls, rows: Declarations, *, n_jobs: int = 1, random_state: Any = None) -> Self:
-        likeness = cross_predict(rows, n_jobs=n_jobs, random_state=random_state)
+    def of(cls, rows: Declarations, *, quick: bool = False, n_jobs: int = 1, random_state: Any = None) -> Self:
+        likeness = cross_predict(rows, quick=quick, n_jobs=n_jobs, random_state=random_state)
         return cls(rows, likeness, *level_rates(rows, likeness))
 
     @cached_property

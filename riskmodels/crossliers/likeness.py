@@ -18,7 +18,6 @@ MOST_TRAINING_ROWS = 100_000
 """For one model, unless that leaves under 100 rows a level."""
 MOST_BOOSTED_LEVELS = 10
 FEWEST_BOOSTED_ROWS = 200
-FOLDS = 4
 
 
 class UnusableCategory(ValueError):
@@ -50,6 +49,8 @@ class Declarations:
     """Each level's share of the rows."""
     witnesses: np.ndarray
     """How many groups declared each level."""
+    unseen: np.ndarray
+    """The rows that are judged like all others, but from which no model learns."""
 
     @classmethod
     def of(cls, encoder: Encoder, codes: np.ndarray, labels: np.ndarray, groups: Any = None) -> Self:
@@ -65,6 +66,7 @@ class Declarations:
             groups=group,
             prior=counts / len(labels),
             witnesses=np.bincount(np.unique(group * len(counts) + labels) % len(counts)),
+            unseen=np.zeros(len(labels), dtype=bool),
         )
 
 
@@ -81,12 +83,15 @@ class Likeness:
     """Trees by rows by two: the favourite level, and the favourite other than the row's own or -1."""
 
 
-def cross_predict(rows: Declarations, *, n_jobs: int = 1, random_state: Any = None) -> Likeness:
-    """Blend a forest and, where the levels are few, boosted trees by their out-of-fold likelihood."""
+def cross_predict(rows: Declarations, *, quick: bool = False, n_jobs: int = 1, random_state: Any = None) -> Likeness:
+    """Blend a forest and, where the levels are few, boosted trees by their out-of-fold likelihood.
+
+    `quick` grows fewer of both, in under half the time.
+    """
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
     asked = _ask(rows, rng)
     boosted = len(rows.prior) <= MOST_BOOSTED_LEVELS and len(asked) >= FEWEST_BOOSTED_ROWS
-    pairs = int(np.clip((200_000 if boosted else 2_000_000) // len(asked), 6, 32))
+    pairs = 4 if quick else int(np.clip((200_000 if boosted else 2_000_000) // len(asked), 6, 32))
     parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
     forest, votes = np.zeros((*asked.shape, len(SMOOTHING)), dtype=np.float32), []
     for probability, vote in parallel(delayed(_tree_pair)(rows, asked, child) for child in rng.spawn(pairs)):
@@ -94,7 +99,7 @@ def cross_predict(rows: Declarations, *, n_jobs: int = 1, random_state: Any = No
         votes.append(vote)
     models = [*np.moveaxis(forest / pairs, 2, 0), rows.prior.astype(np.float32)[asked]]
     if boosted:
-        models.append(np.take_along_axis(_boost(rows, n_jobs, rng), asked, axis=1))
+        models.append(np.take_along_axis(_boost(rows, 2 if quick else 4, n_jobs, rng), asked, axis=1))
     weights = _mixture_weights(np.column_stack([model[:, 0] for model in models]))
     return Likeness(asked, np.einsum("m,mrj->rj", weights, np.stack(models)), np.stack(votes))
 
@@ -113,7 +118,7 @@ def _folds(rows: Declarations, count: int, rng: np.random.Generator) -> list[tup
     fold = assign_folds(rows.labels, count, groups=rows.groups, random_state=rng.integers(2**31))
     parts, most = [], max(MOST_TRAINING_ROWS, 100 * len(rows.prior))
     for number in range(fold.max() + 1):
-        known = np.flatnonzero(fold != number)
+        known = np.flatnonzero((fold != number) & ~rows.unseen)
         if len(known) > most:
             known = np.sort(rng.choice(known, most, replace=False))
         parts.append((known.astype(np.uint32), np.flatnonzero(fold == number).astype(np.uint32)))
@@ -128,8 +133,8 @@ def _tree_pair(rows: Declarations, asked: np.ndarray, rng: np.random.Generator) 
     return probability, vote
 
 
-def _boost(rows: Declarations, n_jobs: int, rng: np.random.Generator) -> np.ndarray:
-    folds, seed = _folds(rows, FOLDS, rng), int(rng.integers(2**31))
+def _boost(rows: Declarations, fold_count: int, n_jobs: int, rng: np.random.Generator) -> np.ndarray:
+    folds, seed = _folds(rows, fold_count, rng), int(rng.integers(2**31))
     probability = np.empty((len(rows.labels), len(rows.prior)), dtype=np.float32)
     fits = Parallel(n_jobs=n_jobs, prefer="threads")(delayed(_boost_fold)(rows, *fold, seed) for fold in folds)
     for (_, judged), predicted in zip(folds, fits, strict=True):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from riskmodels import crosslier_scores
 from riskmodels.crossliers import Crossliers
 from riskmodels.crossliers.forest import CHANCE_GAIN, MIN_LEAF, best_cut
+from riskmodels.crossliers.likeness import cross_predict
 
 
 def clusters(rows=2000, levels=4, seed=0, spread=4.0):
@@ -117,6 +119,14 @@ def test_labels_that_only_groups_share_are_seen_to_be_unpredictable():
     X, labels = rng.normal(size=(200, 3))[groups], rng.integers(3, size=200)[groups]
     auc = Crossliers.find(X, labels, groups=groups, random_state=0).assessment.overall_auc
     assert auc.low < 0.5 < auc.high
+
+
+def test_no_model_learns_from_unseen_rows():
+    X, labels = clusters(rows=600, spread=1)
+    rows = replace(Crossliers.find(X, labels).assessment.rows, unseen=np.arange(600) < 100)
+    rows.bins[-1] = 1 + rows.labels * rows.unseen  # A feature that gives the label away, but only on the unseen rows.
+    likeness = cross_predict(rows, random_state=0).probability[:, 0]
+    assert likeness[:100].mean() < likeness[100:].mean() + 0.05
 
 
 def test_the_auc_of_each_level_is_the_usual_one():
