@@ -1,16 +1,14 @@
 """AUC on clean test rows after training on changed labels, beside cleanlab and plain LightGBM."""
 
 import warnings
-from itertools import product
 
 import numpy as np
-import pandas as pd
 from cleanlab.classification import CleanLearning
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
-from benchmarks.harness import report
-from benchmarks.noisy_labels import NOISE, arguments, default_lightgbm, labelled, spoiled
+from benchmarks.harness import report, timed
+from benchmarks.noisy_labels import NOISE, default_lightgbm, labelled, run_trials, spoiled
 from riskmodels import DenoisedClassifier
 
 RARE = "2%-positives"
@@ -35,31 +33,35 @@ def calibration_error(labels, probabilities, classes):
     return np.mean([abs(np.mean((confidence - right)[band])) for band in np.array_split(np.argsort(confidence), 10)])
 
 
-def trial(X, y, setting, seed):
+def measure(name, fit, table, setting, seed):
+    """The figures of the model that `fit` makes from 70% of the rows, on the others."""
+    X, y = labelled(table)
     X, y = with_few_positives(X, y, seed) if setting == RARE else (X, y)
     labels = spoiled(y, setting, seed) if setting in NOISE else y
     train, test = train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=seed)
-    rows = X.iloc[train].reset_index(drop=True)
-    peer = CleanLearning(default_lightgbm(seed), seed=seed, find_label_issues_kwargs={"n_jobs": 1})
+    fitted = timed(fit, X.iloc[train].reset_index(drop=True), labels[train])
+    predicted = fitted.value.predict_proba(X.iloc[test]), fitted.value.classes_
+    return {
+        name: mean_auc(y[test], *predicted),
+        f"{name}_miscalibration": calibration_error(labels[test], *predicted),
+        f"{name}_cpu": fitted.cpu,
+    }
+
+
+def ours(table, setting, seed):
+    return measure("ours", DenoisedClassifier(random_state=seed).fit, table, setting, seed)
+
+
+def peers(table, setting, seed):
+    cleaner = CleanLearning(default_lightgbm(seed), seed=seed, find_label_issues_kwargs={"n_jobs": 1})
     with warnings.catch_warnings(action="ignore"):
-        models = {
-            "ours": DenoisedClassifier(random_state=seed).fit(rows, labels[train]),
-            "cleanlab": peer.fit(rows, labels[train]).clf,
-            "plain": default_lightgbm(seed).fit(rows, labels[train]),
-        }
-    predicted = {name: (model.predict_proba(X.iloc[test]), model.classes_) for name, model in models.items()}
-    aucs = {name: mean_auc(y[test], *prediction) for name, prediction in predicted.items()}
-    return aucs | {f"{name}_miscalibration": calibration_error(labels[test], *predicted[name]) for name in models}
+        cleanlab = measure("cleanlab", lambda X, y: cleaner.fit(X, y).clf, table, setting, seed)
+    return cleanlab | measure("plain", default_lightgbm(seed).fit, table, setting, seed)
 
 
 def main():
-    chosen, trials = arguments(__doc__, ["clean", RARE, *NOISE]), {}
-    for table in chosen.tables:
-        X, y = labelled(table)
-        for setting, seed in product(chosen.settings, chosen.seeds):
-            trials[table, setting, seed] = result = trial(X, y, setting, seed)
-            print(table, setting, seed, *(f"{name} {value:.4f}" for name, value in result.items()), flush=True)
-    means = pd.DataFrame(trials).T.groupby(level=[0, 1], sort=False).mean()
+    trials = run_trials(ours, peers, ["clean", RARE, *NOISE], __doc__)
+    means = trials.groupby(level=[0, 1], sort=False).mean()
     print(means.round(4).to_string(), means.groupby(level=0, sort=False).mean().round(4).to_string(), sep="\n")
     report("Mean AUC less cleanlab's", (means["ours"] - means["cleanlab"]).mean(), at_least=0)
     report("AUC less plain LightGBM's, in the worst setting", (means["ours"] - means["plain"]).min(), at_least=-0.003)
