@@ -21,30 +21,31 @@ class CramerObjective:
         """`member` and `protected` are as `protected_groups` gives them."""
         self.labels, self.weight, self.damping = labels, weight, damping
         self.first_bin = np.ascontiguousarray(member.T, dtype=np.intp) * BINS
-        self.share = self._histogram(0, len(protected)).sum(axis=1)
+        share = self._histogram(self.first_bin, len(protected)).sum(axis=1)
         # A fold can lack a group, or hold nothing else.
-        present = protected & (self.share > 0) & (self.share < 1 - 1e-9)
-        self.inside = np.divide(1, self.share, where=present, out=np.zeros(len(protected)))
-        self.outside = np.divide(1, 1 - self.share, where=present, out=np.zeros(len(protected)))
+        present = protected & (share > 0) & (share < 1 - 1e-9)
+        self.inside = np.divide(1, share, where=present, out=np.zeros(len(protected)))
+        self.outside = np.divide(1, 1 - share, where=present, out=np.zeros(len(protected)))
         self.leverage = self.outside.sum() + (self.inside - self.outside)[member].sum(axis=1)
 
     def __call__(self, penalty: float, margin: np.ndarray, _dataset: Any = None) -> tuple[np.ndarray, np.ndarray]:
-        width = max(np.ptp(margin), 1.0) / (BINS - 1)
-        position = ((margin - margin.min()) / width).astype(np.intp)
-        mass = self._histogram(position, len(self.share))
+        lowest, attributes = margin.min(), len(self.first_bin)
+        width = max(margin.max() - lowest, 1.0) / (BINS - 1)
+        cells = self.first_bin + ((margin - lowest) / width).astype(np.intp)
+        mass = self._histogram(cells, len(self.inside))
         below = mass.cumsum(axis=1) - mass / 2
-        all_mass, all_below = mass.sum(axis=0) / len(self.first_bin), below.sum(axis=0) / len(self.first_bin)
+        all_mass, all_below = mass.sum(axis=0) / attributes, below.sum(axis=0) / attributes
         gap = self.inside[:, None] * below - self.outside[:, None] * (all_below - below)
-        pull_inside = ((self.inside + self.outside)[:, None] * gap).ravel()
-        pull = (self.outside @ gap)[position] - sum(pull_inside[first + position] for first in self.first_bin)
+        # Every row is pulled as if outside all groups, and its own groups' terms are then put right.
+        pull = penalty * (self.outside @ gap / attributes - (self.inside + self.outside)[:, None] * gap)
         # The gap changes as fast as the margins are dense, so steps must shorten when the penalty crowds them together.
         density = all_mass @ all_mass / width
         risk = expit(margin)
-        gradient = risk - self.labels + penalty * pull
+        gradient = sum((pull.take(cell) for cell in cells), start=risk - self.labels)
         hessian = risk * (1 - risk) + penalty * self.damping * density * self.leverage
         return self.weight * gradient, self.weight * hessian
 
-    def _histogram(self, position: np.ndarray | int, groups: int) -> np.ndarray:
-        """The share of all weight in each group and bin."""
-        counts = [np.bincount(first + position, self.weight, groups * BINS) for first in self.first_bin]
-        return np.sum(counts, axis=0).reshape(groups, BINS) / self.weight.sum()
+    def _histogram(self, cells: np.ndarray, groups: int) -> np.ndarray:
+        """The share of all weight in each group and bin, from each row's cell under each attribute."""
+        counts = np.sum([np.bincount(cell, self.weight, groups * BINS) for cell in cells], axis=0)
+        return counts.reshape(groups, BINS) * len(cells) / counts.sum()

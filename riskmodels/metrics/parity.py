@@ -15,6 +15,9 @@ from riskmodels.metrics.ranking import auc, auc_influence, cluster_codes, dense_
 AS_FAIR = 0.002
 MEASURES = ["auc", "error", "low", "high", "bound", "chance", "ks", "ks_low", "ks_high"]
 
+Group = dict[str, Any]
+"""One row of the table, as it is gathered."""
+
 
 @dataclass(frozen=True)
 class Parity:
@@ -77,13 +80,11 @@ def parity(
     scored = ~np.isnan(scores) & (weight > 0)
     ranks, clusters = dense_ranks(scores[scored]), cluster_codes(groups, scored)
     columns = with_intersections(attributes) if intersect else attributes
-    rows = [
-        {"attribute": name, "intersection": name not in attributes, **row}
+    compared = {
+        name: _compare_levels(values, ranks, weight[scored], clusters, min_rows)
         for name, values in columns[scored].items()
-        for row in _compare_levels(values, ranks, weight[scored], clusters, min_rows)
-    ]
-    table = pd.DataFrame(rows, columns=["attribute", "group", "intersection", "n", "judged", "higher", *MEASURES, "df"])
-    table = _with_intervals(table.astype({"intersection": bool, "judged": bool, **dict.fromkeys(MEASURES, float)}))
+    }
+    table = _table(compared, attributes.columns)
     single = table[~table["intersection"]]
     largest, low, high, ks = (float(single[name].max()) for name in ("auc", "bound", "high", "ks"))
     return Parity(largest, low, high, ks, table)
@@ -144,7 +145,7 @@ def _describe(scores: Any, sensitive_features: Any) -> Parity:
 
 def _compare_levels(
     values: pd.Series, ranks: np.ndarray, weight: np.ndarray, clusters: np.ndarray | None, min_rows: float
-) -> list[dict[str, Any]]:
+) -> list[Group]:
     codes = values.cat.codes.to_numpy()
     rows = []
     for code, n in enumerate(np.bincount(codes)):
@@ -177,15 +178,35 @@ def _gap(member: np.ndarray, ranks: np.ndarray, weight: np.ndarray, clusters: np
     }
 
 
-def _with_intervals(table: pd.DataFrame) -> pd.DataFrame:
-    df = table.pop("df").astype(float)
-    judged = table["judged"].groupby(table["attribute"]).transform("sum")
-    mirrored = (judged == 2) & (table.groupby("attribute")["group"].transform("size") == 2)
-    comparisons = (table["judged"] / (1 + mirrored)).groupby(table["intersection"]).transform("sum").clip(lower=1)
-    reach = stdtrit(df, 0.975) * table["error"]
-    return table.assign(
-        low=(table["auc"] - reach).clip(lower=0.5),
-        high=(table["auc"] + reach).clip(upper=1),
-        bound=(table["auc"] - stdtrit(df, 1 - 0.025 / comparisons) * table["error"]).clip(lower=0.5),
-        chance=0.5 + stdtrit(df, 1 - 0.125 / comparisons) * table["error"],
-    )
+def _table(compared: dict[str, list[Group]], attributes: pd.Index) -> pd.DataFrame:
+    """The attributes' bounds hold all at once, and so, apart from them, do those of the intersections."""
+    rows = []
+    for intersection in (False, True):
+        family = {name: levels for name, levels in compared.items() if (name not in attributes) == intersection}
+        comparisons = sum(map(_comparisons, family.values()))
+        rows += [
+            {"attribute": name, "intersection": intersection, **group, **_intervals(group, comparisons)}
+            for name, levels in family.items()
+            for group in levels
+        ]
+    table = pd.DataFrame(rows, columns=["attribute", "group", "intersection", "n", "judged", "higher", *MEASURES])
+    return table if rows else table.astype({"intersection": bool, "judged": bool, **dict.fromkeys(MEASURES, float)})
+
+
+def _comparisons(levels: list[Group]) -> int:
+    """Of just two groups, each against the rest is the same comparison."""
+    judged = sum(group["judged"] for group in levels)
+    return 1 if judged == len(levels) == 2 else judged
+
+
+def _intervals(group: Group, comparisons: int) -> dict[str, float]:
+    if not group["judged"]:
+        return {}
+    tails = [0.025, 0.025 / comparisons, 0.125 / comparisons]
+    alone, jointly, by_chance = stdtrit(group["df"], 1 - np.array(tails)) * group["error"]
+    return {
+        "low": np.maximum(group["auc"] - alone, 0.5),
+        "high": np.minimum(group["auc"] + alone, 1),
+        "bound": np.maximum(group["auc"] - jointly, 0.5),
+        "chance": 0.5 + by_chance,
+    }
