@@ -98,6 +98,13 @@ def test_names_proxies_without_training_and_skips_without_groups():
                 candidate.fit(Training(records_of(frame, columns=columns)))
 
 
+@pytest.mark.parametrize("candidate", [fair_boost, scaff])
+def test_no_fair_model_is_fitted_on_a_handful_of_entities(candidate):
+    frame = table(900).assign(office=np.arange(900) % 4)
+    with pytest.raises(Skip, match="fewer than 10 entities"):
+        candidate.fit(Training(records_of(frame, columns=COLUMNS | {"entity": "office"})))
+
+
 def test_a_fair_model_keeps_the_limit_on_later_nhanes_years(reference):
     (model,) = contest(reference_records(reference, "nhanes"), ["fair_boost"]).candidates
     assert model.metrics["sensitive_auc"] <= 0.58
