@@ -54,6 +54,15 @@ def false_flags(audit, rows, seeds):
     report(f"Share withheld {about}", np.mean(withheld))
 
 
+def wide_tables(audit, seeds):
+    """Of 150 features, decisions misuse only x2."""
+    risk_coef, policy_coef = np.r_[1, -0.8, 0.8, np.resize([0.1, 0, -0.1], 147)], np.r_[0, 0, -0.4, np.zeros(147)]
+    results = [audit(10_000, 900 + seed, risk_coef=risk_coef, policy_coef=policy_coef) for seed in range(seeds)]
+    flagged = [set(result.table.loc[result.table["verdict"].isin(FLAGS), "feature"]) for result in results]
+    report(f"Share of {seeds} wide audits that find it", np.mean(["x2" in names for names in flagged]), at_least=0.75)
+    report("Share of those that flag anything else", np.mean([bool(names - {"x2"}) for names in flagged]), at_most=0.05)
+
+
 def power(audit, seeds):
     """x2 has a risk coefficient of 0.8, of which decisions use half."""
     tables = [audit(5000, seed, policy_coef=(0, 0, -0.4, 0, 0)).table for seed in range(seeds)]
@@ -74,12 +83,13 @@ def wrong_anchor(audit, seeds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", type=int, default=50, help="for each α at 5,000 rows; twice as many for power")
-    parser.add_argument("--large-seeds", type=int, default=10, help="for each α at 50,000 rows")
+    parser.add_argument("--large-seeds", type=int, default=10, help="for each α at 50,000 rows; twice as many wide")
     parser.add_argument("--method", default="auto")
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
     audit = partial(one_audit, method=options.method, first_seed=options.first_seed)
     false_flags(audit, 5000, options.seeds)
     false_flags(audit, 50_000, options.large_seeds)
+    wide_tables(audit, 2 * options.large_seeds)
     power(audit, 2 * options.seeds)
     wrong_anchor(audit, options.seeds)

@@ -14,7 +14,7 @@ from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.special import softmax
 
 from riskmodels.selective.density import evaluate
-from riskmodels.selective.laplace import ROUGHLY, Laplace, climb, curvature
+from riskmodels.selective.laplace import NEARBY, ROUGHLY, Laplace, climb, curvature
 
 STATIONS = np.sinh(np.arange(1, 14) / 3) * 2
 """Where the ridge is measured on either side of the mode, in standard deviations."""
@@ -98,7 +98,9 @@ def _cross_section(laplace: Laplace, summit: np.ndarray, probes: np.ndarray) -> 
 
 
 def _even_root(laplace: Laplace, centre: np.ndarray) -> np.ndarray:
-    """A root of the covariance where the mass lies, which is near enough the mode for it to differ little."""
+    """A root of the covariance at the centre of the mass. It differs from that at the mode only a little."""
+    if np.linalg.norm(centre) < NEARBY:
+        return np.eye(laplace.size)[EVEN, EVEN]
     precision = curvature(laplace.problem, laplace.points(centre), laplace.root)[EVEN, EVEN]
     curvatures, directions = np.linalg.eigh(precision)
     return directions / np.sqrt(curvatures.clip(0.5, 2))

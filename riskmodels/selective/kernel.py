@@ -19,9 +19,10 @@ STRETCH = 16 * BLOCK
 SMALLEST_LIKELIHOOD = 1e-60
 INTERCEPT_TOLERANCE = 1e-5
 
-# A change in the last bit changes every draw, so the compiler may reorder nothing but plain sums, which need that to
-# become vector instructions. Inlining keeps a process from running whichever copy of a callee it loaded first.
-# Exponents are floats, since numba compiles integer powers once a process, with the options of their first user.
+# A change in the last bit changes every draw, so the code must be the same in every process. Only functions that sum
+# over rows may reorder arithmetic, which vector instructions need. Inlining keeps a process from running whichever copy
+# of a callee it loaded first. Exponents are floats, since numba compiles integer powers once a process, with the
+# options of their first user.
 _OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy", "forceinline": True}
 compiled = njit(fastmath={"contract"}, **_OPTIONS)
 summing = njit(fastmath={"contract", "reassoc"}, **_OPTIONS)
@@ -80,11 +81,11 @@ def total(values: np.ndarray) -> float:
 
 
 @summing
-def dot(values: np.ndarray, weight: np.ndarray) -> float:
-    """Over the length of `weight`. NumPy's would call BLAS, whose sums depend on its threads."""
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    """Over the length of `second`."""
     result = 0.0
-    for i in range(len(weight)):
-        result += weight[i] * values[i]
+    for i in range(len(second)):
+        result += first[i] * second[i]
     return result
 
 
@@ -144,7 +145,7 @@ def gather(matrix: np.ndarray, by_risk: np.ndarray, by_decision: np.ndarray) -> 
     return padded[0, :terms], padded[1, :terms]
 
 
-@compiled
+@summing
 def solve_intercept(
     risk: np.ndarray, weight: np.ndarray, prevalence: float, guess: float, sigma: float, probit: bool, uniform: bool
 ) -> tuple[float, np.ndarray, float]:
@@ -154,33 +155,29 @@ def solve_intercept(
     """
     nodes, masses = rule(sigma, 0.0, probit, uniform)
     prepared, by_index = np.empty(len(risk)), np.empty(len(risk))
+    cases = 0.0
     for i in range(len(risk)):
         prepared[i] = _prepare(risk[i], probit)
-    # One buffer with fixed offsets lets the compiler see that its parts do not overlap.
-    work = np.empty(4 * BLOCK)
-    CHANCE, SLOPE, BEND, BY_SIGMA = 0, BLOCK, 2 * BLOCK, 3 * BLOCK
-    cases, intercept, by_sigma = prevalence * total(weight), guess, 0.0
+        cases += prevalence * weight[i]
+    intercept, by_sigma = guess, 0.0
     for _ in range(60):
-        excess, bend, by_sigma = -cases, 0.0, 0.0
-        for start in range(0, len(risk), BLOCK):
-            part = slice(start, start + BLOCK)
-            rows, weights, slopes = prepared[part], weight[part], by_index[part]
-            work[:] = 0.0
+        excess, slope, bend, by_sigma = -cases, 0.0, 0.0, 0.0
+        for start in range(0, len(risk), 2 * BLOCK):
+            stop = start + 2 * BLOCK
+            rows, weights, slopes = prepared[start:stop], weight[start:stop], by_index[start:stop]
+            slopes[:] = 0.0
             for k in range(len(nodes)):
-                z, mass = nodes[k], masses[k]
-                node = _prepare(intercept + sigma * z, probit)
+                node, mass = _prepare(intercept + sigma * nodes[k], probit), masses[k]
+                node_slope = 0.0
                 for i in range(len(rows)):
                     chance, first, second = _link(rows[i], node, probit)
-                    work[CHANCE + i] += mass * chance
-                    work[SLOPE + i] += mass * first
-                    work[BEND + i] += mass * second
-                    work[BY_SIGMA + i] += mass * z * first
-            for i in range(len(rows)):
-                slopes[i] = weights[i] * work[SLOPE + i]
-            excess += dot(work[CHANCE:], weights)
-            bend += dot(work[BEND:], weights)
-            by_sigma += dot(work[BY_SIGMA:], weights)
-        slope = total(by_index)
+                    share = mass * weights[i]
+                    excess += share * chance
+                    node_slope += share * first
+                    bend += share * second
+                    slopes[i] += share * first
+                slope += node_slope
+                by_sigma += node_slope * nodes[k]
         step = -excess / slope / min(max(1 - excess * bend / (2 * slope * slope), 0.5), 2.0)
         intercept += min(max(step, -2 - sigma), 2 + sigma)
         if abs(step) < INTERCEPT_TOLERANCE:
@@ -214,6 +211,7 @@ def log_likelihood(
     """
     nodes, masses = rule(sigma, loading, probit, uniform)
     scores = np.empty((4, len(risk)))
+    # One buffer with fixed offsets lets the compiler see that its parts do not overlap.
     work = np.empty(9 * BLOCK)
     RISK, DECISION, OUTCOME, TESTED, LIKELIHOOD = 0, BLOCK, 2 * BLOCK, 3 * BLOCK, 4 * BLOCK
     BY_RISK, BY_DECISION, BY_SIGMA, BY_LOADING = 5 * BLOCK, 6 * BLOCK, 7 * BLOCK, 8 * BLOCK

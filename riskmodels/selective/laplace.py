@@ -12,6 +12,8 @@ LONG_STEP, SHORT_STEP = 0.1, 0.03
 FLATTEST = 0.25
 ROUGHLY, CLOSELY = 0.05, 0.002
 """The steepest whitened slope at which a climb stops."""
+NEARBY = 0.5
+"""The whitened distance within which the curvature is not worth measuring again."""
 HOPELESS = 100.0
 """A start whose log posterior settles this far below another's is given up."""
 
@@ -45,7 +47,7 @@ def find_mode(problem: Problem, gram: np.ndarray, start: np.ndarray | None = Non
         whitener = _whitener(root)
         root = _root(whitener.T @ curvature(problem, mode, root) @ whitener, problem.prior)
         before, mode = mode, climb(problem, mode, root)[1]
-        if np.linalg.norm(_whitener(root) @ (mode - before)) < 0.5:
+        if np.linalg.norm(_whitener(root) @ (mode - before)) < NEARBY:
             break
     _, gradient, parameters = log_density(mode, problem)
     guess = parameters[0] / unobservable(mode[-2], mode[-1], problem.settings)[0]
