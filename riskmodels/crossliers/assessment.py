@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.linear_model import LogisticRegression
 
 from riskmodels.crossliers.likeness import Declarations, Likeness, cross_predict
 from riskmodels.crossliers.rates import level_rates, route_rates
 from riskmodels.metrics.ranking import Z_95, Estimate
+from riskmodels.platt import platt
 
 RARE_WITNESSES = 10
 RARE_SHARE = 0.01
@@ -90,8 +90,8 @@ class Assessment:
         sample = margin[:: 1 + margin.size // PAIRS_TO_CALIBRATE]
         own = np.arange(sample.size) % asked == 0
         weight = np.where(own, 1, (len(self.rows.prior) - 1) / (asked - 1))
-        platt = LogisticRegression(solver="newton-cholesky").fit(sample.reshape(-1, 1), own, weight)
-        return -np.log2(expit(platt.decision_function(margin[:, :1])))
+        slope, offset = platt(sample.ravel(), own, weight)
+        return -np.log2(expit(slope * margin[:, 0] + offset))
 
     def trust(self) -> np.ndarray:
         """The chance that each row's label is right, were the false rates exact."""

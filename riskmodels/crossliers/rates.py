@@ -11,11 +11,15 @@ TAILS = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.5])
 FEWEST_IN_THIN_TAIL = 15
 CLEARLY_DIFFERENT = 9.0
 """The Poisson deviance of about three standard errors."""
-PURE = 0.8
-"""The share of a level's plainer half that must declare it, for it to be a source of fraud."""
+PLAINEST = (0.5, 0.1)
+"""Of the rows that resemble a level: half bound a rate tightly, and a tenth are clearer where levels overlap."""
+HONEST = 0.6
+"""The share of a level's plainest rows that must declare it, for it to be a source of fraud."""
+EXPLAINED = 0.9
+"""The share of those rows that must declare either it or the route's target."""
 EVEN = 0.8
-"""The part of its even share of a route that the plainer half must hold."""
-TYPICAL = 1 / 3
+"""The part of their even share of a route that the plainest rows must hold."""
+TYPICAL = 0.5
 """A route that carries this much of the declared level is simply how that level looks."""
 FEW_WITNESSES = 30
 
@@ -27,24 +31,32 @@ def level_rates(rows: Declarations, likeness: Likeness) -> tuple[np.ndarray, np.
 
 
 def route_rates(rows: Declarations, resembled: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-    """For each row, a lower bound on the share that declares as it does among the plainer half of what it resembles.
+    """For each row, a lower bound on the share that declares as it does among the plainest of what it resembles.
 
-    Where only costly waste poses as paper, the rows least like paper show no fraud at all. Fraud is as common among a
-    level's plainest rows as among its others, whereas honest overlap thins out there; then the rate is zero.
+    Where only costly waste poses as paper, the rows least like paper show no fraud at all. A route leads from the
+    level that a row resembles, its source, to the one that it declares, its target. Fraud is as common among a
+    source's plainest rows as among its others, whereas honest overlap thins out there; then the rate is zero.
     """
     levels = len(rows.prior)
     if levels == 2:  # The only route is the one that the false rate measures.
         return np.zeros(len(resembled))
-    plain = confidence >= pd.Series(confidence).groupby(resembled).transform("median").to_numpy()
-    among = np.bincount(resembled, plain, levels)
-    pure = np.bincount(resembled, plain & (resembled == rows.labels), levels) >= PURE * among
     pairs = resembled.astype(np.int64) * levels + rows.labels
     routes, route, taken = np.unique(pairs, return_inverse=True, return_counts=True)
-    (source, target), declared = np.divmod(routes, levels), np.bincount(route, plain)
-    expected = EVEN * taken * among[source] / np.bincount(resembled)[source]
+    source, target = np.divmod(routes, levels)
+    by_source = pd.Series(confidence).groupby(resembled)
+    plainest = [confidence >= by_source.transform("quantile", 1 - share).to_numpy() for share in PLAINEST]
+
+    # These have a line for each share in PLAINEST, and a column for each route.
+    among = np.stack([np.bincount(resembled, plain)[source] for plain in plainest])
+    honest = np.stack([np.bincount(resembled, plain & (resembled == rows.labels))[source] for plain in plainest])
+    declared = np.stack([np.bincount(route, plain) for plain in plainest])
+    expected = EVEN * taken * among / np.bincount(resembled)[source]
+    clear = (honest >= HONEST * among) & (honest + declared >= EXPLAINED * among)
+    even = declared >= expected - np.sqrt(expected)
+
     untypical = taken < TYPICAL * np.bincount(rows.labels)[target]
-    fraud = pure[source] & (source != target) & untypical & (declared >= expected - np.sqrt(expected))
-    return np.where(fraud, gammaincinv(declared + 1e-9, 0.001) / among[source], 0)[route]
+    fraud = (source != target) & untypical & clear.any(axis=0) & even.all(axis=0)
+    return np.where(fraud, np.max(gammaincinv(declared + 1e-9, 0.001) / among, axis=0), 0)[route]
 
 
 def _rankings(likeness: Likeness) -> list[np.ndarray]:

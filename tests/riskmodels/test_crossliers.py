@@ -70,11 +70,11 @@ def test_the_default_sees_through_fraud_with_a_direction_and_names_the_true_leve
     assert np.mean(suggested == truth[wrong]) > 0.9
 
 
-@pytest.mark.parametrize("levels", [5, 20])
-def test_fraud_from_one_level_to_one_other_outranks_honest_overlap(levels):
+@pytest.mark.parametrize(("levels", "share"), [(5, 0.1), (20, 0.1), (5, 0.3)])
+def test_fraud_from_one_level_to_one_other_outranks_honest_overlap(levels, share):
     X, truth = clusters(rows=6000, levels=levels, spread=1.5)
     X["x0"] += 20 * (truth == 1)
-    labels = np.where(truth == 1, changed(truth, 0.1, to=0), truth)
+    labels = np.where(truth == 1, changed(truth, share, to=0), truth)
     scores = crosslier_scores(X, labels, random_state=0)
     assert np.median(scores[labels != truth]) > -2
     assert roc_auc_score(labels != truth, scores) > 0.97
