@@ -20,6 +20,8 @@ FEWEST_GROUPS = 50
 MOST_CLASSES = 200
 FEWEST_ROWS_FOR_FINE_TREES = 1000
 AMPLE_ROWS = 50_000
+CLEAR_GAIN = 0.005
+"""The share of the loss by which plain trees must do better, lest they win by luck on a small table."""
 PLAIN_TREES = {"num_leaves": 31, "lambda_l2": 0.2, "feature_fraction": 1.0}
 
 
@@ -124,8 +126,9 @@ class DenoisedClassifier(BoostedClassifier):
         self.link_, loss = trials.calibrate(trial)
         if self.weighting == "posterior":
             # The weights do harm where they take honest but hard rows for wrong ones.
-            plain = trials.best([small | PLAIN_TREES], np.ones_like(trusts), rival=loss)
-            if plain.loss < loss:
+            to_beat = loss * (1 - CLEAR_GAIN)
+            plain = trials.best([small | PLAIN_TREES], np.ones_like(trusts), rival=to_beat)
+            if plain.loss < to_beat:
                 trial, trusts, (self.link_, _) = plain, np.ones_like(trusts), trials.calibrate(plain)
         trust, rounds = trusts.mean(axis=0), min(self.n_estimators, trial.rounds_on_all_rows)
         self.booster_ = lightgbm.train(trial.parameters, dataset.set_weight(weight * trust), rounds)

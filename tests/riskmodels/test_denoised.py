@@ -68,10 +68,19 @@ def test_the_thesis_weights_are_the_log_odds_of_expose():
     assert weights.mean() == pytest.approx(expected.mean(), rel=0.1)
 
 
-def test_rare_positives_in_narrow_pockets_are_ranked_as_well_as_by_plain_lightgbm():
+def pockets(rows, columns):
+    """Rare positives, most of them in a few cells of the first three columns."""
     rng = np.random.default_rng(0)
-    X = rng.integers(12, size=(40_000, 3))
-    y = rng.random(40_000) < np.where(rng.random((12, 12, 12)) < 0.04, 0.4, 0.004)[*X.T]
+    X = rng.integers(12, size=(rows, columns))
+    return X, rng.random(rows) < np.where(rng.random((12, 12, 12)) < 0.04, 0.4, 0.004)[*X.T[:3]]
+
+
+def test_weights_that_take_hard_rows_for_wrong_ones_are_dropped():
+    assert (DenoisedClassifier(random_state=0).fit(*pockets(20_000, 8)).weights_ == 1).all()
+
+
+def test_narrow_pockets_are_ranked_as_well_as_by_plain_lightgbm():
+    X, y = pockets(40_000, 3)
     models = DenoisedClassifier(random_state=0), LGBMClassifier(n_jobs=1, verbose=-1)
     ours, plain = (roc_auc_score(y[1::2], m.fit(X[::2], y[::2]).predict_proba(X[1::2])[:, 1]) for m in models)
     assert ours > plain - 0.003
