@@ -23,6 +23,9 @@ QUEUE_SHARE = 0.05
 SHORTEST_LIMIT, LONGEST_LIMIT = 50, 25_000
 MOST_REASONS = 3
 MOST_VALUES = 30
+MOST_COMPARED_VALUES = 5
+MOST_TELLING = 12
+TELLING_BITS = 0.5
 
 
 def shortlist(found: Crossliers, judged: np.ndarray) -> np.ndarray:
@@ -51,9 +54,11 @@ def build_queue(records: Records, found: Crossliers, which: np.ndarray) -> pd.Da
         [Profile.of(records.frame[name].iloc[found.positions], labels) for name in context],
         records.frame[records.roles.id].to_numpy(dtype=object, na_value=None) if records.roles.id else None,
         np.argsort(-reasons.relevance, kind="stable")[:MOST_VALUES].tolist(),
+        by_entity=records.roles.entity is not None,
     )
-    rare, inconsistent = ("rare", "inconsistent") if records.roles.category else ("surprising", "surprising")
-    kinds = np.where(assessment.rare[which], rare, inconsistent).tolist()
+    kinds = ["surprising"] * len(which)
+    if records.roles.category:
+        kinds = np.where(assessment.rare[which], "rare", "inconsistent").tolist()
     lines = list(map(writer.line, which, kinds, reasons.suggested, reasons.bits, reasons.similar))
     queue = pd.DataFrame(lines).assign(
         id=pd.Series([line["id"] for line in lines], dtype=object),
@@ -74,14 +79,16 @@ class _Writer:
     ids: np.ndarray | None
     shown: list[int]
     """The features whose values come with every line."""
+    by_entity: bool
 
     def line(self, row: int, kind: str, suggested: int, bits: np.ndarray, similar: np.ndarray) -> dict[str, Any]:
         declared = self.found.assessment.rows.labels[row]
-        telling = [feature for feature in np.argsort(-bits, kind="stable")[:12].tolist() if bits[feature] >= 0.5]
+        ranked = np.argsort(-bits, kind="stable")[:MOST_TELLING].tolist()
+        telling = [feature for feature in ranked if bits[feature] >= TELLING_BITS]
         odd = [feature for feature in telling if self.profiles[feature].is_odd(row, declared)][:MOST_REASONS]
         features = odd or telling[:MOST_REASONS]
         details = [self.profiles[feature].detail(row, declared, suggested, bits[feature]) for feature in features]
-        compared = [*features, *self.shown[:5]]
+        compared = [*features, *self.shown[:MOST_COMPARED_VALUES]]
         caution = "" if kind == "rare" else self._caution(declared)
         return self._record(row, [*features, *self.shown]) | {
             "suggested": self.found.levels[suggested],
@@ -112,11 +119,17 @@ class _Writer:
             )
         return ""
 
+    def _who_declares(self, level: int) -> str:
+        rows = self.found.assessment.rows
+        count, witnesses = round(rows.prior[level] * len(rows.labels)), int(rows.witnesses[level])
+        if self.by_entity and witnesses < count:
+            return f"its {count:,} rows come from only {witnesses:,} {'entity' if witnesses == 1 else 'entities'}"
+        return "no other row declares it" if count == 1 else f"only {count:,} rows declare it"
+
     def _sentence(self, kind: str, declared: int, suggested: int, details: list[dict[str, Any]], odd: bool) -> str:
-        own, other, rows = self.found.levels[declared], self.found.levels[suggested], self.found.assessment.rows
+        own, other = self.found.levels[declared], self.found.levels[suggested]
         if kind == "rare":
-            count = round(rows.prior[declared] * len(rows.labels))
-            declaring = "no other row declares it" if count == 1 else f"only {count:,} rows declare it"
+            declaring = self._who_declares(declared)
             return f'"{own}" is rare ({declaring}), which says little about this row; it also resembles "{other}".'
         opening = f'Declared "{own}", but looks like "{other}"'
         if kind == "surprising":

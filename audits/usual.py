@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
+from audits.formats import percent
+
 GAP = "empty"
 UNUSUAL_SHARE = 0.2
 
@@ -90,7 +92,8 @@ class Numbers(Profile):
 class Dates(Numbers):
     @cached_property
     def numbers(self) -> np.ndarray:
-        return ((self.values - pd.Timestamp(0)) / pd.Timedelta(seconds=1)).to_numpy()
+        """Days since 1970."""
+        return (self.values.to_numpy("datetime64[D]") - np.datetime64(0, "D")) / np.timedelta64(1, "D")
 
     def text(self, row: int) -> str:
         return self._written(self.numbers[row])
@@ -99,7 +102,7 @@ class Dates(Numbers):
         return Profile.detail(self, row, declared, suggested, bits)
 
     def _written(self, number: float) -> str:
-        return GAP if np.isnan(number) else str(np.datetime64(int(number), "s").astype("datetime64[D]"))
+        return GAP if np.isnan(number) else str(np.datetime64(int(number), "D"))
 
 
 class Levels(Profile):
@@ -116,10 +119,9 @@ class Levels(Profile):
     def shares(self) -> dict[int, dict[int, float]]:
         """For each level, the share of each value that is among its two commonest or not unusual, commonest first."""
         shares = pd.Series(self.coded[0]).groupby(self.labels).value_counts(normalize=True)
+        worth_keeping = (shares.groupby(level=0).cumcount() < 2) | (shares >= UNUSUAL_SHARE)
         kept: dict[int, dict[int, float]] = {}
-        for (level, code), share in shares[
-            (shares.groupby(level=0).cumcount() < 2) | (shares >= UNUSUAL_SHARE)
-        ].items():
+        for (level, code), share in shares[worth_keeping].items():
             kept.setdefault(level, {})[code] = share
         return kept
 
@@ -130,12 +132,8 @@ class Levels(Profile):
     def usual(self, level: int) -> str:
         first, *others = self.shares[level].items()
         commonest = [first, *(other for other in others[:1] if other[1] >= UNUSUAL_SHARE / 2)]
-        return ", ".join(f"{self.coded[1][code]} in {_percent(share)}" for code, share in commonest)
+        return ", ".join(f"{self.coded[1][code]} in {percent(share)}" for code, share in commonest)
 
     def is_odd(self, row: int, level: int) -> bool:
         code, shares = self.coded[0][row], self.shares[level]
         return code != next(iter(shares)) and shares.get(code, 0) < min(UNUSUAL_SHARE, max(shares.values()) / 3)
-
-
-def _percent(share: float) -> str:
-    return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"

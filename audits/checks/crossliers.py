@@ -5,7 +5,7 @@ import pandas as pd
 
 from audits.evidence import Evidence
 from audits.fingerprints import doubted_column, evidence_columns
-from audits.formats import number
+from audits.formats import between
 from audits.queue import build_queue, shortlist
 from audits.records import Records
 from audits.results import Figure, Finding, Guide, Listing, Result, Skip
@@ -154,16 +154,15 @@ def _hit_rate(records: Records, settled: pd.DataFrame, attached: pd.DataFrame) -
 def _hit_rate_by_score(settled: pd.DataFrame) -> Figure:
     scores, count = settled["score"].astype(float), int(np.clip(len(settled) // VERDICTS_A_BAND, 1, MOST_BANDS))
     bands = [
-        {"y": f"{_span(band['score'])} bits ({len(band):,} judged)", **_confirmed(band)}
+        {
+            "y": f"{between(band['score'].min(), band['score'].max(), 'decimal')} bits ({len(band):,} judged)",
+            **_confirmed(band),
+        }
         for _, band in settled.groupby(np.ceil(scores.rank(ascending=False, pct=True) * count))
     ]
     frame = pd.DataFrame(bands).rename(columns={"rate": "x"})[["y", "x", "low", "high"]]
     caption = "With 95% intervals, by the score that a record had when it was judged. Unsure verdicts are left out."
     return Figure("intervals", "Hit rate by score", frame, caption, "Confirmed as wrong", x_format="percent")
-
-
-def _span(scores: pd.Series) -> str:
-    return f"{number(scores.min(), 'decimal')} to {number(scores.max(), 'decimal')}"
 
 
 def _omitted(records: Records) -> tuple[str, ...]:

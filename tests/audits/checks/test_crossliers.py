@@ -166,3 +166,15 @@ def test_nhanes_queue_opens_with_smokers_by_blood_who_deny_it(reference):
     top = check(Evidence(records)).product.head(100)
     by_blood = records.frame["cotinine_ng_ml"].to_numpy()[top["row"] - 1] > 10
     assert np.mean(by_blood & top["declared"].isin(["never", "former"])) > 0.75
+
+
+def test_a_date_far_in_the_future_can_be_a_reason():
+    frame, false = transports(600)
+    days = pd.Series(pd.date_range("2020-01-01", periods=600).strftime("%Y-%m-%d"))
+    frame = frame.assign(due=days.mask(false | (frame["waste"] == "metal"), "9999-12-31"))
+    assert run(frame).product["reasons"].str.contains("due is 9999-12-31").any()
+
+
+def test_a_level_that_few_entities_declare_is_not_said_to_have_few_rows():
+    frame = transports(600)[0].assign(firm=np.arange(600) % 2)
+    assert run(frame, entity="firm").product["reasons"].str.contains("rows come from only 2 entities").all()
