@@ -11,7 +11,7 @@ from audits.results import Figure, Finding, Guide, Result
 from expectations.leakage.columns import (
     FEWEST_OF_A_CLASS,
     Leak,
-    after_test,
+    after_decision,
     can_judge,
     outcome_leaks,
     standing_apart,
@@ -38,7 +38,7 @@ def check(evidence: Evidence) -> Result:
     naming = identifiers(frame, roles)
 
     read = list(dict.fromkeys([*features, *roles.decision_only]))
-    leaks = _after_test(records, read)
+    leaks = _after_decision(records, read)
     # Setting a column aside shapes the candidates, so held-out outcomes have no say in it.
     known = records.observed & ~records.held_out
     rows = _sample(known, records)
@@ -81,7 +81,7 @@ def _sample(known: np.ndarray, records: Records) -> np.ndarray:
     return records.sample(min(MOST_ROWS, ENOUGH_OF_THE_RARER * counts.sum() // max(counts.min(), 1)), known)
 
 
-def _after_test(records: Records, columns: list[str]) -> dict[str, Leak]:
+def _after_decision(records: Records, columns: list[str]) -> dict[str, Leak]:
     if records.roles.decision is None:
         return {}
     # A test that still awaits its outcome may await this column too.
@@ -90,7 +90,7 @@ def _after_test(records: Records, columns: list[str]) -> dict[str, Leak]:
     return {
         name: leak
         for name in columns
-        if (leak := after_test(records.frame[name][settled], tested, clusters)) and not _is_a_rule(records, name)
+        if (leak := after_decision(records.frame[name][settled], tested, clusters)) and not _is_a_rule(records, name)
     }
 
 
@@ -105,11 +105,11 @@ def _is_a_rule(records: Records, name: str) -> bool:
 def _leak(leak: Leak, auc: Estimate | None, records: Records) -> Finding:
     name, contrast = leak.column, leak.contrast
     evidence = {"auc": auc.value, "low": auc.low, "high": auc.high} if auc else {}
-    if leak.kind == "after_test":
-        code = "recorded_after_test"
+    if leak.kind in ("after_test", "after_refusal"):
+        code, test = "recorded_after_test", "a test" if leak.kind == "after_test" else "no test"
         evidence |= {"share_of_untested": contrast.first, "share_of_tested": contrast.second}
         summary = (
-            f'Column "{name}" is recorded only where there was a test: it says something for '
+            f'Column "{name}" is recorded only where there was {test}: it says something for '
             f"{percent(contrast.second)} of the tested rows and {percent(contrast.first)} of the others."
         )
     elif leak.kind == "after_outcome":

@@ -21,6 +21,7 @@ from expectations.sources.raw import Skippable
 from expectations.table import Table
 
 LIST_ROLES = ("sensitive", "features", "ignore", "categorical")
+WITHOUT = {"decision": "every row counts as tested", "outcome": "only the data is checked"}
 MOST_SKIPS = 20
 WIDTH = 110
 
@@ -143,8 +144,8 @@ def _columns_section(proposals: list[Proposal]) -> Iterator[str]:
                 value = f"{{column: {value}, positive: {_scalar(proposal.positive)}}}"
             line = f"    {off}- {value}" if role in LIST_ROLES else f"  {off}{role}: {value}"
             yield f"{line}  # {proposal.reason}" if proposal.reason else line
-        if not mine and role == "outcome":
-            yield "  # outcome: NAME  # none was found; without one, only the data is checked"
+        if not mine and role in WITHOUT:
+            yield f"  # {role}: NAME  # none was found; without one, {WITHOUT[role]}"
 
 
 def _features_note(table: Table, proposals: list[Proposal]) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from expectations.leakage.columns import after_test, can_judge, outcome_leaks, strengths
+from expectations.leakage.columns import after_decision, can_judge, outcome_leaks, strengths
 from expectations.names import shown
 from expectations.parsing.flags import meaning
 from expectations.parsing.times import GLANCE, NEEDS_ORDER
@@ -15,7 +15,9 @@ from expectations.table import Table
 
 WORDS = {
     "outcome": "outcome|target|label|y|class|result|default(ed)?|fraud|violation|bad|recid|disease|churn(ed)?|found",
-    "decision": "decision|tested|inspected|approved|accepted|granted|searched|frisked|audited|screened|selected",
+    "decision": "decision|tested|inspected|approved|accepted|granted|searched|frisked|audited|screened|selected|"
+    "ordered",
+    "status": "status",
     "random": "random|randomly|spot",
     "follow_up": "follow ?up|later",
     "answer": "^check .*|^true .*|truth|answer key",
@@ -37,6 +39,7 @@ AMBIGUITIES = {
 FEWEST_ROWS_EACH_WAY = 5
 MOSTLY_FILLED = 0.7
 MOST_GROUPS = 100
+MOST_ANSWERS = 8
 FEWEST_ENTITIES = 20
 LEAK_SAMPLE = 50_000
 
@@ -68,6 +71,11 @@ class Board:
 
     def binary(self, named: str | None = None) -> list[str]:
         return [name for name in self.free("numeric", "categorical", named=named) if self.distinct[name] == 2]
+
+    def few_words(self, named: str) -> list[str]:
+        """Columns that could be read as yes and no, if the spec said which word means which."""
+        names = [name for name in self.free("categorical", named=named) if 2 <= self.distinct[name] <= MOST_ANSWERS]
+        return [name for name in names if not suggests(name, "sensitive") and not suggests(name, "perhaps sensitive")]
 
     def holder(self, role: str) -> Proposal | None:
         return next((proposal for proposal in self.proposals if proposal.role == role), None)
@@ -197,17 +205,26 @@ def _outcome_alone(board: Board) -> Iterator[Proposal]:
         return
     if named := board.binary("outcome"):
         yield _outcome(board, named[-1], "it has two values, and its name suggests an outcome", sure=True)
+    elif worded := [*board.few_words("outcome"), *board.few_words("status")]:
+        yield _to_be_spelled_out("outcome", worded[0])
     elif binary := [
         name for name in board.binary() if not suggests(name, "sensitive") and not suggests(name, "decision")
     ]:
         yield _outcome(board, binary[-1], "it is the last column with two values", sure=False)
 
 
+def _to_be_spelled_out(role: str, name: str) -> Proposal:
+    return Proposal(role, name, "its name suggests one; `riskscope check` will ask which values mean yes and no", False)
+
+
 def _around_the_decision(board: Board) -> Iterator[Proposal]:
     answers = [name for name in board.binary() if board.table.rules[name].yes_no]
     if not board.holder("decision"):
-        for name in [name for name in answers if suggests(name, "decision")][:1]:
-            yield Proposal("decision", name, "its name suggests one; the outcome must be empty where it says no", False)
+        if named := [name for name in answers if suggests(name, "decision")]:
+            reason = "its name suggests one; the outcome must be empty where it says no"
+            yield Proposal("decision", named[0], reason, sure=False)
+        elif worded := board.few_words("decision"):
+            yield _to_be_spelled_out("decision", worded[0])
         return
     for role, reason in (("random", "rows chosen at random"), ("follow_up", "an outcome learned later")):
         for name in [name for name in answers if suggests(name, role)][:1]:
@@ -260,9 +277,9 @@ def _leaks(board: Board) -> Iterator[Proposal]:
         values = board.frame[decision.column]
         tested = (values.map(_spelled) == decision.positive if decision.positive else values == 1).to_numpy()
         for name in board.free():
-            if after_test(board.frame[name], tested, None):
-                yield Proposal("ignore", name, "it is recorded only after a test, so it is not known beforehand")
-    if not outcome:
+            if after_decision(board.frame[name], tested, None):
+                yield Proposal("ignore", name, "it is recorded only after the decision, so it is not known beforehand")
+    if not outcome or board.distinct[outcome.column] > 2:
         return
     rows = board.frame.dropna(subset=outcome.column)
     rows = rows.sample(min(len(rows), LEAK_SAMPLE), random_state=0)

@@ -1,10 +1,11 @@
-"""Columns that give the outcome away: they predict it almost perfectly, or exist only after a test."""
+"""Columns that give the outcome away: they predict it almost perfectly, or exist only after the decision."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from sklearn.metrics import roc_curve
 
 from expectations.shares import Contrast, compare_shares
@@ -25,16 +26,16 @@ FOLDS = 5
 BEYOND_DOUBT = 1e-5
 SLIPS = 0.02
 """The share of rows that may break a pattern, through clerical error, without hiding it."""
-MOST_OF_THE_TESTED = 0.8
+MOST_OF_A_SIDE = 0.8
 
 
 @dataclass(frozen=True)
 class Leak:
-    """`contrast` holds the shares of rows in which the column says something: untested against tested for after_test,
-    and the commoner against the rarer outcome for after_outcome."""
+    """`contrast` holds the shares of rows in which the column says something: untested against tested for after_test
+    and after_refusal, and the commoner against the rarer outcome for after_outcome."""
 
     column: str
-    kind: Literal["predicts", "after_outcome", "after_test"]
+    kind: Literal["predicts", "after_outcome", "after_test", "after_refusal"]
     contrast: Contrast = Contrast()
 
 
@@ -83,19 +84,35 @@ def outcome_leaks(frame: pd.DataFrame, outcome: np.ndarray, found: dict[str, Str
     return leaks
 
 
-def after_test(values: pd.Series, tested: np.ndarray, clusters: np.ndarray | None) -> Leak | None:
-    """A column that is empty for the untested, or holds one placeholder for them that the tested do not have."""
+def after_decision(values: pd.Series, tested: np.ndarray, clusters: np.ndarray | None) -> Leak | None:
+    """A column that says something only for the tested, or only for the others."""
     if tested.all() or not tested.any():
         return None
+    return _after_test(values, tested, clusters) or _after_refusal(values, tested, clusters)
+
+
+def _after_test(values: pd.Series, tested: np.ndarray, clusters: np.ndarray | None) -> Leak | None:
+    """A column that is empty for the untested, or holds one placeholder for them that the tested do not have."""
     filled = compare_shares(values.notna().to_numpy(), tested, clusters)
     if filled.first <= SLIPS * filled.second and filled.p_value <= BEYOND_DOUBT:
         return Leak(str(values.name), "after_test", filled)
     # A rule such as "always test those with a record" also leaves the untested with one value, but not only them.
     unusual = compare_shares(_unlike_the_usual(values, ~tested), tested, clusters)
     # A count or an amount found at the test can be zero there too.
-    enough = MOST_OF_THE_TESTED if values.nunique() > 2 else 1 - SLIPS
+    enough = MOST_OF_A_SIDE if values.nunique() > 2 else 1 - SLIPS
     if unusual.first <= SLIPS and unusual.second >= enough and unusual.p_value <= BEYOND_DOUBT:
         return Leak(str(values.name), "after_test", unusual)
+    return None
+
+
+def _after_refusal(values: pd.Series, tested: np.ndarray, clusters: np.ndarray | None) -> Leak | None:
+    """Such as the reason for a refusal: a gap or one word for the tested, and anything else for most of the others."""
+    # A rule such as "refuse everyone with arrears" also leaves the tested with one value, but of a number or a flag.
+    worded = not is_numeric_dtype(values) and values.nunique() > 2
+    says = _unlike_the_usual(values, tested) if worded else values.notna().to_numpy()
+    contrast = compare_shares(says, tested, clusters)
+    if contrast.second <= SLIPS and contrast.first >= MOST_OF_A_SIDE and contrast.p_value <= BEYOND_DOUBT:
+        return Leak(str(values.name), "after_refusal", contrast)
     return None
 
 

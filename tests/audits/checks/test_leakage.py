@@ -123,6 +123,17 @@ def test_a_rule_that_always_tests_some_rows_is_no_leak():
     assert check(evidence_of(frame)).findings == ()
 
 
+@pytest.mark.parametrize("tested", [None, "None"])
+def test_the_reason_for_a_refusal_is_a_leak_but_a_rule_that_refuses_is_not(tested):
+    frame = batch(0)
+    refused = frame["inspected"] == 0
+    frame["reason"] = np.where(refused, np.where(frame.index % 3, "income", "policy"), tested)
+    frame["arrears"] = refused * (frame.index % 10)
+    frame["licence"] = np.where(frame["arrears"] > 0, "expired", "valid")
+    frame["watchlist"] = np.where(refused & (frame.index % 5 == 0), "listed", None)
+    assert alerts(check(evidence_of(frame))) == {("recorded_after_test", "reason")}
+
+
 def test_a_leak_listed_as_a_feature_is_still_critical_and_is_read():
     evidence = evidence_of(
         everyone_tested().assign(fine=lambda frame: frame["violation"]),

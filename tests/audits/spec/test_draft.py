@@ -55,6 +55,17 @@ def test_a_doubtful_guess_works_once_uncommented(transports, tmp_path):
     assert (roles.outcome, roles.score) == ("z", "risk_score")
 
 
+def test_a_decision_and_an_outcome_in_several_words_are_doubtful_guesses(transports, tmp_path):
+    frame = transports[["weight", "gender"]].assign(
+        marital_status=np.resize(["single", "married", "widowed"], 600),
+        decision=np.resize(["Approved", "Declined", "Withdrawn"], 600),
+        loan_status=np.resize(["Paid", None, None, "Current", None, None, "Charged off", None, None], 600),
+    )
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
+    assert re.search(r"# decision: decision .*\n  # outcome: loan_status ", draft_spec(path, tmp_path))
+    assert drafted(path, tmp_path)[0].roles.ignore == ()
+
+
 def test_odd_names_ambiguous_dates_and_totals_still_give_a_spec_that_runs(tmp_path):
     rows = "".join(f"{i % 7},1/2/2024,{i % 3},{i % 5}\n" for i in range(30))
     (path := tmp_path / "_ [1].csv").write_text(f'null,day,"a\x1b: [b",2020-13-45\n{rows}Total,,30,60\n')
