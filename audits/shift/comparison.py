@@ -19,7 +19,8 @@ from expectations.shift.columns import Stacked
 from riskmodels.metrics.ranking import cluster_codes
 
 MOST_SEEN_BY_CHANCE = 0.05
-NAMES_A_PERIOD = re.compile("year|yr|quarter|qtr|month|week|day|period", re.IGNORECASE)
+NAMES_A_PERIOD = re.compile("year|yr|fy|quarter|qtr|month|week|day|period", re.IGNORECASE)
+FISCAL_YEARS = [pd.offsets.YearEnd(month=last) for last in range(1, 13)]
 ROWS_TO_MATCH = 5000
 
 
@@ -95,7 +96,7 @@ def _restates_time(records: Records, name: str) -> bool:
         time.isocalendar()["week"],
         time.day,
         time.dayofweek,
-        *map(time.to_period, "YQMW"),
+        *map(time.to_period, [*FISCAL_YEARS, *"QMW"]),
     )
     return any(values.nunique() == part.nunique() == values.groupby(part).nunique().sum() for part in parts)
 

@@ -138,6 +138,7 @@ def test_nor_is_a_part_of_the_date_unlike_a_column_that_only_follows_it():
     frame = ten_months()
     date = pd.to_datetime(frame["month"]).dt
     frame = frame.assign(quarter=date.quarter, month_name=date.month_name(), days_late=date.month + frame.index % 3)
+    frame["fin_year"] = date.to_period("Y-AUG").astype(str).radd("FY")
     result = check(evidence_of(frame.assign(interest=date.month / 3), columns=DATED))
     assert alerts(result) == {("column_moved", "days_late"), ("column_moved", "interest")}
 
