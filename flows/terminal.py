@@ -31,7 +31,9 @@ def summary(audit: Audit, *, notes: bool = False) -> str:
 
     top = headline(audit)
     lines = [_wrapped(top.verdict)]
-    for merged in merge(audit.findings) if notes else top.findings:
+    # The queue's note is left to its lead, below.
+    headlines = [*top.findings, *(note for note in top.notes if note.check != "crossliers")]
+    for merged in merge(audit.findings) if notes else headlines:
         lines += ["", _wrapped(f"{merged.summary} {merged.also}", f"{merged.severity.upper():>9}  ")]
         if merged.action:
             lines.append(_wrapped(f"Next: {merged.action}", " " * 11))

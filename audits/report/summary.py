@@ -12,6 +12,8 @@ MODEL_CARD = "model_card"
 MOST_HEADLINES = 4
 # Checks of how people are treated get three turns before any other check gets its first.
 FIRST_TURN: dict[Question, float] = {"decisions": 0, "models": 0, "data": 2.5, "records": 2.5}
+# A model that chooses unevenly, and outcomes that have not settled, which skew every held-out figure.
+LEADING_NOTES = ("uneven_selection", "outcome_rate")
 
 
 @dataclass(frozen=True)
@@ -105,10 +107,10 @@ def _ranked(audit: Audit, groups: list[Merged]) -> tuple[Merged, ...]:
 
 
 def _answers(audit: Audit) -> list[Merged]:
-    """Notes that matter to whoever signs: a model that chooses unevenly, then the first on decisions and on records."""
-    uneven = merge(finding for finding in audit.findings if finding.code == "uneven_selection")
+    """Notes that matter to whoever signs: the leading ones, then the first on decisions and on records."""
+    leading = [merge(finding for finding in audit.findings if finding.code == code) for code in LEADING_NOTES]
     merged = [merge(s.result.findings) for s in audit.sections if s.question in ("decisions", "records")]
-    return [groups[0] for groups in [uneven, *merged] if groups and groups[0].severity == "info"]
+    return [groups[0] for groups in [*leading, *merged] if groups and groups[0].severity == "info"]
 
 
 def _verdict(audit: Audit, alerts: tuple[Merged, ...]) -> str:

@@ -4,6 +4,7 @@ import pytest
 
 from audits.formats import cell, clipped
 from audits.report.summary import headline
+from flows.terminal import summary
 from tests.support.audits import audit_of, finding, section
 
 
@@ -83,3 +84,10 @@ def test_a_model_that_chooses_unevenly_leads_the_notes_on_the_first_screen():
     queue = section("crossliers", finding("crossliers", "crossliers", "info"), question="records")
     shown = headline(audit_of(section("trade_off", *notes, question="models"), queue)).notes
     assert [group.findings[0].code for group in shown] == ["uneven_selection", "crossliers"]
+
+
+def test_an_all_clear_in_the_terminal_tells_of_withheld_verdicts_and_unsettled_outcomes():
+    shift = section("shift", finding("shift", "outcome_rate", "info"), finding("shift", "expected_auc", "info"))
+    policy = section("testing_policy", finding("testing_policy", "withheld", "info"), question="decisions")
+    text = summary(audit_of(shift, policy))
+    assert "outcome_rate" in text and "withheld" in text and "expected_auc" not in text
