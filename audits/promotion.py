@@ -101,8 +101,10 @@ def _compare(evidence: Evidence, risk: np.ndarray, rival: np.ndarray, name: str)
         outcomes = evidence.drawn_outcomes[:, rows[records.held_out]]
         ours, theirs = (auc_draws(outcomes, score[rows]) for score in (risk, rival))
         if np.mean(ours >= theirs) < SURE_NOT_TO_LOSE:
+            loose = records.spec.constraints.prevalence is None and not records.random.any()
+            why = "; `constraints.prevalence` would make that surer" if loose else ""
             return False, (
                 f"beats {name} among the tested ({figures}), but may lose over everyone "
-                f"(an estimated {np.median(ours):.3f} against {np.median(theirs):.3f})"
+                f"(an estimated {np.median(ours):.3f} against {np.median(theirs):.3f}{why})"
             )
     return True, f"beats {name} ({figures})"

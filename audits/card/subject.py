@@ -105,7 +105,7 @@ def _introduce(evidence: Evidence, model: Candidate) -> str:
         return f"This run put a new model in use ({model.title.lower()})."
     why = "waits for a person to promote it" if waiting else "was not promoted"
     in_use = "The model in use could not be judged" if evidence.history.champion else "No model is in use"
-    return f"{in_use}, and the best candidate ({model.title.lower()}) {why}."
+    return f"{in_use}, and the challenger ({model.title.lower()}) {why}."
 
 
 def _data(subject: Subject) -> str:

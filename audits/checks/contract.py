@@ -46,7 +46,7 @@ def check(evidence: Evidence) -> Result:
         return Result(lead, at_most(notes), omitted=omitted, product=False, unsought=tuple(CODES.values()))
     changes = _changes(comparison)
     warned = list(dict.fromkeys(finding.subject for finding in changes if finding.severity == "warning"))
-    lead += f" Against {comparison.reference.name}, levels, ranges and shares of gaps " + (
+    lead += f" Levels, ranges and shares of gaps were compared with {comparison.reference.name}, and " + (
         f"changed in {listed(warned)}." if warned else "show no change that chance could not explain."
     )
     exhibits = (_listing("Levels, ranges and gaps that differ from the reference", changes),) if changes else ()

@@ -122,7 +122,7 @@ def groups_listing(capacity: Capacity, model: Candidate, *, folded: bool) -> Lis
         f"model's mean risk is too high for one and too low for another.{left_out}"
     )
     return group_listing(
-        f"Who is chosen: {model.title.lower()}{' (the most accurate)' * (model is capacity.reference)}",
+        f"Who is chosen: {label(model).lower()}{' (the most accurate)' * (model is capacity.reference)}",
         table,
         columns,
         formats,
