@@ -20,7 +20,7 @@ from riskmodels.selective.laplace import Laplace
 
 CHAINS = 4
 BRISK: dict[str, Any] = {"tune": 80, "target_accept": 0.8, "maxdepth": 5}
-CAREFUL: dict[str, Any] = {"tune": 300, "target_accept": 0.92, "maxdepth": 6}
+CAREFUL: dict[str, Any] = {"tune": 300, "target_accept": 0.97, "maxdepth": 6}
 STATISTICS = {"logp": "lp", **{name: name for name in ("diverging", "energy", "step_size", "n_steps", "depth")}}
 _Doubles = types.CPointer(types.double)
 _TRY_ELSEWHERE = 3
