@@ -20,9 +20,6 @@ FEWEST_GROUPS = 50
 MOST_CLASSES = 200
 FEWEST_ROWS_FOR_FINE_TREES = 1000
 AMPLE_ROWS = 50_000
-CLEAR_GAIN = 0.005
-"""The share of the loss by which plain trees must do better, lest they win by luck on a small table."""
-PLAIN_TREES = {"num_leaves": 31, "lambda_l2": 0.2, "feature_fraction": 1.0}
 
 
 class DenoisedClassifier(BoostedClassifier):
@@ -47,7 +44,7 @@ class DenoisedClassifier(BoostedClassifier):
     ----------
     weights_ : ndarray of shape (rows,)
         What each training row's `sample_weight` was multiplied by. All 1 with fewer than 50 rows or groups, and where
-        plain trees did better on the rows held back than posterior weights.
+        the rows held back showed that posterior weights do harm.
     booster_ : lightgbm.Booster
     link_ : ndarray
         The calibration, as `riskmodels.denoised.link` lays it out.
@@ -120,16 +117,14 @@ class DenoisedClassifier(BoostedClassifier):
     def _train(self, codes: np.ndarray, labels: np.ndarray, weight: np.ndarray, groups: Any) -> np.ndarray:
         """Fit the booster and its link, and give each row's trust."""
         dataset, folds = self._dataset(codes, labels, weight), held_back(labels, groups, self.random_state)
-        trials, small = Trials(dataset, codes, labels, weight, folds, self.n_estimators), self._parameters()
-        trusts = self._trusts(codes, labels, groups, folds)
-        trial = trials.best(_shapes(small, len(labels)), trusts)
+        trials = Trials(dataset, codes, labels, weight, folds, self.n_estimators)
+        trusts, shapes = self._trusts(codes, labels, groups, folds), _shapes(self._parameters(), len(labels))
+        trial = trials.best(shapes, trusts)
         self.link_, loss = trials.calibrate(trial)
-        if self.weighting == "posterior":
-            # The weights do harm where they take honest but hard rows for wrong ones.
-            to_beat = loss * (1 - CLEAR_GAIN)
-            plain = trials.best([small | PLAIN_TREES], np.ones_like(trusts), rival=to_beat)
-            if plain.loss < to_beat:
-                trial, trusts, (self.link_, _) = plain, np.ones_like(trusts), trials.calibrate(plain)
+        # Weights do harm where they take honest but hard rows for wrong ones. The thesis's are kept regardless.
+        if self.weighting == "posterior" and (better := trials.without_weights(shapes[0], loss)):
+            trial, trusts = better, np.ones_like(trusts)
+            self.link_, _ = trials.calibrate(trial)
         trust, rounds = trusts.mean(axis=0), min(self.n_estimators, trial.rounds_on_all_rows)
         self.booster_ = lightgbm.train(trial.parameters, dataset.set_weight(weight * trust), rounds)
         return trust

@@ -18,6 +18,8 @@ WORTHWHILE_GAIN = 0.001
 """As a share of the loss."""
 CAUTION = 0.01
 """Keener trees must lower the loss by this share, since they also gain by imitating the weights."""
+CLEAR_GAIN = 0.005
+"""Trees without weights must lower it by this share, lest they win by luck on a small table."""
 
 
 def held_back(labels: np.ndarray, groups: Any, random_state: Any) -> list[np.ndarray]:
@@ -55,15 +57,25 @@ class Trials:
     folds: list[np.ndarray]
     most_rounds: int
 
-    def best(self, shapes: list[dict[str, Any]], trusts: np.ndarray, rival: float = np.inf) -> Trial:
+    def best(self, shapes: list[dict[str, Any]], trusts: np.ndarray) -> Trial:
         """The best of these sets of parameters, keenest first, with each fold weighted by its row of `trusts`."""
-        parts = [self._parts(held, trust) for held, trust in zip(self.folds, trusts, strict=True)]
-        best = self._run(shapes[0], parts, rival)
+        parts = [self._parts(held, self.weight * trust) for held, trust in zip(self.folds, trusts, strict=True)]
+        best = self._run(shapes[0], parts, np.inf)
         for parameters in shapes[1:]:
             to_beat = best.loss * (1 + CAUTION)
             trial = self._run(parameters, parts, to_beat)
             best = trial if trial.loss < to_beat else best
         return best
+
+    def without_weights(self, parameters: dict[str, Any], loss: float) -> Trial | None:
+        """A trial that trusts every row and clearly beats this loss, if there is one."""
+        parts, to_beat = [self._parts(held, self.weight) for held in self.folds], loss * (1 - CLEAR_GAIN)
+        trial = self._run(parameters, parts, to_beat)
+        if trial.loss >= to_beat:
+            return None
+        # The rows that misled the weights often hide in interactions, which trees with every feature find sooner.
+        complete = self._run(parameters | {"feature_fraction": 1.0}, parts, trial.loss)
+        return complete if complete.loss < trial.loss else trial
 
     def calibrate(self, trial: Trial) -> tuple[np.ndarray, float]:
         """The link that suits the labels as recorded, and the trial's loss on them with it."""
@@ -74,9 +86,8 @@ class Trials:
         link = fit_link(*map(np.concatenate, zip(*judged, strict=True)))
         return link, float(np.mean([log_loss(link, *fold) for fold in judged]))
 
-    def _parts(self, held: np.ndarray, trust: np.ndarray) -> list[lightgbm.Dataset]:
+    def _parts(self, held: np.ndarray, weight: np.ndarray) -> list[lightgbm.Dataset]:
         # A subset forgets weights that are set before it is constructed.
-        weight = self.weight * trust
         return [subset(self.dataset, rows).construct().set_weight(weight[rows]) for rows in (~held, held)]
 
     def _run(self, parameters: dict[str, Any], parts: list[list[lightgbm.Dataset]], rival: float) -> Trial:
