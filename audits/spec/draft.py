@@ -130,7 +130,8 @@ def _read_section(table: Table, setting: dict[str, Any], causes: list[str]) -> I
 
 
 def _columns_section(proposals: list[Proposal]) -> Iterator[str]:
-    taken = {proposal.column for proposal in proposals if proposal.sure and proposal.role == "ignore"}
+    taken = {each.column for each in proposals if each.role == "ignore"}
+    taken -= {each.column for each in proposals if each.role == "decision"}
     for role in Columns.model_fields:
         mine = [each for each in proposals if each.role == role and (each.sure or each.column not in taken)]
         if mine and role in LIST_ROLES and not any(each.sure for each in mine):

@@ -273,6 +273,8 @@ def _score(board: Board) -> Iterator[Proposal]:
 def _leaks(board: Board) -> Iterator[Proposal]:
     """The audit's own test, so that the draft never offers a model what the audit would take away."""
     decision, outcome = board.holder("decision"), board.holder("outcome")
+    if decision and not decision.sure:
+        yield Proposal("ignore", decision.column, "it seems to be the decision; remove this line if you name it so")
     if decision:
         values = board.frame[decision.column]
         tested = (values.map(_spelled) == decision.positive if decision.positive else values == 1).to_numpy()

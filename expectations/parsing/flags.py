@@ -14,6 +14,7 @@ ANSWERS = {
     **dict.fromkeys(("yes", "y", "true", "t", "1", "ja", "oui", "sí", "wahr", "waar", "vrai"), "yes"),
     **dict.fromkeys(("no", "n", "false", "f", "0", "nein", "nee", "non", "falsch", "onwaar", "faux"), "no"),
 }
+LIKELY_YES = re.compile("approv|accept|grant|test|inspect|positive|fail|default|charged|bad|fraud", re.IGNORECASE)
 MOST_SPELLINGS = 50
 MOST_VALUES_SHOWN = 10
 
@@ -85,13 +86,13 @@ def _complaint(cells: Cells, meanings: np.ndarray, role: str, positive: str | No
     start += f" ({', '.join(map(shown, values))})"
     if role not in ("outcome", "decision"):
         return f"{start}, but {needs} needs yes and no, true and false, or 1 and 0. Recode it."
-    guess = said.get(yes) or nearest(positive or "", values) or values[-1]
+    guess = said.get(yes) or nearest(positive or "", values) or next(filter(LIKELY_YES.match, values), values[-1])
     line = f'`{role}: {{column: {name}, positive: "{shown(guess)}"}}`'
     if positive and yes not in said:
         return f'{start}, and `positive: "{shown(positive)}"` is not among them.\nName one of them, as in {line}.'
     if len(values) <= 2:
         return f"{start}, and it is not clear which means yes.\nName the positive one, as in {line}."
-    odd = said.drop([yes, "no"], errors="ignore")
+    odd = said[said != guess].drop("no", errors="ignore")
     rarest, place = shown(odd.iloc[-1]), cells.locate(int(cells.rows(meanings == odd.index[-1])[0]))
     return (
         f'{start}, but {needs} needs 2. The first "{rarest}" is at {place}.\n'

@@ -63,7 +63,17 @@ def test_a_decision_and_an_outcome_in_several_words_are_doubtful_guesses(transpo
     )
     frame.to_csv(path := tmp_path / "a.csv", index=False)
     assert re.search(r"# decision: decision .*\n  # outcome: loan_status ", draft_spec(path, tmp_path))
-    assert drafted(path, tmp_path)[0].roles.ignore == ()
+    assert drafted(path, tmp_path)[0].roles.ignore == ("decision",)
+    with pytest.raises(InputError, match=r'positive: "Approved".*missing: {decision: \["Withdrawn"'):
+        drafted(path, tmp_path, lambda text: text.replace("# decision:", "decision:").replace("- decision", "- x"))
+
+
+def test_a_doubtful_decision_is_offered_though_no_model_may_read_it(transports, tmp_path):
+    inspected = transports["no"].notna()
+    frame = transports[["weight"]].assign(inspected=inspected, violation=transports["no"] == "FAIL")
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
+    assert "# decision: inspected" in draft_spec(path, tmp_path)
+    assert drafted(path, tmp_path)[0].roles.ignore == ("inspected",)
 
 
 def test_odd_names_ambiguous_dates_and_totals_still_give_a_spec_that_runs(tmp_path):
