@@ -13,12 +13,12 @@ from riskmodels.base import check_aligned
 from riskmodels.boosted import BoostedClassifier
 from riskmodels.crossliers.assessment import Assessment
 from riskmodels.crossliers.likeness import Declarations
+from riskmodels.denoised.choice import best_of_all, best_weighted
 from riskmodels.denoised.link import calibrated
 from riskmodels.denoised.trials import Trials, held_back, margins
 
 FEWEST_GROUPS = 50
 MOST_CLASSES = 200
-FEWEST_ROWS_FOR_FINE_TREES = 1000
 AMPLE_ROWS = 50_000
 
 
@@ -117,17 +117,12 @@ class DenoisedClassifier(BoostedClassifier):
     def _train(self, codes: np.ndarray, labels: np.ndarray, weight: np.ndarray, groups: Any) -> np.ndarray:
         """Fit the booster and its link, and give each row's trust."""
         dataset, folds = self._dataset(codes, labels, weight), held_back(labels, groups, self.random_state)
-        trials = Trials(dataset, codes, labels, weight, folds, self.n_estimators)
-        trusts, shapes = self._trusts(codes, labels, groups, folds), _shapes(self._parameters(), len(labels))
-        trial = trials.best(shapes, trusts)
-        self.link_, loss = trials.calibrate(trial)
-        # Weights do harm where they take honest but hard rows for wrong ones. The thesis's are kept regardless.
-        if self.weighting == "posterior" and (better := trials.without_weights(shapes[0], loss)):
-            trial, trusts = better, np.ones_like(trusts)
-            self.link_, _ = trials.calibrate(trial)
-        trust, rounds = trusts.mean(axis=0), min(self.n_estimators, trial.rounds_on_all_rows)
-        self.booster_ = lightgbm.train(trial.parameters, dataset.set_weight(weight * trust), rounds)
-        return trust
+        trusts = self._trusts(codes, labels, groups, folds)
+        choose = best_of_all if self.weighting == "posterior" else best_weighted
+        best = choose(Trials(dataset, codes, labels, weight, folds, trusts, self.n_estimators), self._parameters())
+        self.booster_ = lightgbm.train(best.parameters, dataset.set_weight(weight * best.trust), best.rounds)
+        self.link_ = best.link
+        return best.trust
 
     def _trusts(self, codes: np.ndarray, labels: np.ndarray, groups: Any, folds: list[np.ndarray]) -> np.ndarray:
         """For each fold, every row's weight according to models that never saw the fold."""
@@ -165,9 +160,3 @@ def _log_odds_weights(assessment: Assessment) -> np.ndarray:
     if not weights.any():
         raise ValueError('No label is likelier than not, so weighting="denoise" drops every row. Use "posterior".')
     return weights
-
-
-def _shapes(small: dict[str, Any], rows: int) -> list[dict[str, Any]]:
-    """Small, cautious trees suit most tables, but hardly reach the narrow pockets of values that decide some."""
-    fine = small | {"num_leaves": int(np.clip(rows // 200, 24, 96)), "min_data_in_leaf": 5, "lambda_l2": 0.2}
-    return [fine, small] if rows >= FEWEST_ROWS_FOR_FINE_TREES else [small]

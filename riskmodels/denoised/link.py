@@ -14,12 +14,8 @@ def calibrated(link: np.ndarray, margins: np.ndarray) -> np.ndarray:
     return floors + above_floors * scaled
 
 
-def log_loss(link: np.ndarray, margins: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> float:
-    return float(np.average(-np.log(calibrated(link, margins)[np.arange(len(labels)), labels]), weights=weight))
-
-
-def fit_link(margins: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The likeliest link, under a weak prior that keeps it finite where classes separate or one has no rows."""
+def fit_link(margins: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float]:
+    """The likeliest link and its log loss. A weak prior keeps it finite where classes separate or one has no rows."""
     classes = margins.shape[1]
     start = np.concatenate([[1], np.zeros(classes), np.full(classes, -4 - np.log(classes))])
     declared, weight = labels[:, None] == np.arange(classes), weight / weight.mean()
@@ -34,7 +30,8 @@ def fit_link(margins: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> np.
         return 0.05 * np.sum((link - start) ** 2) - weight @ np.log(likelihood), 0.1 * (link - start) - gradient
 
     bounds = [(1e-3, None)] + [(None, None)] * 2 * classes
-    return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
+    return best.x, best.fun / len(labels)
 
 
 def _parts(link: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

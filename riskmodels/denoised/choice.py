@@ -1,0 +1,35 @@
+"""Which trees suit a table, and whether the weights help. No single setting matches LightGBM's default everywhere."""
+
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from riskmodels.denoised.trials import Trial, Trials
+
+FEWEST_ROWS_FOR_FINE_TREES = 1000
+PLAIN_TREES = {"num_leaves": 31, "lambda_l2": 0.2, "feature_fraction": 1.0}
+IMITATION = 0.01
+"""The share of the weighted loss that fine trees may gain merely by imitating the weights."""
+CLEAR_GAIN = 0.005
+"""The share of the loss that dropping the weights must gain, lest it win by luck on a small table."""
+
+
+def best_weighted(trials: Trials, small: dict[str, Any]) -> Trial:
+    """Small, cautious trees suit most tables, but hardly reach the narrow pockets of values that decide some."""
+    if (rows := len(trials.labels)) < FEWEST_ROWS_FOR_FINE_TREES:
+        return trials.run(small)
+    leaves = int(np.clip(rows // 200, 24, 96))
+    fine = trials.run(small | {"num_leaves": leaves, "min_data_in_leaf": 5, "lambda_l2": 0.2})
+    return min(trials.run(small, rival=fine.weighted_loss * (1 + IMITATION)), fine, key=attrgetter("loss"))
+
+
+def best_of_all(trials: Trials, small: dict[str, Any]) -> Trial:
+    """Weights do harm where they take honest but hard rows for wrong ones, mostly in a rare class of two."""
+    weighted, unweighted = best_weighted(trials, small), replace(trials, trusts=np.ones_like(trials.trusts))
+    shapes = [small | PLAIN_TREES]
+    if weighted.parameters != small and small["objective"] == "binary":
+        shapes.append(weighted.parameters)
+    plain = min(map(unweighted.run, shapes), key=attrgetter("loss"))
+    return plain if plain.loss < weighted.loss * (1 - CLEAR_GAIN) else weighted
