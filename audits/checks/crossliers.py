@@ -11,6 +11,7 @@ from audits.records import Records
 from audits.results import Figure, Finding, Guide, Listing, Result, Skip
 from audits.verdicts import as_hex, attach, corrections
 from expectations.names import counted, listed
+from expectations.parsing.flags import meaning
 from riskmodels.crossliers import Crossliers, UnusableCategory
 from riskmodels.crossliers.assessment import RARE_WITNESSES
 from riskmodels.metrics.diagnostics import rate_estimate
@@ -36,7 +37,7 @@ def check(evidence: Evidence) -> Result:
     assumptions = [
         "A high score is a lead, not an accusation: an honest record can be unusual.",
         "Most records are right. A falsehood that all similar records share looks normal.",
-        f'The list is only as good as the features are at predicting "{doubted_column(records)}": {_skill(found)}.',
+        f'The queue is only as good as the features are at predicting "{doubted_column(records)}": {_skill(found)}.',
     ]
     return Result(main.summary, tuple(findings), tuple(exhibits), tuple(assumptions), _omitted(records), queue)
 
@@ -47,20 +48,29 @@ def _find(records: Records) -> Crossliers:
         raise Skip("There is nothing to doubt. Add `category: COLUMN` or `outcome: COLUMN` under `columns`.")
     if not features:
         raise Skip(f'No feature is left by which to judge "{column}". List some under `columns.features`.')
-    outcome = pd.Series(records.outcome, index=records.frame.index).map({0: "no", 1: "yes"})
-    declared = records.frame[column] if records.roles.category else outcome
+    declared = records.frame[column] if records.roles.category else _outcome_in_words(records)
     try:
         return Crossliers.find(records.frame[features], declared, groups=records.units, random_state=records.spec.seed)
     except UnusableCategory as error:
         raise Skip(f'"{column}" cannot be judged. {error} Check `category` and `entity` under `columns`.') from None
 
 
+def _outcome_in_words(records: Records) -> pd.Series:
+    """As the spec spells it, since "yes" tells an inspector little where the file says "Failed", or even "No"."""
+    positive = records.roles.positive.get(records.roles.outcome or "", "yes")
+    words = {1: "yes", 0: "no"} if meaning(positive) == "yes" else {1: positive, 0: f"not {positive}"}
+    return pd.Series(records.outcome, index=records.frame.index).map(words)
+
+
 def _main_finding(records: Records, found: Crossliers, queued: int) -> Finding:
     column, rows, auc = doubted_column(records), len(found.positions), found.assessment.overall_auc
     evidence = {"rows": rows, "queued": queued, "auc": auc.value, "auc_low": auc.low, "auc_high": auc.high}
     if found.assessment.weak:
-        summary = f'The features predict "{column}" too poorly for the list to mean anything ({_skill(found)}).'
-        action = f'Do not send inspectors by this list. Add features that bear on "{column}", or more rows.'
+        summary = (
+            f'The features predict "{column}" too poorly for the queue for inspectors to mean anything '
+            f"({_skill(found)})."
+        )
+        action = f'Do not send inspectors by this queue. Add features that bear on "{column}", or more rows.'
         return Finding("weak_predictor", "info", column, summary, action, evidence)
     which = f'whose "{column}" ' + ("fits their other values least" if records.roles.category else "is most surprising")
     summary = (
@@ -85,7 +95,7 @@ def _level_findings(records: Records, found: Crossliers) -> list[Finding]:
         levels, rows = int(rare.sum()), int(rare[assessment.rows.labels].sum())
         summary = (
             f'"{column}" has {counted(levels, "level")} ({counted(rows, "row")}) too rare to judge a record by. '
-            "The queue marks their records as rare, not as inconsistent."
+            "Any of their records in the queue are marked as rare, not as inconsistent."
         )
         action = "Look for misspelt levels, and merge small levels that belong together."
         findings.append(Finding("rare_levels", "info", column, summary, action, {"levels": levels, "rows": rows}))

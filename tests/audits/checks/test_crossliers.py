@@ -178,3 +178,19 @@ def test_a_date_far_in_the_future_can_be_a_reason():
 def test_a_level_that_few_entities_declare_is_not_said_to_have_few_rows():
     frame = transports(600)[0].assign(firm=np.arange(600) % 2)
     assert run(frame, entity="firm").product["reasons"].str.contains("rows come from only 2 entities").all()
+
+
+def test_reasons_cite_no_feature_that_is_noise(planted):
+    frame, false, _ = planted
+    rng = np.random.default_rng(1)
+    noise = {f"noise{count}": [f"n{each}" for each in rng.integers(count, size=len(frame))] for count in (40, 200)}
+    queue = run(frame.assign(**noise)).product
+    assert queue["reasons"].str.contains("noise|hour").mean() < 0.05
+    assert queue["reasons"][false[queue["row"] - 1]].str.contains("weight is").all()
+
+
+def test_a_surprising_outcome_is_spelled_as_in_the_file(planted):
+    frame = planted[0].assign(violation=np.where(planted[0]["waste"] == "paper", "No", "Yes"))
+    queue = run(frame.drop(columns="waste"), category=None, outcome={"column": "violation", "positive": "No"}).product
+    assert list(queue["declared"] == "No") == list(frame["violation"][queue["row"] - 1] == "No")
+    assert (queue["declared"] == "No").any()
