@@ -28,12 +28,13 @@ def check(evidence: Evidence) -> Result:
     found, attached = _find(records), attach(records, verdicts)
     which = shortlist(found, attached["position"].to_numpy())
     queue, main = build_queue(records, found, which), _main_finding(records, found, len(which))
-    findings, exhibits = [main, *_level_findings(records, found)], _scores_by_level(found, queue)
+    vague = _vague_levels(found)
+    findings, exhibits = [main, *_level_findings(records, found, queue, vague)], _scores_by_level(found, queue)
     if not (settled := _settled(records, verdicts, attached)).empty:
         findings.append(_hit_rate(records, settled, attached))
-        exhibits.append(_hit_rate_by_score(settled))
+        exhibits.append(_hit_rate_by_score(settled, vague))
     if not queue.empty:
-        exhibits.append(_top_of(queue))
+        exhibits.append(_top_of(queue, vague))
     assumptions = [
         "A high score is a lead, not an accusation: an honest record can be unusual.",
         "Most records are right. A falsehood that all similar records share looks normal.",
@@ -88,7 +89,14 @@ def _skill(found: Crossliers) -> str:
     return f"AUC {auc.value:.2f}, about {auc.low:.2f} to {auc.high:.2f}, where 0.5 is chance"
 
 
-def _level_findings(records: Records, found: Crossliers) -> list[Finding]:
+def _vague_levels(found: Crossliers) -> list[str]:
+    """Levels that cannot be recognised although others can. Their records score high, true or false: weak leads."""
+    assessment = found.assessment
+    vague = assessment.vague & (assessment.rows.witnesses >= RARE_WITNESSES)
+    return [] if assessment.weak else [found.levels[level] for level in np.flatnonzero(vague)]
+
+
+def _level_findings(records: Records, found: Crossliers, queue: pd.DataFrame, vague: list[str]) -> list[Finding]:
     assessment, column, findings = found.assessment, records.roles.category, []
     rare = assessment.rows.witnesses < RARE_WITNESSES
     if column and rare.any():
@@ -99,13 +107,16 @@ def _level_findings(records: Records, found: Crossliers) -> list[Finding]:
         )
         action = "Look for misspelt levels, and merge small levels that belong together."
         findings.append(Finding("rare_levels", "info", column, summary, action, {"levels": levels, "rows": rows}))
-    vague = [found.levels[level] for level in np.flatnonzero(assessment.vague & ~rare)]
-    if column and vague and not assessment.weak:
+    if column and vague:
         summary = (
             f'Records that declare {listed(vague)} as their "{column}" look much like all others, '
-            "so their order in the queue means little."
+            "so they score high whether true or false. The queue marks them as weak leads, "
+            f"and holds {queue['declared'].isin(vague).sum():,}."
         )
-        action = "Inspect a few at random: such a level is a catch-all, or not told by these features, or often false."
+        action = (
+            "Inspect a few: such a level is a catch-all, or not told by these features, or often false. "
+            "If those are right, filter the queue by the other categories."
+        )
         findings.append(Finding("vague_levels", "info", column, summary, action, {"levels": vague}))
     return findings
 
@@ -130,10 +141,13 @@ def _scores_by_level(found: Crossliers, queue: pd.DataFrame) -> list[Figure | Li
     return [Figure("intervals", "Scores by category", frame, caption, "Score in bits", guides=(guide,))]
 
 
-def _top_of(queue: pd.DataFrame) -> Listing:
+def _top_of(queue: pd.DataFrame, vague: list[str]) -> Listing:
     headings = {"row": "Row", "id": "Id", "score": "Score", "reasons": "Why"}
-    top = queue.head(ROWS_LISTED)[list(headings)].dropna(axis=1, how="all").rename(columns=headings)
+    weak_last = queue.sort_values("declared", key=lambda declared: declared.isin(vague), kind="stable")
+    top = weak_last.head(ROWS_LISTED)[list(headings)].dropna(axis=1, how="all").rename(columns=headings)
     caption = "crossliers.csv and the review app hold the whole queue."
+    if vague:
+        caption += " Here, weak leads come after all others."
     return Listing("The top of the queue", top, caption, {"Score": "decimal"}, holds_rows=True)
 
 
@@ -161,15 +175,18 @@ def _hit_rate(records: Records, settled: pd.DataFrame, attached: pd.DataFrame) -
     return Finding("hit_rate", "info", doubted_column(records), summary, action, hits | {"corrected": applied})
 
 
-def _hit_rate_by_score(settled: pd.DataFrame) -> Figure:
-    scores, count = settled["score"].astype(float), int(np.clip(len(settled) // VERDICTS_A_BAND, 1, MOST_BANDS))
-    bands = [
-        {
-            "y": f"{between(band['score'].min(), band['score'].max(), 'decimal')} bits ({len(band):,} judged)",
-            **_confirmed(band),
-        }
-        for _, band in settled.groupby(np.ceil(scores.rank(ascending=False, pct=True) * count))
+def _hit_rate_by_score(settled: pd.DataFrame, vague: list[str]) -> Figure:
+    """Weak leads have a band of their own, or a catch-all level would make the top of the queue look worthless."""
+    weak = settled["declared"].isin(vague)
+    scores = settled["score"][~weak].astype(float)
+    count = int(np.clip(len(scores) // VERDICTS_A_BAND, 1, MOST_BANDS))
+    named = [
+        (f"{between(band['score'].min(), band['score'].max(), 'decimal')} bits", band)
+        for _, band in settled[~weak].groupby(np.ceil(scores.rank(ascending=False, pct=True) * count))
     ]
+    if weak.any():
+        named.append(("Weak leads, at any score", settled[weak]))
+    bands = [{"y": f"{name} ({len(band):,} judged)", **_confirmed(band)} for name, band in named]
     frame = pd.DataFrame(bands).rename(columns={"rate": "x"})[["y", "x", "low", "high"]]
     caption = "With 95% intervals, by the score that a record had when it was judged. Unsure verdicts are left out."
     return Figure("intervals", "Hit rate by score", frame, caption, "Confirmed as wrong", x_format="percent")

@@ -96,10 +96,19 @@ def test_says_when_the_features_predict_too_poorly(rows):
 def test_a_catch_all_level_is_named_and_leaves_room_for_the_false(planted):
     frame, false, _ = planted
     other = ~false & (np.random.default_rng(1).random(len(frame)) < 0.25)
-    result = run(frame.assign(waste=frame["waste"].mask(other, "other")))
+    frame = frame.assign(waste=frame["waste"].mask(other, "other"))
+    result = run(frame)
     assert by_code(result)["vague_levels"].evidence == {"levels": ["other"]}
     assert set(frame["id"][false]) <= set(result.product["id"])
     assert set(result.product.loc[result.product["caution"] != "", "declared"]) == {"other"}
+    assert false[result.exhibits[-1].frame["Row"] - 1].all()
+
+    judged = result.product[lambda queue: false[queue["row"] - 1] | (queue["declared"] == "other")]
+    verdicts = verdicts_on(judged, np.where(judged["declared"] == "other", "correct", "confirmed"))
+    bands = run(frame, verdicts).exhibits[1].frame
+    assert set(bands["x"][:-1]) == {1.0}
+    assert bands["y"].iloc[-1].startswith("Weak leads") and bands["x"].iloc[-1] == 0
+    assert len(run(frame, verdicts[verdicts["declared"] == "other"]).exhibits[1].frame) == 1
 
 
 def test_a_record_shows_whose_it_is_and_its_exact_values(planted):
