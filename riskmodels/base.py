@@ -27,8 +27,9 @@ def check_aligned(X: Any, **others: Any) -> None:
 
 def classes_of(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The distinct classes, and each row's position among them."""
+    has_gaps = np.any(pd.isna(np.asarray(y, dtype=object)))  # In a list of words, NumPy would read NaN as "nan".
     y = column_or_1d(y, warn=True)
-    if len(y) == 0 or pd.isna(y).any():
+    if len(y) == 0 or has_gaps:
         raise ValueError("y is empty or contains NaN. Drop the rows without an outcome, or use SelectiveRiskModel.")
     y = pd.Series(y).infer_objects().to_numpy()
     check_classification_targets(y)

@@ -43,3 +43,8 @@ def test_a_group_stays_in_one_fold():
     folds = assign_folds(np.arange(200) % 2, 5, groups=groups, random_state=0)
     assert (pd.Series(folds).groupby(groups).nunique() == 1).all()
     assert np.bincount(folds).tolist() == [40] * 5
+
+
+def test_a_gap_in_a_list_of_words_is_no_class():
+    with pytest.raises(ValueError, match="contains NaN"):
+        BoostedClassifier().fit(np.arange(5.0)[:, None], ["a", "b", np.nan, "a", "b"])
