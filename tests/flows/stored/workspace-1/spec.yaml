@@ -1,0 +1,6 @@
+columns:
+  category: branch
+  id: loan
+  outcome: default
+data: data.csv
+name: loans
