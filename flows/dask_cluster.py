@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+import dask.array  # noqa: F401  A worker must have it whole before two stages run: see import_stages.
 import scipy.linalg  # noqa: F401  It has its own BLAS, whose threads can be limited only once it is loaded.
 from distributed import get_worker
 from distributed.comm import CommClosedError

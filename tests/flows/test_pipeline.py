@@ -1,6 +1,8 @@
 """Whole audits without servers, through the notebook call."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -120,3 +122,19 @@ def test_a_result_displays_itself_and_needs_no_outcome():
     assert not failed(result)
     assert result._repr_html_().startswith("<iframe")
     assert "outcome" in dict(pd.DataFrame(result.to_dict()["skipped"]).to_numpy())["candidate:boosted"]
+
+
+def test_the_sampler_imports_no_array_library_while_other_stages_run():
+    program = """
+import sys
+from audits.spec import Spec
+from flows.pipeline import import_stages
+import_stages(Spec(name="a", data="a.csv", columns={"decision": "tested", "outcome": "ill"}))
+before = set(sys.modules)
+import xarray
+xarray.Dataset({"a": ("draw", [1.0])}).mean()
+print(*set(sys.modules) - before)
+"""
+    assert (
+        "dask" not in subprocess.run([sys.executable, "-c", program], capture_output=True, check=True, text=True).stdout
+    )
