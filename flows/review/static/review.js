@@ -23,7 +23,7 @@ document.addEventListener("keydown", (event) => {
   const typing = focused.matches("input:not([type=radio]), select, textarea");
   const hasOwnMeaning =
     (event.key === "Enter" && focused.matches("a, button")) ||
-    (event.key.startsWith("Arrow") && focused.matches("[type=radio]"));
+    (["ArrowUp", "ArrowDown"].includes(event.key) && focused.matches("[type=radio]"));
   if (typing || hasOwnMeaning) return;
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   const control = [...document.querySelectorAll("[data-key]")].find((element) => element.dataset.key === key);
