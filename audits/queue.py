@@ -50,7 +50,7 @@ def build_queue(records: Records, found: Crossliers, which: np.ndarray) -> pd.Da
     labels, context = assessment.rows.labels, filter(None, [records.roles.entity, records.roles.time])
     writer = _Writer(
         found,
-        [Profile.of(values, labels) for _, values in found.features.items()],
+        [Profile.of(_in_words(records, values), labels) for _, values in found.features.items()],
         [Profile.of(records.frame[name].iloc[found.positions], labels) for name in context],
         records.frame[records.roles.id].to_numpy(dtype=object, na_value=None) if records.roles.id else None,
         np.argsort(-reasons.relevance, kind="stable")[:MOST_VALUES].tolist(),
@@ -68,6 +68,10 @@ def build_queue(records: Records, found: Crossliers, which: np.ndarray) -> pd.Da
         score=assessment.directed[which].round(3),
     )
     return queue[list(QUEUE_COLUMNS)]
+
+
+def _in_words(records: Records, values: pd.Series) -> pd.Series:
+    return values.map({0: "no", 1: "yes"}) if records.table.rules[str(values.name)].yes_no else values
 
 
 @dataclass(frozen=True)

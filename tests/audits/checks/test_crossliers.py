@@ -59,6 +59,12 @@ def test_reasons_agree_with_the_table(planted):
         assert frame["weight"][other["row"] - 1] == float(other["values"]["weight"]) > 30
 
 
+def test_a_flag_reads_as_yes_or_no():
+    frame, _ = transports()
+    frame["sealed"] = np.where(frame["weight"] > 30, "Y", "N")
+    assert run(frame).product["values"][0]["sealed"] == "yes"
+
+
 def test_rows_appear_only_in_the_listing_that_says_so(planted):
     _, _, result = planted
     public = [each.frame.to_string() for each in result.exhibits if not getattr(each, "holds_rows", False)]
