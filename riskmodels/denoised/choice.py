@@ -10,6 +10,9 @@ from riskmodels.denoised.trials import Trial, Trials
 
 FEWEST_ROWS_FOR_FINE_TREES = 1000
 PLAIN_TREES = {"num_leaves": 31, "lambda_l2": 0.2, "feature_fraction": 1.0}
+PLAIN_ROUNDS = 80
+"""On a fold; that is LightGBM's default of 100 on all rows."""
+FEW_ROWS = 5000
 IMITATION = 0.01
 """The share of the weighted loss that fine trees may gain merely by imitating the weights."""
 CLEAR_GAIN = 0.005
@@ -28,8 +31,11 @@ def best_weighted(trials: Trials, small: dict[str, Any]) -> Trial:
 def best_of_all(trials: Trials, small: dict[str, Any]) -> Trial:
     """Weights do harm where they take honest but hard rows for wrong ones, mostly in a rare class of two."""
     weighted, unweighted = best_weighted(trials, small), replace(trials, trusts=np.ones_like(trials.trusts))
-    shapes = [small | PLAIN_TREES]
-    if weighted.parameters != small and small["objective"] == "binary":
-        shapes.append(weighted.parameters)
-    plain = min(map(unweighted.run, shapes), key=attrgetter("loss"))
+    tried, binary = [unweighted.run(small | PLAIN_TREES)], small["objective"] == "binary"
+    if binary and weighted.parameters != small:
+        tried.append(unweighted.run(weighted.parameters))
+    if binary and len(trials.labels) < FEW_ROWS:
+        # On few rows trees grow overconfident, which calibration mends, long before their ranking stops improving.
+        tried.append(unweighted.run(small | PLAIN_TREES, fewest_rounds=PLAIN_ROUNDS))
+    plain = min(tried, key=attrgetter("loss"))
     return plain if plain.loss < weighted.loss * (1 - CLEAR_GAIN) else weighted

@@ -55,15 +55,16 @@ class Trials:
     trusts: np.ndarray
     most_rounds: int
 
-    def run(self, parameters: dict[str, Any], rival: float = np.inf) -> Trial:
+    def run(self, parameters: dict[str, Any], rival: float = np.inf, fewest_rounds: int = 1) -> Trial:
         """Boost all folds in step, while that promises to lower the weighted loss and to beat the rival's."""
         boosters = [lightgbm.Booster(parameters, known).add_valid(held, "held") for known, held in self._parts]
         losses: list[float] = []
-        while len(losses) < self.most_rounds and _promising(losses, rival):
+        while len(losses) < self.most_rounds and (len(losses) < fewest_rounds or _promising(losses, rival)):
             for booster in boosters:
                 booster.update()
             losses.append(float(np.mean([booster.eval_valid()[0][2] for booster in boosters])))
-        rounds = int(np.argmin(losses)) + 1
+        too_early = min(fewest_rounds, len(losses)) - 1
+        rounds = too_early + int(np.argmin(losses[too_early:])) + 1
         link, loss = self._calibrate(boosters, rounds)
         on_all_rows = min(self.most_rounds, rounds * FOLDS // (FOLDS - 1))
         return Trial(parameters, self.trusts.mean(axis=0), on_all_rows, link, min(losses), loss)
