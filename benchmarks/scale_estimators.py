@@ -2,6 +2,7 @@
 
 import json
 import sys
+from statistics import median
 
 import lightgbm
 
@@ -9,6 +10,8 @@ import riskmodels
 from benchmarks.harness import forget_peak, peak_gigabytes, timed
 from benchmarks.permits import ANCHORS, TABLES, permits
 from expectations import detect_shift, mcar_test
+
+SHORT_SECONDS = 4
 
 
 def estimators(name):
@@ -37,8 +40,12 @@ def estimators(name):
 
 
 def measured(work):
+    """One turn of a short job is mostly noise, so that gets the median of three."""
     forget_peak()
-    return timed(work).wall, peak_gigabytes()
+    turns = [timed(work).wall]
+    if turns[0] < SHORT_SECONDS:
+        turns += [timed(work).wall, timed(work).wall]
+    return median(turns), peak_gigabytes()
 
 
 if __name__ == "__main__":

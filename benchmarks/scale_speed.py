@@ -20,7 +20,7 @@ COMMANDS = {
     "run": ["--fail-on", "critical"],
     "score": ["data.csv", "-o", "risks.csv"],
 }
-MOST_GROWTH = [("2,000", "20,000", 12), ("20,000", "200,000", 12), ("200,000", "1,000,000", 6)]
+TENFOLD = [("2,000", "20,000"), ("20,000", "200,000"), ("100,000", "1,000,000")]
 
 
 def write(name, folder):
@@ -73,11 +73,11 @@ def main():
             ["seconds", "GB", "ratio"],
         )
         print(f"\n{TABLES[name]}\n{results[name].to_string(float_format='{:.3f}'.format)}", flush=True)
-    for small, large, most in MOST_GROWTH:
+    for small, large in TENFOLD:
         for column in ("seconds", "GB") if small in results and large in results else ():
             growth = (results[large][column] / results[small][column]).drop("LightGBM", errors="ignore")
             what = f"worst growth in {column} from {small} to {large} rows ({growth.idxmax()})"
-            report(what, growth.max(), at_most=most)
+            report(what, growth.max(), at_most=12)
     if "1,000,000" in results:
         report("a million rows audited, GB", results["1,000,000"].loc["run", "GB"], at_most=8)
 
