@@ -13,6 +13,9 @@ from riskmodels.folds import assign_folds
 
 MIN_ROWS_TO_STOP_EARLY = 200
 ROUNDS_ON_TINY_TABLES = 50
+AMPLE_CASES = 50_000
+"""With so many of the rarer outcome, a tenth more rows is not worth a second fit."""
+MOST_UNUSED = 0.12
 
 
 class BoostedClassifier(TableClassifier):
@@ -22,6 +25,7 @@ class BoostedClassifier(TableClassifier):
     ----------
     n_estimators : int
         The most trees to grow. The number used is chosen on a fifth of the rows; the model is then refitted on all.
+        From 50,000 rows of each outcome it is chosen on a tenth, and there is no second fit.
     learning_rate, num_leaves
         As in LightGBM.
     n_jobs : int
@@ -105,7 +109,8 @@ class BoostedClassifier(TableClassifier):
 
     def _boost(self, codes: np.ndarray, labels: np.ndarray, weight: np.ndarray, groups: Any) -> lightgbm.Booster:
         parameters, dataset = self._parameters(), self._dataset(codes, labels, weight)
-        held = assign_folds(labels, 5, groups=groups, random_state=parameters["seed"]) == 0
+        ample = np.bincount(labels, np.minimum(weight, 1)).min() >= AMPLE_CASES
+        held = assign_folds(labels, 10 if ample else 5, groups=groups, random_state=parameters["seed"]) == 0
         if len(labels) < MIN_ROWS_TO_STOP_EARLY or held.all():
             return lightgbm.train(parameters, dataset, min(self.n_estimators, ROUNDS_ON_TINY_TABLES))
         stopped = lightgbm.train(
@@ -115,6 +120,9 @@ class BoostedClassifier(TableClassifier):
             valid_sets=[subset(dataset, held)],
             callbacks=[lightgbm.early_stopping(20, verbose=False, min_delta=1e-5)],
         )
+        # One large group can make the held rows far more than a tenth.
+        if ample and held.mean() < MOST_UNUSED:
+            return stopped
         return lightgbm.train(parameters, dataset, stopped.best_iteration)
 
     def _state(self) -> dict[str, Any]:

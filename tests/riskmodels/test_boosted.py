@@ -48,3 +48,13 @@ def test_a_group_stays_in_one_fold():
 def test_a_gap_in_a_list_of_words_is_no_class():
     with pytest.raises(ValueError, match="contains NaN"):
         BoostedClassifier().fit(np.arange(5.0)[:, None], ["a", "b", np.nan, "a", "b"])
+
+
+def test_a_large_table_is_fitted_once_and_stored_as_it_scores():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=110_000)})
+    model = BoostedClassifier(random_state=0).fit(X, X["x"] + rng.logistic(size=len(X)) > 0)
+    risk = model.predict_proba(X)[:, 1]
+    assert model.booster_.best_iteration == model.booster_.num_trees()
+    assert np.abs(risk - 1 / (1 + np.exp(-X["x"]))).mean() < 0.01
+    assert (BoostedClassifier.from_data(model.to_data()).predict_proba(X)[:, 1] == risk).all()
