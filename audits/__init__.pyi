@@ -1,1 +1,1 @@
-from .departures import policy_departures as policy_departures
+from .checks.testing_policy.departures import policy_departures as policy_departures

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from audits.history import History
-from audits.records import Records
+from audits.data.history import History
+from audits.data.records import Records
 
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel

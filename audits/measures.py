@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import stdtrit
 from sklearn.metrics import brier_score_loss, log_loss
 
-from audits.records import Records
+from audits.data.records import Records
 from riskmodels.metrics.diagnostics import MIN_CASES
 from riskmodels.metrics.parity import Parity, parity
 from riskmodels.metrics.ranking import Estimate, auc_difference, auc_estimate

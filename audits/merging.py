@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from audits.results import Finding
-from expectations.names import listed
+from expectations.messages import listed
 
 MOST_OF_A_KIND = {"info": 20, "warning": 8, "critical": 12}
 

@@ -7,11 +7,11 @@ from sklearn.pipeline import make_pipeline
 
 from audits.catalogue import RECIPES
 from audits.checks import stability
+from audits.data.loading import load_table
+from audits.data.records import Records
 from audits.evidence import Evidence
-from audits.fitting import fit_candidate
-from audits.loading import load_table
-from audits.records import Records
 from audits.spec import load_spec
+from audits.training.fitting import fit_candidate
 from benchmarks.harness import reference_folder, report
 from riskmodels import BoostedClassifier, CounterfactualClassifier, CounterfactualFeatures
 from riskmodels.metrics.ranking import auc_difference, auc_estimate

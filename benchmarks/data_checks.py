@@ -6,9 +6,9 @@ The rows are real, with their skew, gaps and rare levels. Their months and outco
 import numpy as np
 
 from audits.checks import contract, leakage, missingness, shift
+from audits.data.loading import load_table
+from audits.data.records import Records
 from audits.evidence import Evidence
-from audits.loading import load_table
-from audits.records import Records
 from audits.spec import Spec
 from benchmarks.harness import reference_table, report
 

@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.special import expit
 
 from audits.checks import fairness
+from audits.data.loading import load_table
+from audits.data.records import Records
 from audits.evidence import Evidence
-from audits.loading import load_table
-from audits.records import Records
 from audits.spec import Spec
 from benchmarks.harness import report
 

@@ -13,7 +13,7 @@ from benchmarks.commands import RISKSCOPE, Measure, floor, measure
 from benchmarks.harness import report
 from benchmarks.permits import ANCHORS, ROLES, TABLES, permits
 from benchmarks.scale_servers import measure_review, measure_served
-from flows.export import write_csv
+from flows.scoring.export import write_csv
 
 COMMANDS = {
     "check": ["--fail-on", "critical"],

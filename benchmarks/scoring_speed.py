@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from audits.loading import load_table
+from audits.data.loading import load_table
 from audits.spec import load_spec
 from benchmarks.harness import report, timed
-from flows.export import write_csv
 from flows.model_package import save_model
-from flows.registry import open_registry
-from flows.workspace import Workspace
+from flows.scoring.export import write_csv
+from flows.tracking.registry import open_registry
+from flows.workspace.layout import Workspace
 from riskmodels import BoostedClassifier
 
 ROWS, TRAINING_ROWS, NUMBERS, CATEGORIES = 1_000_000, 20_000, 24, 6
@@ -41,7 +41,7 @@ lightgbm.Booster(model_str=stored["state"]["trees"]).predict(features).tofile("d
 """,
 }
 OURS = {
-    "imports": "from audits.spec import load_spec; from flows.scoring import score_file",
+    "imports": "from audits.spec import load_spec; from flows.scoring.files import score_file",
     "work": 'score_file("model", 1, load_spec("spec.yaml"), "rows.csv", "scores.csv")',
 }
 COMMAND = {

@@ -9,8 +9,8 @@ from itertools import product
 
 import numpy as np
 
-from audits.departures import FLAGS, review
-from audits.policy.words import withheld_finding
+from audits.checks.testing_policy.departures import FLAGS, review
+from audits.checks.testing_policy.words import withheld_finding
 from benchmarks.harness import report
 from riskmodels import SelectiveRiskModel
 from riskmodels.simulate import simulate_testing

@@ -1,4 +1,4 @@
 from .missingness.little import littles_test as littles_test
 from .missingness.permutation import mcar_test as mcar_test
-from .reading import read_table as read_table
+from .reading.reader import read_table as read_table
 from .shift.detection import detect_shift as detect_shift

@@ -11,9 +11,9 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from scipy.stats import hypergeom
 
+from expectations.reading.table import Table
 from expectations.roles import Roles
 from expectations.shares import MIN_SIZE
-from expectations.table import Table
 
 ROWS_SHOWN = 5
 CLAUSES_PER_SUITE = 12

@@ -19,19 +19,19 @@ from prefect.states import Completed, Crashed, Failed, State
 from audits.evidence import Evidence
 from audits.spec import Spec, load_spec
 from expectations.errors import InputError
-from expectations.names import printable
+from expectations.messages import printable
+from flows.commands.terminal import summary
 from flows.errors import ServiceError
+from flows.execution.prefect_stages import prefect_stages
 from flows.intake import read_evidence
-from flows.mlflow_store import open_mlflow
-from flows.notifications import Audience, notify
 from flows.pipeline import begin
-from flows.prefect_stages import prefect_stages
-from flows.registry import open_registry
 from flows.retraining import Stores, conduct, import_everything, is_unchanged, recall, review_database
 from flows.review.store import ReviewStore
-from flows.terminal import summary
-from flows.tracking import Experiment
-from flows.workspace import Workspace
+from flows.serving.notifications import Audience, notify
+from flows.tracking.experiment import Experiment
+from flows.tracking.registry import open_registry
+from flows.tracking.store import open_mlflow
+from flows.workspace.layout import Workspace
 
 ALREADY_READ: ContextVar[tuple[str | None, Evidence] | None] = ContextVar("already_read", default=None)
 """The command line reads the data before any server starts, against the baseline with this id, and leaves it here."""

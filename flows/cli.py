@@ -11,10 +11,10 @@ from typing import Annotated, NoReturn
 import typer
 
 from expectations.errors import InputError
-from expectations.names import printable
+from expectations.messages import printable
 from flows.commands import assurance, auditing, champion, serving
+from flows.commands.options import SERVICE_FAILED, UNUSABLE_INPUT
 from flows.errors import ServiceError
-from flows.options import SERVICE_FAILED, UNUSABLE_INPUT
 from flows.review.commands import review, user
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -4,17 +4,17 @@ from pathlib import Path
 
 import pandas as pd
 
+from audits.data.history import History
+from audits.data.loading import load_table
+from audits.data.records import Records
 from audits.evidence import Evidence
-from audits.history import History
-from audits.loading import load_table
 from audits.measures import has_both_outcomes
-from audits.records import Records
-from audits.selection import check_constraints
 from audits.spec import Spec, load_spec
+from audits.training.selection import check_constraints
 from expectations.errors import InputError
-from expectations.table import Table
-from flows.baseline import Baseline, Baselines
-from flows.workspace import Workspace
+from expectations.reading.table import Table
+from flows.workspace.baseline import Baseline, Baselines
+from flows.workspace.layout import Workspace
 
 
 def read_evidence(spec: Spec, data: Path | pd.DataFrame | None = None, baseline: Baseline | None = None) -> Evidence:

@@ -16,9 +16,9 @@ import pandas as pd
 import yaml
 
 from expectations.errors import InputError
-from expectations.options import ReadOptions
-from expectations.replay import Replay
-from expectations.table import ColumnRule
+from expectations.reading.options import ReadOptions
+from expectations.reading.replay import Replay
+from expectations.reading.table import ColumnRule
 from riskmodels.base import TableClassifier
 
 if TYPE_CHECKING:

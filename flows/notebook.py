@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 
 from audits.audit import Audit
-from audits.findings_json import findings_json
-from audits.queue import CSV_COLUMNS
+from audits.checks.crossliers.queue import CSV_COLUMNS
+from audits.report.findings_json import findings_json
 from audits.spec import load_spec, parse_spec
+from flows.commands.terminal import summary
+from flows.execution.stages import DirectStages
 from flows.intake import read_evidence
 from flows.pipeline import audit_models, begin, check_data, crossliers_of
-from flows.stages import DirectStages
-from flows.terminal import summary
 
 
 @dataclass(frozen=True, repr=False)

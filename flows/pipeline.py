@@ -11,7 +11,7 @@ from audits.catalogue import CHECKS, RECIPES, import_ahead, run_check
 from audits.evidence import Evidence
 from audits.results import Section
 from audits.spec import Spec
-from flows.stages import Pending, Stages
+from flows.execution.stages import Pending, Stages
 
 
 def begin(evidence: Evidence) -> Audit:
@@ -32,8 +32,8 @@ def check_data(stages: Stages, audit: Audit) -> Audit:
 
 def audit_models(stages: Stages, audit: Audit) -> Audit:
     """All that follows the data checks."""
-    from audits.contest import hold_contest
-    from audits.fitting import fit_candidate, fit_selection, fit_training_selection
+    from audits.training.contest import hold_contest
+    from audits.training.fitting import fit_candidate, fit_selection, fit_training_selection
 
     import_stages(audit.evidence.records.spec)
     evidence = stages.start("Split", _without_leaks, audit.evidence, audit.section("leakage"))

@@ -15,22 +15,22 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from audits.audit import Audit
 from audits.catalogue import CHECKS, attempt
+from audits.data.history import Champion
 from audits.evidence import Evidence
-from audits.findings_json import read_findings
-from audits.history import Champion
+from audits.report.findings_json import read_findings
 from audits.results import Section
 from expectations.errors import InputError
-from flows.baseline import Baseline
 from flows.errors import ServiceError, cause_of, stored
+from flows.execution.stages import Stages
 from flows.model_package import load_model
 from flows.pipeline import audit_models, check_data, crossliers_of, import_stages
-from flows.registry import Registry
+from flows.progress import progress
 from flows.review.store import ReviewStore
-from flows.run_folder import FINDINGS, RunFolder, draw_drift_report
-from flows.stages import Stages
-from flows.terminal import progress
-from flows.tracking import Experiment
-from flows.workspace import Workspace
+from flows.tracking.experiment import Experiment
+from flows.tracking.registry import Registry
+from flows.workspace.baseline import Baseline
+from flows.workspace.layout import Workspace
+from flows.workspace.run_folder import FINDINGS, RunFolder, draw_drift_report
 
 INPUTS = "inputs_digest"
 DRIFT_REPORT = replace(CHECKS["shift"], name="drift_report", title="Evidently's report")

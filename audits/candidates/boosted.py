@@ -1,6 +1,6 @@
 """The plain candidate, which learns from observed outcomes alone."""
 
-from audits.training import Fit, Training
+from audits.training.samples import Fit, Training
 from riskmodels import BoostedClassifier
 
 

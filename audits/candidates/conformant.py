@@ -1,6 +1,6 @@
 """A logistic regression that gives its expected prediction where values are missing."""
 
-from audits.training import Fit, Training
+from audits.training.samples import Fit, Training
 from riskmodels import ConformantClassifier
 
 

@@ -1,6 +1,6 @@
 """The candidate that gives less weight to outcomes that look wrong. It learns from observed outcomes alone."""
 
-from audits.training import Fit, Training
+from audits.training.samples import Fit, Training
 from riskmodels import DenoisedClassifier
 
 

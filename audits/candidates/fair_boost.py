@@ -1,7 +1,7 @@
 """Boosting with a penalty on the gap between groups' scores."""
 
-from audits.fairness.frontier import put_forward, sample_with_groups
-from audits.training import Fit, Training
+from audits.training.frontier import put_forward, sample_with_groups
+from audits.training.samples import Fit, Training
 from riskmodels.fair_boost import FairBoostClassifier
 
 

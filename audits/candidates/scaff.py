@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from audits.fairness.frontier import put_forward, sample_with_groups
-from audits.training import Fit, Sample, Training
+from audits.training.frontier import put_forward, sample_with_groups
+from audits.training.samples import Fit, Sample, Training
 from riskmodels.folds import assign_folds
 from riskmodels.metrics.parity import trade_off_point
 from riskmodels.scaff import ScaffForestClassifier

@@ -1,7 +1,7 @@
 """The training fit of the selection model, as a candidate in its own right."""
 
 from audits.results import Skip
-from audits.training import Fit, Training
+from audits.training.samples import Fit, Training
 
 
 def fit(training: Training) -> Fit:

@@ -1,7 +1,7 @@
 """The stable features alone: what counterfactual features must improve on."""
 
-from audits.shift.roles import shift_roles
-from audits.training import Fit, Training
+from audits.training.samples import Fit, Training
+from audits.training.shift_roles import shift_roles
 from riskmodels import BoostedClassifier
 
 

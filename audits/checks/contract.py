@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from audits.checks.shift.words import movement_evidence, movement_sentence
+from audits.data.comparison import Comparison, comparison_of
+from audits.data.records import Records
 from audits.evidence import Evidence
 from audits.merging import at_most
-from audits.records import Records
 from audits.results import Finding, Listing, Result, Severity, Skip
-from audits.shift.comparison import Comparison, comparison_of
-from audits.shift.words import movement_evidence, movement_sentence
 from expectations.contract import Violation, content_violations, plausible_range, structure_violations
-from expectations.names import counted, listed
+from expectations.messages import counted, listed
 from expectations.shift.columns import FEWEST_ROWS_TO_NAME, Movement, column_movements
 
 ALPHA = 0.008

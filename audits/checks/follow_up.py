@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from audits.data.records import Records
 from audits.evidence import Candidate, Evidence
-from audits.records import Records
 from audits.results import Figure, Guide, Listing, Result, Skip
 from riskmodels.metrics.diagnostics import MIN_CASES, calibration
 from riskmodels.metrics.ranking import auc_estimate

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from audits.data.records import Records
 from audits.evidence import Evidence
 from audits.formats import percent
 from audits.merging import at_most
-from audits.records import Records
 from audits.results import Figure, Finding, Guide, Result
 from expectations.leakage.columns import (
     FEWEST_OF_A_CLASS,
@@ -18,7 +18,7 @@ from expectations.leakage.columns import (
     strengths,
 )
 from expectations.leakage.rows import copies, identifiers
-from expectations.names import counted, listed
+from expectations.messages import counted, listed
 from riskmodels.metrics.ranking import Estimate, cluster_codes
 
 ENOUGH_OF_THE_RARER = 25_000

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from audits.data.records import Records
 from audits.evidence import Candidate, Evidence
 from audits.formats import with_interval
 from audits.measures import errors_to_be_sure, has_both_outcomes
-from audits.records import Records
 from audits.results import Figure, Finding, Listing, Result, Skip
-from audits.training import require_training
+from audits.training.samples import require_training
 from riskmodels.metrics.ranking import auc, auc_difference
 
 SHARES = (0.0, 0.1, 0.2, 0.4, 0.6)

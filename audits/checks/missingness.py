@@ -5,16 +5,16 @@ from string import ascii_uppercase
 import numpy as np
 import pandas as pd
 
+from audits.data.records import Records
 from audits.evidence import Evidence
 from audits.formats import percent, points
 from audits.merging import at_most
-from audits.records import Records
 from audits.results import Figure, Finding, Listing, Result
+from expectations.messages import counted, listed, shown
 from expectations.missingness.little import littles_test
 from expectations.missingness.permutation import Dependence, McarTest, mcar_test
-from expectations.names import counted, listed, shown
+from expectations.reading.table import ColumnRule
 from expectations.shares import MIN_SIZE, Contrast, compare_shares
-from expectations.table import ColumnRule
 from riskmodels.metrics.ranking import cluster_codes
 
 ALPHA = 0.01

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from audits.evidence import Evidence
-from audits.promotion import barred_features, breaks_limit
 from audits.results import Finding, Result
-from audits.training import require_training
+from audits.training.promotion import barred_features, breaks_limit
+from audits.training.samples import require_training
 
 
 def check(evidence: Evidence) -> Result:

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from audits.data.records import Records
+from audits.data.split import HELD_OUT_SHARE, latest
 from audits.evidence import Candidate, Evidence
 from audits.formats import with_interval
 from audits.measures import auc_on, has_both_outcomes, lead_on
-from audits.records import Records
 from audits.results import Figure, Finding, Guide, Result, Skip
-from audits.shift.roles import shift_roles
-from audits.split import HELD_OUT_SHARE, latest
-from audits.training import require_training
-from expectations.names import listed
+from audits.training.samples import require_training
+from audits.training.shift_roles import shift_roles
+from expectations.messages import listed
 from riskmodels.metrics.ranking import Estimate
 
 TITLES = {"boosted": "All features", "stable_only": "Stable features only", "counterfactual": "Counterfactual features"}

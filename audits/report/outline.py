@@ -4,16 +4,16 @@ import logging
 from dataclasses import dataclass
 
 from audits.audit import Audit
-from audits.changes import WITHOUT_VERDICT, changes
+from audits.data.records import Records
 from audits.formats import day
-from audits.records import Records
+from audits.report.changes import WITHOUT_VERDICT, changes
 from audits.report.figures import Drawing, draw
 from audits.report.glossary import glossary
 from audits.report.listings import TextTable, tabulate
 from audits.report.summary import MODEL_CARD, Headline, Merged, headline, merge, tally
 from audits.results import Figure, Listing, Question, Section
-from expectations.names import counted
-from expectations.parsing.times import PERIOD_NUMBERS
+from expectations.messages import counted
+from expectations.reading.parsing.times import PERIOD_NUMBERS
 
 QUESTIONS: dict[Question, tuple[str, str]] = {
     "data": ("Data", "Can this data be trusted?"),

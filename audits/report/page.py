@@ -12,7 +12,7 @@ from audits.audit import Audit
 from audits.formats import clipped, day
 from audits.report.figures import Drawing
 from audits.report.outline import outline
-from expectations.names import counted, printable
+from expectations.messages import counted, printable
 
 LONGEST_TEXT = 3000
 

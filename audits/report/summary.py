@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from audits.audit import Audit
 from audits.results import SEVERITIES, Finding, Question, Severity
-from expectations.names import counted, listed
+from expectations.messages import counted, listed
 
 MODEL_CARD = "model_card"
 MOST_HEADLINES = 4

@@ -13,12 +13,12 @@ from audits.spec import Columns, parse_spec
 from audits.spec.plain_yaml import parse_yaml
 from audits.spec.proposals import Proposal, propose
 from expectations.errors import InputError
-from expectations.names import listed, shown
-from expectations.options import ReadOptions
-from expectations.reading import read
+from expectations.messages import listed, shown
+from expectations.reading.options import ReadOptions
+from expectations.reading.reader import read
+from expectations.reading.sources.raw import Skippable
+from expectations.reading.table import Table
 from expectations.roles import Roles
-from expectations.sources.raw import Skippable
-from expectations.table import Table
 
 LIST_ROLES = ("sensitive", "features", "ignore", "categorical")
 WITHOUT = {"decision": "every row counts as tested", "outcome": "only the data is checked"}

@@ -6,7 +6,8 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from expectations.names import nearest, shown, suggestion
+from expectations.messages import shown, suggestion
+from expectations.spelling import nearest
 
 MOST_SHOWN = 5
 EXPECTED = {

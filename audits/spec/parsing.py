@@ -10,8 +10,8 @@ from audits.spec.errors import explain
 from audits.spec.plain_yaml import parse_yaml
 from audits.spec.sections import Spec
 from expectations.errors import InputError
-from expectations.limits import MAX_SPEC_BYTES
-from expectations.names import shown
+from expectations.messages import shown
+from expectations.reading.limits import MAX_SPEC_BYTES
 
 
 def json_schema() -> str:

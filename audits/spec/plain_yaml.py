@@ -11,8 +11,8 @@ from typing import Any
 import yaml
 
 from expectations.errors import InputError
-from expectations.limits import MAX_SPEC_DEPTH, MAX_SPEC_VALUES
-from expectations.names import shown
+from expectations.messages import shown
+from expectations.reading.limits import MAX_SPEC_DEPTH, MAX_SPEC_VALUES
 
 NULLS = ("", "~", "null", "Null", "NULL")
 

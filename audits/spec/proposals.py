@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from expectations.leakage.columns import after_decision, can_judge, outcome_leaks, strengths
-from expectations.names import shown
-from expectations.parsing.flags import meaning
-from expectations.parsing.times import GLANCE, NEEDS_ORDER
-from expectations.table import Table
+from expectations.messages import shown
+from expectations.reading.parsing.flags import meaning
+from expectations.reading.parsing.times import GLANCE, NEEDS_ORDER
+from expectations.reading.table import Table
 
 WORDS = {
     "outcome": "outcome|target|label|y|class|result|default(ed)?|fraud|violation|bad|recid|disease|churn(ed)?|found",

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import combinations
 
-from expectations.names import shown
+from expectations.messages import shown
 from expectations.roles import Roles
 
 COMPATIBLE_ROLES = [

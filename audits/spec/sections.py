@@ -21,9 +21,9 @@ from pydantic import (
 )
 
 from audits.spec.role_conflicts import check_roles
-from expectations.names import folded
-from expectations.options import ReadOptions, Section, Text, Texts
+from expectations.reading.options import ReadOptions, Section, Text, Texts
 from expectations.roles import Roles
+from expectations.spelling import folded
 
 VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 BLOCK = r"[a-z0-9-]+/[a-z0-9-]+"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype
 
-from expectations.names import shown
+from expectations.messages import shown
 from expectations.shift.detection import Shift
 from riskmodels.encoding import Column, as_frame
 

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from expectations.names import printable
-from flows.options import GATE_STOPPED_IT, WorkspaceOption
-from flows.signatures import Ruling, Signatures
-from flows.workspace import Workspace
+from expectations.messages import printable
+from flows.commands.options import GATE_STOPPED_IT, WorkspaceOption
+from flows.workspace.layout import Workspace
+from flows.workspace.signatures import Ruling, Signatures
 
 FolderArgument = Annotated[Path, typer.Argument(metavar="RUN_FOLDER", help="A run's folder.", show_default=False)]
 
@@ -43,9 +43,9 @@ def _workspace_of(folder: Path, named: Path | None) -> Workspace:
 
 
 def _verified(folder: Path, named: Path | None) -> Signatures:
-    from flows import provenance
-    from flows.mlflow_store import open_mlflow
-    from flows.tracking import recorded_digest
+    from flows.tracking.experiment import recorded_digest
+    from flows.tracking.store import open_mlflow
+    from flows.workspace import provenance
 
     workspace = _workspace_of(folder, named)
     try:

@@ -12,10 +12,11 @@ from typing import Annotated, Any
 import typer
 
 from expectations.errors import InputError
-from expectations.names import printable
-from flows.options import GATE_STOPPED_IT, SpecArgument, WorkspaceOption
-from flows.terminal import how_it_was_read, progress, summary
-from flows.workspace import Workspace
+from expectations.messages import printable
+from flows.commands.options import GATE_STOPPED_IT, SpecArgument, WorkspaceOption
+from flows.commands.terminal import how_it_was_read, summary
+from flows.progress import progress
+from flows.workspace.layout import Workspace
 
 
 class Severity(StrEnum):
@@ -69,10 +70,10 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Check the data alone, with no server: how it was read, its contract, gaps, shift and leaks."""
-    from audits.findings_json import findings_json
+    from audits.report.findings_json import findings_json
+    from flows.execution.stages import DirectStages
     from flows.intake import read_before_run
     from flows.pipeline import begin, check_data
-    from flows.stages import DirectStages
 
     home = Workspace.locate(workspace)
     _, evidence = read_before_run(spec_path, data, home)
@@ -81,7 +82,7 @@ def check(
     text = f"{how_it_was_read(evidence.records.table)}\n\n{summary(audit, notes=True)}"
     folder = None
     if audit.stopped or any(section.status == "failed" for section in audit.sections):
-        from flows.run_folder import REPORT, save_check
+        from flows.workspace.run_folder import REPORT, save_check
 
         folder = save_check(home, audit)
         text += f"\n\nReport: {folder / REPORT}"
@@ -97,7 +98,7 @@ def run(
     dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the stages on this Dask scheduler.")] = None,
 ) -> None:
     """Run the whole audit: check the data, audit past decisions, retrain, and write the report."""
-    from flows.embedded_prefect import prefect_api
+    from flows.execution.embedded_prefect import prefect_api
     from flows.intake import read_before_run
 
     if dask and not find_spec("prefect_dask"):
@@ -116,8 +117,8 @@ def run(
 
 
 def _where_to_look(findings: dict[str, Any], spec_path: Path, workspace: Workspace) -> str:
-    from flows.mlflow_store import without_password
-    from flows.run_folder import REPORT
+    from flows.tracking.store import without_password
+    from flows.workspace.run_folder import REPORT
 
     programs, uri = Path(sys.executable).parent, without_password(workspace.tracking_uri)
     ui = shlex.join([str(programs / "mlflow"), "ui", "--backend-store-uri", uri])

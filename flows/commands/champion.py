@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from expectations.errors import InputError
-from expectations.names import printable
-from flows.options import SpecArgument, WorkspaceOption
-from flows.workspace import Workspace
+from expectations.messages import printable
+from flows.commands.options import SpecArgument, WorkspaceOption
+from flows.workspace.layout import Workspace
 
 ReasonOption = Annotated[str, typer.Option(help="Why; it is kept in the registry.", show_default=False)]
 ByOption = Annotated[str | None, typer.Option(metavar="NAME", help="Who decided.", show_default="your account's name")]
@@ -25,8 +25,8 @@ def score(
 ) -> None:
     """Write the champion's risk for each row, in order."""
     from audits.spec import load_spec
-    from flows.registry import open_registry
-    from flows.scoring import score_file
+    from flows.scoring.files import score_file
+    from flows.tracking.registry import open_registry
 
     spec = load_spec(spec_path)
     with open_registry(Workspace.locate(workspace).existing(), spec) as registry:
@@ -53,7 +53,7 @@ def promote(
 ) -> None:
     """Make the waiting challenger the champion."""
     from audits.spec import load_spec
-    from flows.registry import open_registry
+    from flows.tracking.registry import open_registry
 
     spec, home = load_spec(spec_path), Workspace.locate(workspace).existing()
     with home.alone(spec.slug), open_registry(home, spec) as registry:
@@ -66,7 +66,7 @@ def rollback(
 ) -> None:
     """Restore the champion before this one."""
     from audits.spec import load_spec
-    from flows.registry import open_registry
+    from flows.tracking.registry import open_registry
 
     spec, home = load_spec(spec_path), Workspace.locate(workspace).existing()
     with home.alone(spec.slug), open_registry(home, spec) as registry:

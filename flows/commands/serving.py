@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from flows.options import WorkspaceOption
-from flows.workspace import Workspace
+from flows.commands.options import WorkspaceOption
+from flows.workspace.layout import Workspace
 
 PortOption = Annotated[int, typer.Option(min=0, max=65535, metavar="PORT")]
 
@@ -19,8 +19,8 @@ def serve(
     review_port: PortOption = 8000,
 ) -> None:
     """Start the Prefect server with each spec's schedule, the MLflow UI and the review app."""
-    from flows import serving
+    from flows.serving import supervisor
 
-    serving.serve(
+    supervisor.serve(
         specs, Workspace.locate(workspace), prefect_port=prefect_port, mlflow_port=mlflow_port, review_port=review_port
     )

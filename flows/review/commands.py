@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flows.options import WorkspaceOption
-from flows.workspace import Workspace
+from flows.commands.options import WorkspaceOption
+from flows.workspace.layout import Workspace
 
 if TYPE_CHECKING:
     from flows.review.accounts import Accounts
@@ -32,10 +32,10 @@ def review(
     """Start the inspectors' review app alone."""
     import uvicorn
 
-    from flows.ports import address_of, listen
     from flows.review.accounts import FIRST_ACCOUNT
     from flows.review.app import create_app
     from flows.review.store import ReviewStore
+    from flows.serving.ports import address_of, listen
 
     listener = listen(host, port, "--port")
     app = create_app(ReviewStore(Workspace.locate(workspace).database_url), [host, *(allow_host or [])])

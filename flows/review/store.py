@@ -12,10 +12,10 @@ from sqlalchemy import case, delete, func, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session, sessionmaker
 
-from audits.history import VERDICT_COLUMNS
-from audits.queue import QUEUE_COLUMNS
+from audits.checks.crossliers.queue import QUEUE_COLUMNS
+from audits.data.history import VERDICT_COLUMNS
 from expectations.errors import InputError
-from expectations.names import spelled_as
+from expectations.spelling import spelled_as
 from flows.review.database import open_database
 from flows.review.tables import OPEN, RETIRED, VERDICTS, Queue, Record, Tally, Verdict, now
 

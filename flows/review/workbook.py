@@ -16,10 +16,10 @@ from openpyxl import load_workbook
 from sqlalchemy.orm import Session
 
 from expectations.errors import InputError
-from flows.export import write_workbook
 from flows.review.selection import Selection, latest_verdicts
 from flows.review.store import Judgement, Ledger, ReviewStore
 from flows.review.tables import OPEN, VERDICTS, Queue, Record, Verdict
+from flows.scoring.export import write_workbook
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 OWN_COLUMNS = ["id", "declared", "suggested", "score", "verdict", "true_category", "note", "reasons", "status"]

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from expectations.errors import InputError
 from flows.files import replace_text
-from flows.workspace import Workspace
+from flows.workspace.layout import Workspace
 
 
 class Login(NamedTuple):

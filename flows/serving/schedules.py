@@ -12,8 +12,8 @@ from prefect.types.entrypoint import EntrypointType
 
 from audits.spec import load_spec
 from flows.audit_flow import audit_flow
-from flows.mlflow_store import workspace_id
-from flows.workspace import Workspace
+from flows.tracking.store import workspace_id
+from flows.workspace.layout import Workspace
 
 
 def read_schedule(spec_path: str) -> dict[str, str | bool]:

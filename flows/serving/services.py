@@ -11,7 +11,7 @@ from pathlib import Path
 
 from flows.serving.logins import Logins
 from flows.serving.processes import Service
-from flows.workspace import Workspace
+from flows.workspace.layout import Workspace
 
 HOST = "127.0.0.1"
 

@@ -12,13 +12,13 @@ from filelock import Timeout
 
 from audits.spec import Spec, load_spec
 from expectations.errors import InputError
-from expectations.names import printable
-from flows.ports import listen
+from expectations.messages import printable
+from flows.progress import progress
 from flows.serving import services
 from flows.serving.logins import Logins
+from flows.serving.ports import listen
 from flows.serving.processes import Processes
-from flows.terminal import progress
-from flows.workspace import Workspace
+from flows.workspace.layout import Workspace
 
 
 def serve(
@@ -64,9 +64,9 @@ def _start(
 
 
 def _prepare_stores(workspace: Workspace, logins: Logins) -> None:
-    from flows.mlflow_store import open_mlflow
     from flows.review.accounts import FIRST_ACCOUNT, Accounts
     from flows.review.database import open_database
+    from flows.tracking.store import open_mlflow
 
     database = open_database(workspace.database_url)
     if password := Accounts(database).add_first():

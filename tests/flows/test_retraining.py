@@ -9,16 +9,16 @@ from audits.catalogue import CHECKS, Check
 from audits.spec import load_spec
 from expectations.errors import InputError
 from flows.errors import ServiceError
+from flows.execution.stages import Cores, DirectStages
 from flows.intake import read_before_run
-from flows.mlflow_store import open_mlflow
 from flows.pipeline import begin, crossliers_of
-from flows.registry import open_registry
 from flows.retraining import Stores, conduct, is_unchanged, recall
 from flows.review.store import Judgement, ReviewStore
 from flows.review.tables import Record
-from flows.stages import Cores, DirectStages
-from flows.tracking import Experiment
-from flows.workspace import Workspace
+from flows.tracking.experiment import Experiment
+from flows.tracking.registry import open_registry
+from flows.tracking.store import open_mlflow
+from flows.workspace.layout import Workspace
 from tests.support.command import Project, loans
 
 SPEC = {

@@ -5,11 +5,11 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from audits.findings_json import read_findings
-from audits.verdicts import attach
+from audits.data.corrections import attach
+from audits.report.findings_json import read_findings
 from flows.intake import read_before_run
 from flows.review.store import ReviewStore
-from flows.workspace import Workspace
+from flows.workspace.layout import Workspace
 
 STORED = Path(__file__).with_name("stored") / "workspace-1"
 

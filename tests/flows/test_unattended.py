@@ -11,15 +11,15 @@ import sys
 import pandas as pd
 import pytest
 
-from flows.provenance import verify
-from flows.tracking import recorded_digest
+from flows.tracking.experiment import recorded_digest
+from flows.workspace.provenance import verify
 from tests.support.command import Project, finished, loans, user_environment
 
 OLD = loans(signal=0)
 GROWN = pd.concat([OLD, loans(3000, start=10_000, seed=1)])
 SCHEDULED_RUN = """
-from flows.embedded_prefect import prefect_api
-from flows.workspace import Workspace
+from flows.execution.embedded_prefect import prefect_api
+from flows.workspace.layout import Workspace
 with prefect_api(Workspace.locate()):
     from flows.audit_flow import audit_flow
     print(audit_flow("spec.yaml", "riskscope-workspace", scheduled=True, return_state=True).name)

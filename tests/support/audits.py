@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pandas as pd
 
 from audits.audit import Audit
+from audits.data.history import History
 from audits.evidence import Evidence
-from audits.history import History
 from audits.results import Finding, Result, Section
 from tests.support.records import records_of
 

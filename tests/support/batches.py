@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from audits.data.history import History
+from audits.data.loading import load_table
+from audits.data.records import Records
 from audits.evidence import Evidence
-from audits.history import History
-from audits.loading import load_table
-from audits.records import Records
 from audits.spec import Spec
 
 ROLES = {"id": "id", "decision": "inspected", "outcome": "violation"}

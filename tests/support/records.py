@@ -1,5 +1,5 @@
-from audits.loading import load_table
-from audits.records import Records
+from audits.data.loading import load_table
+from audits.data.records import Records
 from audits.spec import Spec, load_spec
 
 

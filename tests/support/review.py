@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from flows.review.store import Judgement
 from flows.review.tables import Record
-from flows.workspace import Workspace
+from flows.workspace.layout import Workspace
 
 RISKSCOPE = [sys.executable, "-c", "from flows.cli import main; main()"]
 LEVELS = ["glass", "metal", "paper", "plastic"]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from expectations.options import ReadOptions
-from expectations.reading import read
+from expectations.reading.options import ReadOptions
+from expectations.reading.reader import read
 from expectations.roles import Roles
 
 

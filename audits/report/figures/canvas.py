@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from markupsafe import Markup
 
 from audits.formats import clipped
-from expectations.names import printable
+from expectations.messages import printable
 
 FONT_SIZE = 12.5
 BOLD_WIDENING = 1.08

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from audits.checks import contract, shift
+from audits.data.history import Champion
 from audits.evidence import Evidence
-from audits.history import Champion
 from tests.support.batches import ROLES, alerts, batch, evidence_of
 from tests.support.records import reference_records
 

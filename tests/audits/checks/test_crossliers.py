@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from audits.checks.crossliers import check
+from audits.checks.crossliers.queue import QUEUE_COLUMNS
+from audits.data.history import History
 from audits.evidence import Evidence
-from audits.history import History
-from audits.queue import QUEUE_COLUMNS
 from audits.results import Skip
 from tests.support.records import records_of, reference_records
 from tests.support.transports import COLUMNS, transports, verdicts_on

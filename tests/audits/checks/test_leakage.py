@@ -6,7 +6,7 @@ from sklearn.datasets import load_breast_cancer
 
 from audits.checks.leakage import check
 from audits.evidence import Evidence
-from audits.selection import training_fit
+from audits.training.selection import training_fit
 from tests.support.batches import ROLES, alerts, batch, evidence_of
 from tests.support.records import reference_records
 

@@ -7,8 +7,8 @@ import pytest
 from audits.catalogue import RECIPES
 from audits.checks import missing_at_scoring, stability
 from audits.evidence import Evidence, Promotion
-from audits.fitting import fit_candidate
 from audits.results import Skip
+from audits.training.fitting import fit_candidate
 from riskmodels.simulate.proxies import proxy_table
 from tests.support.records import records_of
 

@@ -4,11 +4,11 @@ import pytest
 from scipy.special import expit
 
 from audits.checks.shift import check
+from audits.data.history import Champion
 from audits.evidence import Candidate
-from audits.history import Champion
 from audits.results import Skip
-from flows.baseline import Baseline
 from flows.intake import read_evidence
+from flows.workspace.baseline import Baseline
 from riskmodels import BoostedClassifier
 from riskmodels.metrics.ranking import auc
 from tests.support.batches import ROLES, alerts, batch, evidence_of

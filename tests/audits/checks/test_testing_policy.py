@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from audits.checks.testing_policy import check
-from audits.departures import FLAGS
+from audits.checks.testing_policy.departures import FLAGS
 from audits.evidence import Evidence
-from audits.selection import audit_fit
+from audits.training.selection import audit_fit
 from riskmodels.simulate import simulate_lending
 from tests.support.records import records_of, reference_records
 

@@ -6,11 +6,11 @@ import pytest
 from audits.candidates import fair_boost, scaff
 from audits.catalogue import RECIPES
 from audits.checks.trade_off import check
-from audits.contest import hold_contest
 from audits.evidence import Evidence, Promotion
-from audits.fitting import fit_candidate, fit_training_selection
 from audits.results import Skip
-from audits.training import Training
+from audits.training.contest import hold_contest
+from audits.training.fitting import fit_candidate, fit_training_selection
+from audits.training.samples import Training
 from tests.support.groups import table_with_a_proxy
 from tests.support.records import records_of, reference_records
 

@@ -4,7 +4,7 @@ import pytest
 
 from audits.formats import cell, clipped
 from audits.report.summary import headline
-from flows.terminal import summary
+from flows.commands.terminal import summary
 from tests.support.audits import audit_of, finding, section
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audits.loading import load_table
+from audits.data.loading import load_table
 from audits.spec import load_spec
 from audits.spec.draft import draft_spec
 from expectations.errors import InputError

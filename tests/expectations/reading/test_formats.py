@@ -13,10 +13,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from expectations import limits, read_table
+from expectations import read_table
 from expectations.errors import InputError
-from expectations.options import ReadOptions
-from expectations.reading import read
+from expectations.reading import limits
+from expectations.reading.options import ReadOptions
+from expectations.reading.reader import read
 from expectations.roles import Roles
 from tests.support.tables import values
 

@@ -8,10 +8,10 @@ import yaml
 
 from expectations import read_table
 from expectations.errors import InputError
-from expectations.options import ReadOptions
-from expectations.replay import Replay
-from expectations.sources import splitting
-from expectations.table import ColumnRule
+from expectations.reading.options import ReadOptions
+from expectations.reading.replay import Replay
+from expectations.reading.sources import splitting
+from expectations.reading.table import ColumnRule
 from tests.support.tables import values, warnings_of
 
 HEADER = ["id", "company", "weight", "price", "violation"]

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from expectations.errors import InputError
-from expectations.options import ReadOptions
-from expectations.replay import Replay
-from expectations.table import ColumnRule
+from expectations.reading.options import ReadOptions
+from expectations.reading.replay import Replay
+from expectations.reading.table import ColumnRule
 from tests.support.tables import values, warnings_of
 
 

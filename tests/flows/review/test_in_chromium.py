@@ -7,8 +7,8 @@ import uvicorn
 from openpyxl import load_workbook
 from playwright.sync_api import expect
 
-from flows.ports import address_of, listen
 from flows.review.app import create_app
+from flows.serving.ports import address_of, listen
 from tests.support.review import PASSWORD, find_record, judge, line, queue_of
 
 expect.set_options(timeout=60_000)

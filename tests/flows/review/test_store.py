@@ -9,7 +9,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
-from audits.history import VERDICT_COLUMNS
+from audits.data.history import VERDICT_COLUMNS
 from expectations.errors import InputError
 from flows.review.selection import Selection, count, history
 from flows.review.store import ReviewStore

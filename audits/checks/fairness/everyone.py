@@ -1,0 +1,41 @@
+"""The existing score's error rates over everyone, where only the tested have an outcome."""
+
+import numpy as np
+import pandas as pd
+
+from audits.checks.fairness.score import ExistingScore
+from audits.checks.fairness.tables import Tables
+from audits.training.selection import outcome_draws
+
+# Draws times rows, which bounds the memory.
+MOST_DRAWN_OUTCOMES = 20_000_000
+
+
+def error_rates_for_everyone(score: ExistingScore, rates: dict[str, pd.DataFrame]) -> Tables:
+    """Each error rate with the untested filled in, as groups by draws; empty if all were tested."""
+    records = score.records
+    rows = score.scored & ~records.pending
+    if records.tested[rows].all():
+        return {}
+    draws = int(np.clip(MOST_DRAWN_OUTCOMES // rows.sum(), 20, 200))
+    outcomes = outcome_draws(records, rows, pd.DataFrame({"existing": score.risk[rows]}), draws=draws)
+    cases = pd.DataFrame(outcomes.T)
+    safe = score.favoured[rows, None] == 1
+    counted = {"fpr": (~cases & ~safe, ~cases), "fnr": (cases & safe, cases)}
+    rng = np.random.default_rng([records.spec.seed, 1])
+    return {
+        kind: {
+            name: _drawn_rates(wrong, among, values, rates[name], rng) for name, values in score.groups[rows].items()
+        }
+        for kind, (wrong, among) in counted.items()
+    }
+
+
+def _drawn_rates(
+    wrong: pd.DataFrame, among: pd.DataFrame, groups: pd.Series, rates: pd.DataFrame, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Each draw fills in the outcomes of one sample of rows, so its rate is drawn too, from Jeffreys' posterior."""
+    mistakes, rows = (flags.groupby(groups.array, observed=False).sum() for flags in (wrong, among))
+    worth = (rates["worth"] / rates["n"].clip(lower=1)).to_numpy()[:, None]
+    drawn = rng.beta(worth * mistakes + 0.5, worth * (rows - mistakes) + 0.5)
+    return pd.DataFrame(drawn, index=rows.index).where(rows > 0)

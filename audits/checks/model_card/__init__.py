@@ -1,0 +1,82 @@
+"""The model card: what the model in use, or the existing score, is for, how well it does and where it does not."""
+
+import numpy as np
+import pandas as pd
+
+from audits.checks.model_card.calibration import calibration_figure
+from audits.checks.model_card.drivers import drivers_figure, drivers_of
+from audits.checks.model_card.segments import by_group, weak_segments
+from audits.checks.model_card.subject import Subject, facts, limits, statements, subject_of
+from audits.evidence import Evidence
+from audits.formats import between, number
+from audits.measures import auc_on, has_both_outcomes
+from audits.results import Format, Listing, Result
+from riskmodels.metrics.diagnostics import MIN_CASES, rate_estimate
+from riskmodels.metrics.ranking import Estimate
+
+RISKIEST_SHARE = 0.1
+
+
+def check(evidence: Evidence) -> Result:
+    subject = subject_of(evidence)
+    records, rows = subject.records, subject.judged
+    drivers = drivers_of(subject)
+    opening = statements(f"About the {subject.noun}", facts(subject))
+    closing = (drivers_figure(subject, drivers), statements("Limits", limits(subject)))
+    if not has_both_outcomes(records, rows):
+        why = f"fewer than {MIN_CASES} rows that could judge it have the outcome, or lack it."
+        why = why if records.roles.outcome else "there is no outcome. Add `outcome: COLUMN` under `columns`."
+        return Result(subject.introduction, exhibits=(opening, *closing), omitted=(f"Accuracy is unknown: {why}",))
+    overall = auc_on(records, rows, subject.risk)
+    findings, segments = weak_segments(subject, list(drivers["y"]), overall)
+    interval = "" if np.isnan(overall.low) else f" ({overall.low:.0%} to {overall.high:.0%})"
+    return Result(
+        f'{subject.introduction} Shown one {_kind_of_row(subject)} with "{records.roles.outcome}" and one without, it '
+        f"ranks them correctly {overall.value:.0%} of the time{interval}; guessing gets 50%.",
+        findings,
+        (
+            opening,
+            _performance(subject, overall),
+            *by_group(subject, overall),
+            segments,
+            calibration_figure(subject, evidence.drawn_outcomes),
+            *closing,
+        ),
+        assumptions=("The recorded outcomes are right, and equally so in every group.",),
+    )
+
+
+def _kind_of_row(subject: Subject) -> str:
+    return "row" if subject.records.tested.all() else "tested row"
+
+
+def _performance(subject: Subject, overall: Estimate) -> Listing:
+    records, rows = subject.records, subject.judged
+    case, risk = records.outcome == 1, subject.risk
+    thresholds, counts = np.unique(risk[rows], return_counts=True)
+    share_from = counts[::-1].cumsum()[::-1] / counts.sum()
+    top = rows & (risk >= thresholds[np.abs(share_from - RISKIEST_SHARE).argmin()])
+    kind = _kind_of_row(subject)
+    riskiest = f"the riskiest {top.sum() / rows.sum():.0%} of {kind}s"
+
+    def share(of: np.ndarray, among: np.ndarray) -> tuple[Estimate, Format]:
+        return rate_estimate(of[among], groups=records.entities_of(among)), "percent"
+
+    measures: dict[str, tuple[Estimate, Format]] = {"AUC": (overall, "auc")}
+    if subject.candidate and "auc_everyone" in (metrics := subject.candidate.metrics):
+        everyone = Estimate(metrics["auc_everyone"], np.nan, metrics["auc_everyone_low"], metrics["auc_everyone_high"])
+        measures["AUC over everyone, with the untested estimated"] = (everyone, "auc")
+    measures |= {
+        f"Cases among all {kind}s": share(case, rows),
+        f"Cases among {riskiest}": share(case, top),
+        f"Share of the known cases that are in {riskiest}": share(top, rows & case),
+    }
+    table = [
+        (name, number(estimate.value, style), between(estimate.low, estimate.high, style))
+        for name, (estimate, style) in measures.items()
+    ]
+    return Listing(
+        "Overall performance",
+        pd.DataFrame(table, columns=["Measure", "Estimate", "95% interval"]),
+        f"On {rows.sum():,} {'held-out ' if subject.candidate else ''}rows with a known outcome.",
+    )

@@ -1,0 +1,54 @@
+"""Which features drive a model, or go with an existing score, and in which direction."""
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from audits.checks.model_card.subject import Subject
+from audits.results import Figure
+from riskmodels.metrics.diagnostics import explained_shares
+from riskmodels.metrics.groups import as_groups
+
+ROWS_TO_EXPLAIN = 500
+ROWS_TO_COMPARE = 20_000
+MOST_SHOWN = 8
+SMALLEST_SHOWN = 0.005
+CLEAR_TREND = 0.5
+
+
+def drivers_of(subject: Subject) -> pd.DataFrame:
+    """Each feature's weight `x` and its direction `series`, heaviest first."""
+    rows = subject.records.sample(ROWS_TO_EXPLAIN if subject.candidate else ROWS_TO_COMPARE, ~np.isnan(subject.risk))
+    X = subject.records.frame[subject.features].iloc[rows]
+    if X.empty:
+        return pd.DataFrame(columns=["y", "x", "series"])
+    if subject.candidate:
+        effects = subject.candidate.model.contributions(X)
+        moves = (effects - effects.mean()).abs().mean()
+        weights = moves / moves.sum()
+        trends = [_trend(X[name], effects[name], CLEAR_TREND) for name in X]
+    else:
+        weights = explained_shares(subject.risk[rows], as_groups(X))
+        risk = pd.Series(subject.risk[rows], index=X.index)
+        trends = [_trend(X[name], risk, CLEAR_TREND * np.sqrt(weights[name])) for name in X]
+    drivers = pd.DataFrame({"y": X.columns, "x": weights[X.columns].to_numpy(), "series": trends})
+    return drivers.sort_values("x", ascending=False, kind="stable")
+
+
+def _trend(values: pd.Series, effect: pd.Series, clear: float) -> str:
+    varies = is_numeric_dtype(values) and values.nunique() > 1 and effect[values.notna()].nunique() > 1
+    correlation = values.corr(effect, method="spearman") if varies else 0
+    if abs(correlation) <= clear:
+        return "No one direction, or a category"
+    return f"Higher values go with {'higher' if correlation > 0 else 'lower'} risk"
+
+
+def drivers_figure(subject: Subject, drivers: pd.DataFrame) -> Figure:
+    if subject.candidate:
+        caption = f"How far each column moves the model's risk, on up to {ROWS_TO_EXPLAIN} held-out rows."
+        x_label = "Share of all movement"
+    else:
+        caption = f"What the score goes with, on up to {ROWS_TO_COMPARE:,} rows. It need not read these columns."
+        x_label = "Share of the score's ranking explained alone"
+    shown = drivers[drivers["x"] >= SMALLEST_SHOWN].head(MOST_SHOWN)
+    return Figure("bars", "Main drivers", shown, f"{caption} A driver is not a cause.", x_label, x_format="percent")

@@ -1,0 +1,116 @@
+"""What a model card describes: a fitted model or the existing score, with the facts that need no statistics."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from audits.data.records import Records
+from audits.evidence import Candidate, Evidence
+from audits.results import Listing, Skip
+from expectations.messages import listed
+
+
+@dataclass(frozen=True)
+class Subject:
+    records: Records
+    candidate: Candidate | None
+    """None for the existing score."""
+    introduction: str
+    risk: np.ndarray
+    """Higher is riskier; NaN on rows that cannot be used to judge it."""
+    features: list[str]
+
+    @property
+    def noun(self) -> str:
+        return "model" if self.candidate else "score"
+
+    @property
+    def judged(self) -> np.ndarray:
+        return ~np.isnan(self.risk) & self.records.observed
+
+
+def subject_of(evidence: Evidence) -> Subject:
+    """With `train: false` the existing score; else the model in use, else the challenger, else the score after all."""
+    records, score = evidence.records, evidence.records.spec.columns.score
+    model = evidence.in_use or evidence.challenger
+    if score and records.existing_risk is not None and (model is None or not records.spec.train):
+        meaning = "better for the subject" if score.higher == "better" else "riskier"
+        introduction = f"The audit judges the existing score, {score.column}, where higher means {meaning}."
+        return Subject(records, None, introduction, records.existing_risk, records.features)
+    if model is None:
+        raise Skip("No model was fitted, and the spec names no score to describe. Add `score: COLUMN` under `columns`.")
+    risk = np.where(records.held_out, model.risk, np.nan)
+    return Subject(records, model, _introduce(evidence, model), risk, model.model.encoder_.names)
+
+
+def statements(title: str, said: dict[str, str]) -> Listing:
+    return Listing(title, pd.DataFrame(said.items(), columns=["", ""]))
+
+
+def facts(subject: Subject) -> dict[str, str]:
+    records, spec = subject.records, subject.records.spec
+    stated = {
+        "Purpose": spec.purpose or "Not stated. Add `purpose:` to the spec.",
+        "Owner": spec.owner or "Not stated. Add `owner:` to the spec.",
+        "Predicts": f"The risk of {records.roles.outcome}." if records.roles.outcome else "The spec names no outcome.",
+    }
+    if subject.candidate is None:
+        scored = f"{np.sum(~np.isnan(subject.risk)):,} of {len(records.frame):,} rows have a score"
+        return stated | {
+            "Method": "Not known to this audit, which sees the score's values but not how they are made.",
+            "Data": f"{records.table.source}: {scored}, and {subject.judged.sum():,} of those a known outcome.",
+        }
+    unread = [name for name in (*records.roles.sensitive, *records.leaks) if name not in subject.features]
+    return stated | {
+        "Method": subject.candidate.method or "Not known to this release.",
+        "Data": _data(subject),
+        "Reads": f"{listed(subject.features, most=30)}.",
+        **({"Does not read": f"{listed(unread)}."} if unread else {}),
+    }
+
+
+def limits(subject: Subject) -> dict[str, str]:
+    records, noun = subject.records, subject.noun
+    limits = {
+        "Use": f"The {noun} says who resembles past cases. It is no evidence about any one person or record.",
+        "Population": "These results hold for rows like the ones judged here, and may fade as the population shifts.",
+    }
+    if not records.tested.all() and records.roles.outcome:
+        limits["The untested"] = (
+            f"Outcomes are unknown for the {np.mean(~records.tested):.0%} of rows that were never tested. "
+            f"Unless it says otherwise, this card shows how the {noun} does among the tested."
+        )
+    if records.pending.any():
+        limits["Pending outcomes"] = f"{records.pending.sum():,} rows are not settled yet, and are not judged."
+    if read := [name for name in records.roles.sensitive if subject.candidate and name in subject.features]:
+        limits["Sensitive columns"] = (
+            f"The model reads {listed(read)}, so it can treat people differently by that alone."
+        )
+    elif subject.candidate and records.roles.sensitive:
+        limits["Proxies"] = "The model reads no sensitive column, but other columns can stand in for one."
+    if leaks := [name for name in records.leaks if subject.candidate and name in subject.features]:
+        limits["Leaks"] = f"The model reads {listed(leaks)}, flagged as a leak, so it may do far worse in real use."
+    if subject.candidate is None:
+        limits["Training rows"] = "If the score was built on these same rows, it looks better here than on new ones."
+    return limits
+
+
+def _introduce(evidence: Evidence, model: Candidate) -> str:
+    waiting = evidence.promotion is not None and evidence.promotion.waiting
+    if model is evidence.incumbent:
+        though = ", though a better one waits for a person to promote it" if waiting else ""
+        return f"The model in use has not changed ({model.title.lower()}){though}."
+    if model is evidence.in_use:
+        return f"This run put a new model in use ({model.title.lower()})."
+    why = "waits for a person to promote it" if waiting else "was not promoted"
+    in_use = "The model in use could not be judged" if evidence.history.champion else "No model is in use"
+    return f"{in_use}, and the challenger ({model.title.lower()}) {why}."
+
+
+def _data(subject: Subject) -> str:
+    records = subject.records
+    fitted_now = subject.candidate is not None and subject.candidate.name != "champion"
+    fitted = f"{records.fitting.sum():,} rows" if fitted_now else "an earlier run's rows"
+    judged = f"{subject.judged.sum():,} held-out rows with a known outcome"
+    return f"{records.table.source}: fitted on {fitted}, and judged on {judged}."

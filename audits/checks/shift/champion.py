@@ -1,0 +1,79 @@
+"""What shift does to the champion: its scores, and the AUC to expect before outcomes are known."""
+
+import numpy as np
+import pandas as pd
+
+from audits.checks.shift.words import change_of_share, movement_evidence
+from audits.data.comparison import Comparison
+from audits.evidence import Evidence
+from audits.formats import percent
+from audits.results import Finding, Result
+from expectations.shift.columns import TESTS_PER_COLUMN, Stacked, column_movements
+from expectations.shift.detection import Shift
+from expectations.shift.expected_auc import expected_auc
+
+ALPHA = 0.003
+MIN_SCORE_SIZE = 0.15
+MIN_SCORE_DEVIATIONS = 0.1
+MIN_AUC_LOSS = 0.03
+CODES = ("champion_scores", "expected_auc")
+
+
+def effect_on_champion(evidence: Evidence, comparison: Comparison, shift: Shift) -> Result:
+    champion = evidence.history.champion
+    if champion is None:
+        return Result()
+    if champion.risk is None:
+        omitted = "The champion's scores and expected AUC need its scores, which `riskscope run` gives."
+        return Result(omitted=(omitted,), unsought=CODES)
+    risk, before = champion.risk[comparison.current.rows], champion.reference_risk
+    expected = tuple(_expected_auc(risk, before, shift, evidence.records.spec.seed))
+    if before is None or len(before) != len(comparison.reference):
+        omitted = "The champion's scores were not compared: it could not score the reference rows."
+        return Result(findings=expected, omitted=(omitted,), unsought=CODES)
+    return Result(findings=(*_scores(before, risk, comparison), *expected))
+
+
+def _scores(before: np.ndarray, after: np.ndarray, comparison: Comparison) -> list[Finding]:
+    """A model is more sure of its own training rows than of any others, so a narrower spread alone is no finding."""
+    stacked = Stacked.of(pd.Series(before, name="risk"), pd.Series(after), comparison.clusters)
+    movements = column_movements(stacked, alpha=ALPHA, tests=1 / TESTS_PER_COLUMN, min_size=MIN_SCORE_SIZE)
+    mean_before, mean_after = float(np.nanmean(before)), float(np.nanmean(after))
+    chance = 3 * np.sqrt(1 / len(before) + 1 / len(after))
+    return [
+        Finding(
+            "champion_scores",
+            "warning",
+            None,
+            f"The champion's scores have {'risen' if movement.deviations > 0 else 'fallen'}: its mean risk is "
+            f"{percent(mean_after)} for {comparison.current.name} and {percent(mean_before)} for "
+            f"{comparison.reference.name}. The risk is above {percent(movement.cut)} for "
+            f"{change_of_share(movement.contrast, comparison)}.",
+            "A fixed threshold now selects a different number of rows. See which columns moved before relying on it.",
+            {**movement_evidence(movement), "reference_mean": mean_before, "current_mean": mean_after},
+            movement.size,
+        )
+        for movement in movements
+        if movement.cut is not None and movement.deviations
+        if abs(movement.deviations) >= max(MIN_SCORE_DEVIATIONS, chance)
+    ]
+
+
+def _expected_auc(risk: np.ndarray, before: np.ndarray | None, shift: Shift, seed: int) -> list[Finding]:
+    now = expected_auc(risk, seed)
+    if np.isnan(now.value):
+        return []
+    summary = (
+        f"The champion's AUC on the {len(risk):,} current rows should come to about {now.value:.2f} (between "
+        f"{now.low:.2f} and {now.high:.2f}) once all outcomes are known, if its risks are still right."
+    )
+    evidence = {"expected_auc": now.value, "low": now.low, "high": now.high, "rows": len(risk)}
+    earlier = np.nan if before is None else expected_auc(before, seed).value
+    if not np.isnan(earlier):
+        evidence["reference"] = earlier
+        summary += f" The same estimate for the reference rows is {earlier:.2f}."
+    if shift.shifted and earlier - now.high >= MIN_AUC_LOSS:
+        action = "It separates these rows less well. Restore the columns that changed, or retrain on recent rows."
+        return [Finding("expected_auc", "warning", None, summary, action, evidence, earlier - now.value)]
+    action = "This cannot see a change in how the columns relate to the outcome: only outcomes show that."
+    return [Finding("expected_auc", "info", None, summary, action, evidence)]

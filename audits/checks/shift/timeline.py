@@ -1,0 +1,62 @@
+"""The view over time: the rates, the champion's mean risk and the columns that moved most, period by period."""
+
+import numpy as np
+import pandas as pd
+
+from audits.checks.shift.words import telling_rows
+from audits.evidence import Evidence
+from audits.results import Figure
+from expectations.shift.columns import Movement
+from expectations.shift.detection import Shift
+from riskmodels.metrics.diagnostics import rate_estimate
+
+MOST_PERIODS = 36
+MOST_COLUMNS = 4
+FEWEST_ROWS = 20
+
+
+def timeline(evidence: Evidence, shift: Shift) -> list[Figure]:
+    records, champion = evidence.records, evidence.history.champion
+    if records.time is None or records.time.nunique() < 2:
+        return []
+    series = {}
+    if records.roles.decision:
+        series["Testing rate"] = records.decision
+    if records.roles.outcome:
+        series["Outcome rate" + (" among the tested" if records.roles.decision else "")] = records.outcome
+    if champion and champion.risk is not None:
+        series["Champion's mean risk"] = champion.risk
+    traceable = [m for m in shift.movements if m.kind in ("values", "gaps") or m.level is not None]
+    for movement in traceable[:MOST_COLUMNS]:
+        rows = f'"{movement.level}"' if movement.kind == "new_levels" else telling_rows(movement)
+        series[f"{movement.column}: {rows}"] = _telling(movement, records.frame[movement.column])
+    periods = pd.Series(np.arange(len(records.frame))).groupby(_periods(records.time)).indices
+    points = [
+        {"panel": name, "x": start, **_mean(values[rows], records.entities_of(rows))}
+        for name, values in series.items()
+        for start, all_rows in periods.items()
+        if len(rows := all_rows[~np.isnan(values[all_rows])]) >= FEWEST_ROWS
+    ]
+    caption = f"Share of rows in each period, with 95% intervals. Periods with under {FEWEST_ROWS} rows are left out."
+    return [Figure("lines", "Over time", pd.DataFrame(points), caption, y_format="percent")] if points else []
+
+
+def _periods(time: pd.Series) -> pd.Series:
+    """The start of each row's period, in the finest unit that gives a readable number of them."""
+    if time.nunique() <= MOST_PERIODS:
+        return time
+    units = (time.dt.to_period(unit) for unit in ("h", "D", "W", "M", "Q"))
+    return next((unit for unit in units if unit.nunique() <= MOST_PERIODS), time.dt.to_period("Y")).dt.start_time
+
+
+def _telling(movement: Movement, values: pd.Series) -> np.ndarray:
+    if movement.kind == "gaps":
+        return values.isna().to_numpy(dtype=float)
+    return np.where(
+        values.isna(), np.nan, values > movement.cut if movement.kind == "values" else values == movement.level
+    )
+
+
+def _mean(values: np.ndarray, entities: np.ndarray | None) -> dict[str, float]:
+    share = rate_estimate(values, groups=entities)
+    return {"y": share.value, "low": share.low, "high": share.high}

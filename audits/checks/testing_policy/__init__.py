@@ -1,0 +1,107 @@
+"""What past decisions got wrong: features and groups that they weighed more or less than the risk warrants."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from audits.checks.testing_policy import consequences, departures, figures, words
+from audits.checks.testing_policy.departures import FLAGS, Review
+from audits.checks.testing_policy.words import Voice
+from audits.evidence import Evidence
+from audits.results import Result, Skip, combined
+from expectations.messages import counted, listed
+
+if TYPE_CHECKING:
+    from riskmodels import SelectiveRiskModel
+
+
+def check(evidence: Evidence) -> Result:
+    records, model = evidence.records, evidence.selection
+    if model is None:
+        raise Skip("It needs to know who was tested. Add that column under `columns`, as in `decision: inspected`.")
+    review = departures.review(model)
+    withheld = tuple(words.withheld_finding(obstacle, review) for obstacle in review.obstacles)
+    unsought = FLAGS if review.obstacles else ()
+    if not model.study_.selective:
+        return Result(withheld[0].summary, withheld, unsought=unsought)
+    yardstick = "the typical feature" if review.exploratory else listed(model.anchors_)
+    voice = Voice(str(records.roles.outcome), review.response < 0, yardstick)
+    flagged = words.departure_findings(review, voice, consequences.group_shares(records, model, review))
+    verdicts = (*flagged, *words.exploratory_findings(review, voice), *withheld)
+    pictures = [
+        *(figures.forest(review, voice) if review.informative else ()),
+        *figures.risk_curves(records, model, review, voice),
+        *figures.rates_by_group(records, model, voice),
+    ]
+    return combined(
+        f"{_direction(review, voice)} {_answer(review, voice)}",
+        Result(findings=verdicts, exhibits=tuple(pictures), assumptions=_assumptions(model, voice), unsought=unsought),
+        consequences.gain(records, model, review, voice),
+        consequences.prevalence_sensitivity(records, model, review, voice),
+        consequences.anchor_check(model, review),
+        consequences.extrapolation(model, voice),
+    )
+
+
+def _direction(review: Review, voice: Voice) -> str:
+    if np.isnan(review.response):
+        return f"The data do not show whether past decisions sought {voice.outcome} or avoided it."
+    verb = "avoid" if voice.avoids else "seek"
+    return (
+        f"Past decisions {f'appear to {verb}' if review.obstacles else verb} {voice.outcome}: riskier rows were "
+        f"{voice.chosen} {'less' if voice.avoids else 'more'} often."
+    )
+
+
+def _answer(review: Review, voice: Voice) -> str:
+    if review.exploratory and review.informative:
+        return (
+            "The audit can show which features and groups sway decisions more or less than the typical feature does, "
+            "given their link with the outcome. It cannot conclude that any is misused or treated unfairly, because "
+            f"the typical feature may itself be misused. {review.obstacles[0].reason}"
+        )
+    if review.obstacles:
+        return " ".join(["Verdicts are withheld.", *(obstacle.reason for obstacle in review.obstacles)])
+    table = review.table[~review.table["anchor"]]
+    if table.empty:
+        return "Every feature is an anchor, which leaves none to compare with them."
+    flagged, judged = table["verdict"].isin(FLAGS).sum(), (table["verdict"] != "withheld").sum()
+    answer = (
+        f"Relative to {voice.yardstick}, they clearly depart from the risk in {flagged or 'none'} of "
+        f"{counted(judged, 'comparison')} of features and groups."
+    )
+    return answer + (f" Another {len(table) - judged} could not be judged." if judged < len(table) else "")
+
+
+def _assumptions(model: SelectiveRiskModel, voice: Voice) -> tuple[str, ...]:
+    stated = [
+        f"Decisions are judged only as a way to {'avoid' if voice.avoids else 'find'} {voice.outcome}. Cost, harm, law "
+        "or the subject's own choice can justify a departure.",
+        "What decision-makers saw beyond the table is one quantity, unrelated to the features, that moved decisions "
+        "only through risk. Features add up their effects on the log-odds.",
+    ]
+    if model.anchors_:
+        stated.append(f"The anchors ({listed(model.anchors_)}) moved decisions only through risk.")
+    if model.prevalence_:
+        share = " to ".join(dict.fromkeys(f"{bound:.1%}" for bound in model.prevalence_))
+        source = "as the spec says" if model.prevalence else "as the rows chosen at random show"
+        stated.append(f"Among all rows, {share} have {voice.outcome}, {source}.")
+    if model.study_.decision_only:
+        stated.append(f"{listed(model.study_.decision_only)} moved decisions but not the risk.")
+    stated += [
+        f"{copy} follows from {listed(kept)}, so it is left out." for copy, kept in model.study_.duplicates.items()
+    ]
+    if model.study_.entities is not None:
+        stated.append("Intervals allow for rows of one entity being alike.")
+    return (*stated, _computation(model))
+
+
+def _computation(model: SelectiveRiskModel) -> str:
+    numbers = model.diagnostics_
+    if model.draws_.method == "nuts":
+        method = f"NUTS, with R-hat {numbers['r_hat']:.3f} and {counted(int(numbers['divergences']), 'divergence')}"
+    else:
+        method = f"Laplace's method and importance sampling, with k-hat {numbers['k_hat']:.2f}"
+    return f"The model was fitted to all rows by {method}; its draws are worth {numbers['ess']:,.0f} independent ones."

@@ -1,0 +1,145 @@
+"""Pictures of past decisions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.special import betaincinv
+
+from audits.checks.testing_policy.departures import FLAGS, NUMBER_MARGIN, Review, margins
+from audits.checks.testing_policy.words import Voice, label
+from audits.data.records import Records
+from audits.results import Figure, Guide, Listing
+from riskmodels.metrics.parity import MIN_ROWS
+
+if TYPE_CHECKING:
+    from riskmodels import SelectiveRiskModel
+
+MOST_DEPARTURES = 24
+MOST_PANELS = 3
+MOST_GROUPS = 6
+BINS = 10
+MIN_BIN_ROWS = 30
+CURVE_ROWS = 5000
+CURVE_DRAWS = 60
+GROUP_ROWS = 200_000
+
+
+def forest(review: Review, voice: Voice) -> list[Figure | Listing]:
+    table = review.table.assign(name=[label(row) for row in review.table.itertuples()])
+    table = table[review.exploratory | ~table["anchor"]]
+    judged = table[table["leaning"] != "withheld"]
+    clearance = np.maximum(judged["low"], -judged["high"]) / margins(judged)
+    shown = judged.loc[clearance.nlargest(MOST_DEPARTURES).index].sort_values("estimate", ascending=False)
+    frame = shown[["low", "high"]].assign(x=shown["estimate"], y=shown["name"], flagged=shown["verdict"].isin(FLAGS))
+    status = (
+        "Exploratory: departures"
+        if review.exploratory
+        else "Withheld: departures"
+        if review.obstacles
+        else "Departures"
+    )
+    figure = Figure(
+        "intervals",
+        f"{status} from a policy that follows the risk",
+        frame,
+        f"Right of zero, rows are {voice.chosen} more than their risk warrants, relative to {voice.yardstick}. The "
+        "intervals hold for all rows at once with 95% certainty. A verdict needs the whole interval beyond 0.1 for a "
+        "standard deviation of a number, or beyond 0.22 for a level against the rest."
+        + (f" These are the {len(shown)} clearest of {len(judged)}." if len(shown) < len(judged) else ""),
+        x_label=f"Extra log-odds of being {voice.chosen}",
+        guides=(Guide("x", -NUMBER_MARGIN, NUMBER_MARGIN, "Too small to matter"),),
+    )
+    headings = {"on_risk": "On the risk", "on_decision": "On the decision", "estimate": "Departure"}
+    headings |= {"low": "From", "high": "To"}
+    if review.obstacles:
+        # A long list of withheld verdicts says nothing.
+        table = table[table["sensitive"] | table.index.isin(shown.index)]
+    verdicts = table["verdict"].str.replace("_", " ")
+    notes = table["reason"].where(table["leaning"] == "withheld", "") if not review.obstacles else ""
+    detail = table[["name", *headings]].round(6).rename(columns={"name": "Feature"} | headings)
+    listing = Listing(
+        "The groups and the clearest features" if review.obstacles else "Every feature and group",
+        detail.assign(Verdict=verdicts, Note=notes),
+        "In log-odds, for a standard deviation of a number or for a level against the rest.",
+        dict.fromkeys(headings.values(), "decimal"),
+        folded=True,
+    )
+    return [figure, listing] if len(shown) else [listing] if len(table) else []
+
+
+def risk_curves(records: Records, model: SelectiveRiskModel, review: Review, voice: Voice) -> list[Figure]:
+    """Mean risk along the numbers that matter most, or else along the estimated risk itself."""
+    rows = records.sample(CURVE_ROWS)
+    frame, sensitive = records.frame.iloc[rows], records.sensitive.iloc[rows]
+    fits = {"Everyone, without constraints": model}
+    if model.prevalence_ or model.anchors_:
+        fits = {"Everyone, with the constraints": model, next(iter(fits)): model.under(prevalence=None, anchors=())}
+    risks = {name: fit.risk_draws(frame, draws=CURVE_DRAWS, sensitive_features=sensitive) for name, fit in fits.items()}
+    numbers = review.table[review.table["level"].isna()].sort_values("on_risk", key=np.abs, ascending=False)["feature"]
+    axes = {
+        name: frame[name].to_numpy() for name in numbers if frame[name].dtype == float and frame[name].nunique() > BINS
+    }
+    axes = dict(list(axes.items())[:MOST_PANELS]) or {"Estimated risk": next(iter(risks.values())).mean(axis=0)}
+    outcome, points = records.outcome[rows], []
+    for panel, values in axes.items():
+        for inside in _bins(values):
+            place = {"panel": panel, "x": values[inside].mean()}
+            for series, draws in risks.items():
+                low, y, high = np.quantile(draws[:, inside].mean(axis=1), [0.025, 0.5, 0.975])
+                points.append(place | {"series": series, "y": y, "low": low, "high": high})
+            if np.isfinite(outcome[inside]).sum() >= MIN_BIN_ROWS:
+                points.append(place | {"series": f"Seen among the {voice.chosen}", "y": np.nanmean(outcome[inside])})
+    sampled = f" Drawn from {len(rows):,} of the rows." if len(rows) < len(records.frame) else ""
+    caption = f"The gap between the {voice.chosen} and everyone is the effect of selection. Bands are 95% intervals."
+    title = f"Risk of {voice.outcome}, {'with and ' if len(fits) > 1 else ''}without the constraints"
+    figure = Figure("lines", title, pd.DataFrame(points), caption + sampled, y_label="Risk", y_format="percent")
+    return [figure] if points else []
+
+
+def rates_by_group(records: Records, model: SelectiveRiskModel, voice: Voice) -> list[Figure]:
+    rows = records.sample(GROUP_ROWS, among=model.study_.rows[1] != 0)
+    sensitive, tested = records.sensitive.iloc[rows], records.tested[rows]
+    risk = model.predict_proba(records.frame.iloc[rows], sensitive_features=sensitive)[:, 1]
+    columns = dict(sensitive.items()) or {"All rows": pd.Series("Everyone", index=sensitive.index)}
+    figures = []
+    for name, groups in columns.items():
+        counts, points = groups.value_counts(), []
+        for group in counts[counts >= MIN_ROWS].index[:MOST_GROUPS]:
+            for inside in _bins(np.where(groups == group, risk, np.nan)):
+                share = _share(tested[inside], records.entities_of(rows[inside]))
+                points.append({"series": str(group), "x": risk[inside].mean()} | share)
+        if points:
+            figures.append(
+                Figure(
+                    "lines",
+                    f"Share {voice.chosen} against risk" + (f", by {name}" if len(sensitive.columns) else ""),
+                    pd.DataFrame(points),
+                    "Bands are 95% intervals. Lines can lie apart through other features that go with a group, or "
+                    "through an error in the estimated risk, so this is no verdict: a verdict allows for both.",
+                    x_label=f"Estimated risk of {voice.outcome}",
+                    y_label=f"Share {voice.chosen}",
+                    x_format="percent",
+                    y_format="percent",
+                )
+            )
+    return figures
+
+
+def _share(tested: np.ndarray, entities: np.ndarray | None) -> dict[str, float]:
+    """With Jeffreys' 95% interval, in which an entity counts once however many rows it has."""
+    share, count = tested.mean(), len(tested if entities is None else np.unique(entities))
+    low, high = betaincinv(share * count + 0.5, (1 - share) * count + 0.5, [0.025, 0.975])
+    return {"y": share, "low": min(low, share), "high": max(high, share)}
+
+
+def _bins(values: np.ndarray) -> list[np.ndarray]:
+    """Masks of about equally many rows, none so small that it would describe single records."""
+    seen = values[~np.isnan(values)]
+    count = min(BINS, len(seen) // (2 * MIN_BIN_ROWS))
+    if count == 0:
+        return []
+    place = np.where(np.isnan(values), -1, np.searchsorted(np.quantile(seen, np.arange(1, count) / count), values))
+    return [inside for i in range(count) if (inside := place == i).sum() >= MIN_BIN_ROWS]

@@ -1,0 +1,154 @@
+"""Accuracy against parity: the frontier, its price at capacity, and the proxies that make it necessary."""
+
+import numpy as np
+import pandas as pd
+
+from audits.checks.fairness.tables import NO_SENSITIVE, TOO_SMALL, parity_listing
+from audits.checks.trade_off.capacity import Capacity
+from audits.checks.trade_off.price import choices_listing, groups_listing, price_finding, uneven_selection
+from audits.checks.trade_off.proxies import proxies
+from audits.data.records import Records
+from audits.evidence import Candidate, Evidence
+from audits.measures import has_both_outcomes, parity_on
+from audits.results import Figure, Finding, Guide, Listing, Result, Skip, combined
+from audits.training.promotion import breaks_limit
+from riskmodels.metrics.ranking import auc
+
+FAIR_FAMILIES = ("fair_boost", "scaff")
+FAIRER_BY = 0.01
+
+
+def check(evidence: Evidence) -> Result:
+    if evidence.records.sensitive.columns.empty:
+        raise Skip(NO_SENSITIVE)
+    try:
+        trade_off = _trade_off(evidence)
+    except Skip as skip:
+        if not evidence.records.features:
+            raise
+        trade_off = Result(
+            omitted=(f"The trade-off between accuracy and fairness: {skip}",), unsought=("limit_not_met",)
+        )
+    return combined("", trade_off, proxies(evidence.records))
+
+
+def _trade_off(evidence: Evidence) -> Result:
+    records = evidence.records
+    if not evidence.candidates:
+        raise Skip("No model was fitted. That takes `train: true` and an `outcome` under `columns`.")
+    if not has_both_outcomes(records, records.held_out):
+        raise Skip("Too few held-out rows have the outcome to compare models.")
+    points = [point for model in evidence.candidates for point in (model, *model.frontier) if _is_measured(point)]
+    if not points:
+        raise Skip(f"{TOO_SMALL}, and the held-out rows have no two larger ones. Merge groups, or add rows.")
+    # Picked on the validation rows, or the luck of the held-out rows would count towards the price.
+    known = records.validation & records.observed
+    capacity = Capacity(evidence, max(points, key=lambda point: auc(records.outcome[known], point.risk[known])))
+    chosen = next((model for model in (evidence.in_use, evidence.challenger) if model and _is_measured(model)), None)
+    fair = [point for point in points if point.name in FAIR_FAMILIES]
+    compared = _distinct(chosen, capacity.reference)
+    priced = _priced(evidence, capacity, chosen)
+    findings = [price_finding(capacity, priced)] if priced else []
+    if chosen and chosen is evidence.in_use:
+        findings += uneven_selection(capacity, chosen)
+    exhibits: tuple[Figure | Listing, ...] = (
+        _frontier(records, _distinct(*points, chosen), chosen),
+        choices_listing(capacity, _distinct(*compared, *fair), chosen),
+        *(groups_listing(capacity, model, folded=model is not compared[0]) for model in compared),
+        parity_listing(
+            f"How far groups are told apart: {compared[0].title.lower()}",
+            parity_on(records, records.held_out, compared[0].risk, intersect=True),
+        ),
+    )
+    return Result(
+        _lead(capacity, chosen), (*_limit_out_of_reach(evidence), *findings), exhibits, _assumptions(evidence)
+    )
+
+
+def _is_measured(model: Candidate) -> bool:
+    return not np.isnan([model.metrics["auc"], model.metrics["sensitive_auc"]]).any()
+
+
+def _distinct(*models: Candidate | None) -> list[Candidate]:
+    return list({id(model): model for model in models if model}.values())
+
+
+def _priced(evidence: Evidence, capacity: Capacity, chosen: Candidate | None) -> Candidate | None:
+    """The chosen model if it is a fair one; else the best fair candidate, as the alternative."""
+    fair = [model for model in evidence.candidates if model.name in FAIR_FAMILIES and _is_measured(model)]
+    model = (
+        chosen
+        if chosen and chosen.name in (*FAIR_FAMILIES, "champion")
+        else max(fair, key=lambda model: model.metrics["auc"], default=None)
+    )
+    fairer = model and model.metrics["sensitive_auc"] <= capacity.reference.metrics["sensitive_auc"] - FAIRER_BY
+    return model if fairer else None
+
+
+def _lead(capacity: Capacity, chosen: Candidate | None) -> str:
+    reference, limit = capacity.reference.metrics, capacity.records.spec.fairness.max_sensitive_auc
+    lead = (
+        f"The model that was most accurate on the validation rows has a held-out AUC of {reference['auc']:.3f}, at a "
+        f"sensitive AUC of {reference['sensitive_auc']:.3f}; at 0.5 its scores would say nothing about anyone's group."
+    )
+    if chosen and chosen is not capacity.reference:
+        lead += f" The chosen one has {chosen.metrics['auc']:.3f} at {chosen.metrics['sensitive_auc']:.3f}."
+    if limit is None:
+        return f"{lead} No `fairness.max_sensitive_auc` is set, so this is only reported."
+    return f"{lead} The limit is {limit:g}."
+
+
+def _limit_out_of_reach(evidence: Evidence) -> list[Finding]:
+    records = evidence.records
+    if not all(breaks_limit(records, model) for model in evidence.models):
+        return []
+    fairest = min(model.metrics["sensitive_auc"] for model in evidence.models)
+    summary = (
+        f"No model meets the fairness limit of {records.spec.fairness.max_sensitive_auc:g} on the held-out rows. "
+        f"The fairest has a sensitive AUC of {fairest:.3f}, which is above it by more than chance."
+    )
+    action = "Drop the strongest proxies from the features, look for a shift, or choose a limit from the trade-off."
+    return [Finding("limit_not_met", "warning", None, summary, action, {"sensitive_auc": fairest}, fairest - 0.5)]
+
+
+def _frontier(records: Records, points: list[Candidate], chosen: Candidate | None) -> Figure:
+    rows = [
+        {
+            "series": point.title,
+            "x": point.metrics["sensitive_auc"],
+            "y": point.metrics["auc"],
+            "label": "chosen" if point is chosen else "",
+            "flagged": point is chosen,
+        }
+        for point in points
+    ]
+    if (existing := records.existing_risk) is not None:
+        held_out = records.held_out
+        gap = parity_on(records, held_out, existing).sensitive_auc
+        accuracy = auc(records.outcome[held_out], existing[held_out])
+        rows.append({"series": "The existing score", "x": gap, "y": accuracy, "label": "", "flagged": False})
+    limit = records.spec.fairness.max_sensitive_auc
+    return Figure(
+        "lines",
+        "Accuracy against fairness",
+        pd.DataFrame(rows).dropna().sort_values("x", kind="stable"),
+        "On held-out rows. Up is more accurate and left is fairer.",
+        "Sensitive AUC",
+        "AUC",
+        "auc",
+        "auc",
+        (Guide("x", limit, label=f"Limit, {limit:g}"),) if limit else (),
+    )
+
+
+def _assumptions(evidence: Evidence) -> tuple[str, ...]:
+    meaning = (
+        "Fairness here means that groups get alike scores. Where their outcomes truly differ, that costs accuracy."
+    )
+    untested = "Cases and outcome rates at capacity fill in the untested from a model of who was tested."
+    sampled = [
+        f"Each tree of the {model.title.lower()} learned from its own sample of about {rows:,} of the fitting rows."
+        for model in evidence.candidates
+        if (rows := model.settings.get("rows_per_tree"))
+    ]
+    return (meaning, *sampled) if evidence.drawn_outcomes is None else (meaning, untested, *sampled)

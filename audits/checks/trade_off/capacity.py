@@ -1,0 +1,83 @@
+"""What each model would do at the spec's capacity, on the held-out rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from audits.data.records import Records
+from audits.evidence import Candidate, Evidence
+from riskmodels.metrics.allocation import hit_rate, top_share
+from riskmodels.metrics.group_rates import group_rates, impact_ratios
+from riskmodels.metrics.ranking import Estimate, auc
+
+AVOIDING_AUC = 0.45
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """Acts on the same share of the held-out rows with each model, so that they can be compared."""
+
+    evidence: Evidence
+    reference: Candidate
+    """The most accurate model, against which the price is reckoned."""
+
+    @property
+    def records(self) -> Records:
+        return self.evidence.records
+
+    @cached_property
+    def approves(self) -> bool:
+        """Whether past decisions chose the safe rows, as a lender does, and not the risky, as an inspector does."""
+        rows = self.records.held_out
+        return auc(self.records.tested[rows], self.reference.risk[rows]) < AVOIDING_AUC
+
+    @property
+    def actions(self) -> str:
+        return "approvals" if self.approves else "inspections"
+
+    @property
+    def rule(self) -> str:
+        end = "safest" if self.approves else "riskiest"
+        return f"the {100 * self.records.capacity:.3g}% of held-out rows that it ranks {end}"
+
+    def cases(self, model: Candidate) -> Estimate:
+        """Per action."""
+        rows = self._rows(model)
+        return hit_rate(self._outcomes(rows), self._chosen(model, rows), groups=self.records.entities_of(rows))
+
+    def price(self, model: Candidate) -> Estimate:
+        """Cases per action, less those of the reference on the same rows."""
+        rows = self._rows(model)
+        chosen, against = self._chosen(model, rows), self._chosen(self.reference, rows)
+        return hit_rate(self._outcomes(rows), chosen, against=against, groups=self.records.entities_of(rows))
+
+    def rates(self, model: Candidate) -> dict[str, pd.DataFrame]:
+        """For each attribute, its groups' selection rates and impact ratios."""
+        rows = self._rows(model)
+        chosen, entities = self._chosen(model, rows), self.records.entities_of(rows)
+        return {
+            name: impact_ratios(group_rates(chosen, values, entities))
+            for name, values in self.records.sensitive[rows].items()
+        }
+
+    def calibration(self, model: Candidate) -> dict[str, pd.DataFrame]:
+        """For each attribute, its groups' mean `risk` beside the rate of their `outcome`."""
+        rows = self._rows(model)
+        both = pd.DataFrame({"risk": model.risk[rows], "outcome": self._outcomes(rows).mean(axis=0)})
+        return {
+            name: both.groupby(values.array, observed=False).mean()
+            for name, values in self.records.sensitive[rows].items()
+        }
+
+    def _rows(self, model: Candidate) -> np.ndarray:
+        rows = self.records.held_out & ~np.isnan(model.risk)
+        return rows & self.records.observed if self.evidence.drawn_outcomes is None else rows
+
+    def _chosen(self, model: Candidate, rows: np.ndarray) -> np.ndarray:
+        return top_share(-model.risk[rows] if self.approves else model.risk[rows], self.records.capacity)
+
+    def _outcomes(self, rows: np.ndarray) -> np.ndarray:
+        drawn = self.evidence.drawn_outcomes
+        return self.records.outcome[None, rows] if drawn is None else drawn[:, rows[self.records.held_out]]

@@ -1,0 +1,152 @@
+"""The price of fairness in the reader's terms: cases per 1,000 actions, and who is chosen."""
+
+import numpy as np
+import pandas as pd
+
+from audits.checks.fairness.impact import FOUR_FIFTHS
+from audits.checks.fairness.tables import (
+    group_listing,
+    intervals,
+    judged_only,
+    named,
+    ratio_intervals,
+    stacked,
+)
+from audits.checks.trade_off.capacity import Capacity
+from audits.evidence import Candidate
+from audits.formats import between, with_interval
+from audits.results import Finding, Format, Listing
+from audits.training.promotion import breaks_limit
+from riskmodels.metrics.group_rates import clear_gaps
+
+FALSE_ALARMS = 0.002
+
+
+def label(model: Candidate) -> str:
+    """A model's title, with the setting that places it on its frontier."""
+    settings = [f"fairness weight {model.settings[name]:g}" for name in ("penalty", "theta") if name in model.settings]
+    return ", ".join([model.title, *settings])
+
+
+def price_finding(capacity: Capacity, model: Candidate) -> Finding:
+    reference, cases, price = capacity.reference, capacity.cases(model), capacity.price(model)
+    gaps = [point.metrics["sensitive_auc"] for point in (reference, model)]
+    ratios = [_lowest_ratio(capacity, point) for point in (reference, model)]
+    summary = (
+        f"A fairer model ({model.title.lower()}) {'would let through' if capacity.approves else 'would find'} "
+        f"{1000 * cases.value:.0f} cases per 1,000 {capacity.actions}, against "
+        f"{1000 * (cases.value - price.value):.0f} for the most accurate one (between {_more_or_fewer(price.low)} and "
+        f"{_more_or_fewer(price.high)}). "
+        f"It takes the sensitive AUC from {gaps[0]:.3f} to {gaps[1]:.3f}"
+    )
+    summary += (
+        "." if np.isnan(ratios).any() else f", and the lowest impact ratio from {ratios[0]:.2f} to {ratios[1]:.2f}."
+    )
+    action = "Choose the point on the trade-off that you can defend, and set `fairness.max_sensitive_auc` to match."
+    evidence = {"model": model.name, "cases_per_1000": 1000 * cases.value, "difference_per_1000": 1000 * price.value}
+    evidence |= {"low": 1000 * price.low, "high": 1000 * price.high, "capacity": capacity.records.capacity}
+    return Finding("price_of_fairness", "info", None, summary, action, evidence)
+
+
+def _more_or_fewer(per_action: float) -> str:
+    return f"{abs(1000 * per_action):.0f} {'more' if per_action > 0 else 'fewer'}"
+
+
+def uneven_selection(capacity: Capacity, model: Candidate) -> list[Finding]:
+    """A limit on the whole ranking does not bind its top. A model that keeps the limit has no fault: this is info."""
+    tables, findings = capacity.rates(model), []
+    for attribute, rates in tables.items():
+        gaps = clear_gaps(rates, lambda rate, other: rate < FOUR_FIFTHS * other, FALSE_ALARMS / len(tables))
+        for group, rate, other, other_rate in gaps.head(1).itertuples(index=False):
+            summary = (
+                f"Choosing {capacity.rule}, the champion takes {other_rate:.1%} of {named(attribute, other)} but "
+                f'{rate:.1%} of "{group}" ({between(rates["low"][group], rates["high"][group], "percent")}): '
+                f"a ratio of {rate / other_rate:.2f}, below four fifths."
+            )
+            action = "Check that the gap is justified, or set a lower `fairness.max_sensitive_auc`."
+            evidence = {"level": group, "compared_with": other, "ratio": rate / other_rate}
+            size = 1 - rate / other_rate
+            findings.append(Finding("uneven_selection", "info", attribute, summary, action, evidence, size))
+    return findings
+
+
+def choices_listing(capacity: Capacity, models: list[Candidate], chosen: Candidate | None) -> Listing:
+    cases_heading = f"Cases per 1,000 {capacity.actions}"
+    frame = pd.DataFrame(
+        {
+            "Model": label(model) + (" (chosen)" if model is chosen else ""),
+            "AUC": model.metrics["auc"],
+            "Sensitive AUC": model.metrics["sensitive_auc"],
+            "KS": model.metrics["group_ks"],
+            cases_heading: 1000 * capacity.cases(model).value,
+            "Against the most accurate": _price_text(capacity, model),
+            "Lowest impact ratio": _lowest_ratio(capacity, model),
+            "Limit": _standing(capacity, model),
+        }
+        for model in sorted(models, key=lambda model: -model.metrics["sensitive_auc"])
+    )
+    formats: dict[str, Format] = {
+        "AUC": "auc",
+        "Sensitive AUC": "auc",
+        "KS": "decimal",
+        cases_heading: "count",
+        "Lowest impact ratio": "decimal",
+    }
+    caption = (
+        f"Each model chooses {capacity.rule}. An impact ratio is a group's selection rate over the highest group's. "
+        "Brackets hold 95% intervals. The fairest models come last."
+    )
+    return Listing("What each choice costs", frame.dropna(axis=1, how="all"), caption, formats)
+
+
+def groups_listing(capacity: Capacity, model: Candidate, *, folded: bool) -> Listing:
+    table = stacked(capacity.rates(model))
+    table[["risk", "outcome"]] = pd.concat(capacity.calibration(model), ignore_index=True)
+    table, left_out = judged_only(table)
+    columns = {
+        "Selection rate": table["rate"],
+        "Rate interval": intervals(table, "percent"),
+        "Impact ratio": table["ratio"],
+        "Ratio interval": ratio_intervals(table),
+        "Mean risk": table["risk"],
+        "Outcome rate": table["outcome"],
+    }
+    formats: dict[str, Format] = {
+        "Selection rate": "percent",
+        "Impact ratio": "decimal",
+        "Mean risk": "percent",
+        "Outcome rate": "percent",
+    }
+    caption = (
+        f"The model chooses {capacity.rule}. Parity also costs calibration: where groups' outcome rates differ, a fair "
+        f"model's mean risk is too high for one and too low for another.{left_out}"
+    )
+    return group_listing(
+        f"Who is chosen: {label(model).lower()}{' (the most accurate)' * (model is capacity.reference)}",
+        table,
+        columns,
+        formats,
+        caption,
+        folded=folded,
+    )
+
+
+def _lowest_ratio(capacity: Capacity, model: Candidate) -> float:
+    ratios = [rates["ratio"][rates["judged"]] for rates in capacity.rates(model).values() if rates["judged"].sum() > 1]
+    return float(pd.concat(ratios).min()) if ratios else np.nan
+
+
+def _price_text(capacity: Capacity, model: Candidate) -> str:
+    if model is capacity.reference:
+        return "the most accurate"
+    price = capacity.price(model)
+    return with_interval(1000 * price.value, 1000 * price.low, 1000 * price.high, "count")
+
+
+def _standing(capacity: Capacity, model: Candidate) -> str | None:
+    limit = capacity.records.spec.fairness.max_sensitive_auc
+    if limit is None:
+        return None
+    if breaks_limit(capacity.records, model):
+        return "broken"
+    return "met" if model.metrics["sensitive_auc"] <= limit else "within chance"

@@ -1,0 +1,1 @@
+"""The table as the audit sees it: its records, their split, and what earlier runs left."""

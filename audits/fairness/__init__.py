@@ -1,1 +1,0 @@
-"""The parts of the fairness checks and of the fair candidates."""

@@ -1,0 +1,106 @@
+"""findings.json: the audit for programs, as strict JSON."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import fields
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from audits.audit import Audit
+from audits.evidence import Evidence
+from audits.results import Finding
+from expectations.reading.table import Table
+
+FORMAT = 1
+FINDING_KEYS = ("check", "code", "severity", "subject", "summary", "action", "size", "evidence")
+
+
+def findings_json(audit: Audit, *, folder: Path | None, mlflow_run_id: str | None) -> dict[str, Any]:
+    """The content of findings.json. A check that ran only in part is under `skipped` as "<check>:part"."""
+    evidence = audit.evidence
+    return strict(
+        {
+            "format": FORMAT,
+            "name": evidence.records.spec.name,
+            "run_id": audit.run_id,
+            "started": audit.started,
+            "folder": folder,
+            "mlflow_run_id": mlflow_run_id,
+            "stopped": audit.stopped,
+            "data": _data(evidence.records.table),
+            "findings": [{key: getattr(finding, key) for key in FINDING_KEYS} for finding in audit.findings],
+            "skipped": _skipped(audit),
+            "models": _models(evidence),
+            "promotion": evidence.promotion.reason if evidence.promotion else None,
+        }
+    )
+
+
+def read_findings(path: Path) -> tuple[Finding, ...]:
+    """The findings in an earlier run's findings.json."""
+    names = {field.name for field in fields(Finding)}
+    entries = json.loads(path.read_bytes())["findings"]
+    return tuple(Finding(**{key: value for key, value in entry.items() if key in names}) for entry in entries)
+
+
+def strict(value: Any) -> Any:
+    """The value in JSON's own types, with null for a number that is undefined or infinite."""
+    match value:
+        case str():
+            return str(value)
+        case Mapping() | pd.Series():
+            return {str(key): strict(item) for key, item in value.items()}
+        case list() | tuple() | pd.Index():
+            return [strict(item) for item in value]
+        case set() | frozenset():
+            return strict(sorted(value))
+        case np.ndarray():
+            return strict(value.tolist())
+        case _ if pd.isna(value):
+            return None
+        case bool() | np.bool_():
+            return bool(value)
+        case int() | np.integer():
+            return int(value)
+        case float() | np.floating():
+            return float(value) if math.isfinite(value) else None
+        case date():
+            return value.isoformat()
+    return str(value)
+
+
+def _data(table: Table) -> dict[str, Any]:
+    columns = {name: _column(values, table.rules[str(name)].type) for name, values in table.frame.items()}
+    return {"source": table.source, "digest": table.digest, "rows": len(table.frame), "columns": columns}
+
+
+def _column(values: pd.Series, kind: str) -> dict[str, Any]:
+    profile = {"type": kind, "missing": values.isna().sum()}
+    match kind:
+        case "numeric" | "flag":
+            return profile | {"mean": values.mean()}
+        case "time":
+            return profile | {"first": values.min(), "last": values.max()}
+    return profile | {"levels": values.nunique()}
+
+
+def _skipped(audit: Audit) -> list[dict[str, str]]:
+    skipped = []
+    for section in audit.sections:
+        if section.status == "skipped":
+            skipped.append({"check": section.check, "reason": section.reason})
+        skipped += [{"check": f"{section.check}:part", "reason": reason} for reason in section.result.omitted]
+    return skipped
+
+
+def _models(evidence: Evidence) -> list[dict[str, Any]]:
+    promoted = evidence.promotion.challenger if evidence.promotion and evidence.promotion.promote else None
+    return [
+        {"name": candidate.name, **candidate.metrics, "champion": candidate.name == promoted}
+        for candidate in evidence.candidates
+    ]

@@ -1,1 +1,0 @@
-"""What the contract, the shift check and the candidates that resist shift have in common."""

@@ -1,0 +1,97 @@
+"""What a candidate may learn from, and what it hands back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from audits.data.records import Records
+from audits.measures import has_both_outcomes
+from audits.results import Skip
+from riskmodels.metrics.diagnostics import MIN_CASES
+
+if TYPE_CHECKING:
+    from riskmodels import SelectiveRiskModel
+    from riskmodels.base import TableClassifier
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows ready for an estimator's `fit`."""
+
+    X: pd.DataFrame
+    y: np.ndarray
+    weight: np.ndarray
+    groups: np.ndarray
+    sensitive: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Training:
+    """The fitting rows, with inspectors' corrections. Nothing that shapes a candidate reads any other row."""
+
+    records: Records
+    selection: SelectiveRiskModel | None = None
+    """The training fit of the selection model."""
+
+    @property
+    def seed(self) -> int:
+        return self.records.spec.seed
+
+    @cached_property
+    def observed(self) -> Sample:
+        """The rows with an observed outcome."""
+        rows = np.flatnonzero(self.records.fitting & self.records.observed)
+        return self._sample(rows, self.records.outcome[rows], np.ones(len(rows)))
+
+    @cached_property
+    def everyone(self) -> Sample:
+        """The observed rows, and each untested row twice: as a case with weight p and as none with 1 - p."""
+        records = self.records
+        known = np.flatnonzero(records.fitting & records.observed)
+        untested = np.flatnonzero(records.fitting & ~records.tested)
+        if self.selection is None or len(untested) == 0:
+            return self.observed
+        ones, zeros = np.ones(len(untested)), np.zeros(len(untested))
+        risk = self.selection.predict_proba(records.frame.iloc[untested], decision=zeros)[:, 1]
+        return self._sample(
+            np.concatenate([known, untested, untested]),
+            np.concatenate([records.outcome[known], ones, zeros]),
+            np.concatenate([np.ones(len(known)), risk, 1 - risk]),
+        )
+
+    def _sample(self, rows: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Sample:
+        records = self.records
+        X = records.frame[records.features].iloc[rows].reset_index(drop=True)
+        return Sample(
+            X, y.astype(int), weight, records.units[rows], records.sensitive.iloc[rows].reset_index(drop=True)
+        )
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted candidate. A fair one also brings the other points of its trade-off, each with its own `settings`."""
+
+    model: TableClassifier
+    settings: dict[str, Any] = field(default_factory=dict)
+    frontier: tuple[Fit, ...] = ()
+    met_limit: bool = False
+    """It was tuned to the fairness limit, and kept it with a margin on fitting rows that it did not train on."""
+
+
+def require_training(records: Records) -> None:
+    """Raise Skip unless candidates can be fitted."""
+    if not records.spec.train:
+        raise Skip("The spec says `train: false`, so no model was fitted.")
+    if records.roles.outcome is None:
+        raise Skip("There is no outcome to learn. Add `outcome: COLUMN` under `columns`.")
+    if not records.features:
+        raise Skip("No column is left as a feature. List some under `columns.features`.")
+    if not has_both_outcomes(records, records.fitting):
+        raise Skip(
+            f"The training rows hold fewer than {MIN_CASES} rows with, or without, the outcome: too few to learn from."
+        )

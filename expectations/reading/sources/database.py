@@ -1,0 +1,57 @@
+"""A SQL query as the data. The database's URL holds a password, so no message repeats any part of it."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from expectations.errors import InputError
+from expectations.reading.sources.raw import RawTable, parts_of_rows
+from expectations.reading.sources.typed import data_row
+
+SOURCE = "The query"
+
+
+def open_query(query: str, url_env: str) -> RawTable:
+    rows = _rows(query, url_env)
+    names = [str(name) for name in next(rows)]
+    return RawTable(SOURCE, names, parts_of_rows(enumerate(rows), len(names)), data_row, {"format": "SQL query"})
+
+
+def _rows(query: str, url_env: str) -> Iterator[Any]:
+    """The names, then each row. Nothing is committed, and PostgreSQL is told to refuse writes."""
+    with _connect(url_env) as connection:
+        try:
+            options = {"stream_results": True, "no_parameters": True, "postgresql_readonly": True}
+            result = connection.execution_options(**options).exec_driver_sql(query)
+            yield result.keys()
+            yield from result
+            return
+        except SQLAlchemyError as error:
+            cause = str(error.orig).partition("\n")[0] if isinstance(error, DBAPIError) else "it returns no rows"
+        password = connection.engine.url.password
+    raise InputError(f"{SOURCE} failed: {cause.replace(password, '***') if password else cause}. Correct `data.query`.")
+
+
+def _connect(url_env: str) -> sqlalchemy.Connection:
+    if not os.environ.get(url_env):
+        raise InputError(f"The environment variable {url_env} is not set. Set it to the database's URL.")
+    try:
+        url = sqlalchemy.make_url(os.environ[url_env])
+        if url.drivername in ("postgres", "postgresql"):
+            url = url.set(drivername="postgresql+psycopg")
+        return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect()
+    except ImportError as error:
+        problem = f"needs the Python package {error.name}. Install it"
+    except DBAPIError:
+        # A driver names the host, and with an @ in the password part of the password passes for the host.
+        problem = (
+            "refused the connection or cannot be reached. Check the host, port, database, user and password, "
+            "and write an @ in the password as %40"
+        )
+    except (SQLAlchemyError, ValueError, TypeError):
+        problem = "has no valid URL. Write it as postgresql://user:password@host/database"
+    # Raised out here, so that the driver's error is not attached to it.
+    raise InputError(f"The database in {url_env} {problem}.")

@@ -1,0 +1,59 @@
+"""Stages as Prefect tasks, in threads of this process or on a Dask cluster."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from prefect import Task
+from prefect.cache_policies import NO_CACHE
+from prefect.futures import PrefectFuture
+from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+from threadpoolctl import threadpool_limits
+
+from flows.execution.stages import THREADS, Cores
+from flows.progress import stage_done
+
+
+class Sealed:
+    """Prefect searches every list and dataclass that passes through a task; it leaves a plain object alone."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    future: PrefectFuture
+
+    def result(self) -> Any:
+        return self.future.result().value
+
+
+@dataclass(frozen=True)
+class PrefectStages:
+    runner: TaskRunner
+    run: Callable[..., Any]
+    """Called with a stage's name, its work and its inputs, wherever the task lands."""
+
+    def start(self, name: str, work: Callable[..., Any], *inputs: Any) -> TaskResult:
+        run = self.run
+
+        def stage(sealed: list[Sealed]) -> Sealed:
+            return Sealed(run(name, work, *(each.value for each in sealed)))
+
+        task = Task(stage, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+        sealed = [each.future if isinstance(each, TaskResult) else Sealed(each) for each in inputs]
+        return TaskResult(self.runner.submit(task, {"sealed": sealed}))
+
+
+@contextmanager
+def prefect_stages(dask_address: str | None) -> Iterator[PrefectStages]:
+    if dask_address:
+        from flows.execution.dask_cluster import cluster_runner
+
+        with cluster_runner(dask_address) as (cluster, run_on_worker):
+            yield PrefectStages(cluster, run_on_worker)
+    else:
+        with threadpool_limits(1), ThreadPoolTaskRunner[Sealed](max_workers=THREADS) as threads:
+            yield PrefectStages(threads, Cores(stage_done).run)

@@ -1,0 +1,1 @@
+"""Giving rows a risk with a stored model, and writing the result."""

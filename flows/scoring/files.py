@@ -1,0 +1,135 @@
+"""Scoring a file of any length with a stored model."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from audits.spec import Spec
+from expectations.errors import InputError
+from expectations.messages import shown
+from expectations.reading.parsing.cells import as_strings
+from expectations.reading.replay import Replay
+from expectations.reading.sources.files import find_files
+from expectations.reading.sources.raw import column_of
+from expectations.reading.table import ColumnRule, Remark
+from flows.model_package import StoredModel, load_model
+from flows.scoring.export import write_table
+
+MOST_REASONS = 4
+OWN_COLUMNS = ("rank", "row", "risk", "model_version", "reasons")
+
+Scored = tuple[pd.DataFrame, np.ndarray]
+"""Parsed rows, indexed by their position in the data, and their risks."""
+
+
+@dataclass
+class Scoring:
+    rows: int = 0
+    """How many were scored."""
+    written: int = 0
+    remarks: tuple[Remark, ...] = ()
+    """What the user should know about how the data was read."""
+
+
+def score_file(
+    folder: Path,
+    version: int | str,
+    spec: Spec,
+    data: Path,
+    output: Path,
+    *,
+    explain: bool = False,
+    top: int | None = None,
+) -> Scoring:
+    """Write each row's risk in order; or with `top` the riskiest rows, ranked, each entity once."""
+    data, output = Path(data), Path(output)
+    _check_request(spec, data, output, top)
+    stored = load_model(Path(folder))
+    if "n_jobs" in stored.model.get_params():
+        stored.model.set_params(n_jobs=_threads())
+    names = [name for name in (stored.id, stored.entity) if name]
+    needed = {stored.entity: ColumnRule("text")} if top and stored.entity else {}
+    replay, scoring = Replay(needed | stored.rules, spec.read, names), Scoring()
+
+    def scored() -> Iterator[Scored]:
+        for rows in replay.batches(data):
+            scoring.rows += len(rows)
+            yield rows, stored.model.predict_proba(rows)[:, 1]
+
+    def tables() -> Iterator[pd.DataFrame]:
+        for rows, risk in [_riskiest(scored(), top, stored.entity)] if top else scored():
+            scoring.written += len(rows)
+            yield _output_table(stored, rows, risk, str(version), explain=explain, ranked=bool(top))
+
+    try:
+        write_table(tables(), output)
+    except OSError as error:
+        raise InputError(f"{output} cannot be written: {error.strerror or error}.") from None
+    scoring.remarks = tuple(replay.remarks.values())
+    return scoring
+
+
+def _threads() -> int:
+    """Unlike fitting, predicting gains from every core."""
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    return int(allowed) if allowed.isdecimal() and int(allowed) else joblib.cpu_count()
+
+
+def _check_request(spec: Spec, data: Path, output: Path, top: int | None) -> None:
+    if top is not None and top < 1:
+        raise InputError("--top needs a number of rows, at least 1.")
+    inputs = [*find_files(data), *(path for path in (spec.data, spec.shift.reference) if isinstance(path, Path))]
+    if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
+        raise InputError(f"{shown(output.name)} holds input data, which the scores would replace. Name another file.")
+    if not output.parent.is_dir():
+        raise InputError(f"The folder {output.parent} does not exist. Make it, or name another.")
+
+
+def _riskiest(batches: Iterable[Scored], count: int, entity: str | None) -> Scored:
+    """Ties go to the earlier row. Rows without an entity each count as their own."""
+    best, best_risk = pd.DataFrame(), np.empty(0)
+    for rows, risk in batches:
+        if len(best) == count:
+            rows, risk = rows[risk > best_risk[-1]], risk[risk > best_risk[-1]]
+        rows, risk = pd.concat([best, rows]) if len(best) else rows, np.concatenate([best_risk, risk])
+        order = np.lexsort((rows.index, -risk))
+        if entity:
+            entities = rows[entity].iloc[order]
+            order = order[(entities.isna() | ~entities.duplicated()).to_numpy()]
+        best, best_risk = rows.iloc[order[:count]], risk[order[:count]]
+    return best, best_risk
+
+
+def _output_table(
+    stored: StoredModel, rows: pd.DataFrame, risk: np.ndarray, version: str, *, explain: bool, ranked: bool
+) -> pd.DataFrame:
+    columns = {"rank": np.arange(1, len(rows) + 1)} if ranked else {}
+    columns["row"] = rows.index.to_numpy() + 1
+    for name in (stored.id, stored.entity):
+        if name and name in rows:
+            columns[f"{name} (input)" if name in OWN_COLUMNS else name] = rows[name].array
+    table = pd.DataFrame(columns).assign(risk=risk, model_version=version)
+    return table.assign(reasons=_reasons(rows, stored.model.contributions(rows))) if explain else table
+
+
+def _reasons(rows: pd.DataFrame, contributions: pd.DataFrame) -> pd.Series:
+    """The features that raised each row's risk most, as in "weight = 12.5; port = Hamburg"."""
+    raised = contributions.to_numpy()
+    order = np.argsort(-raised, axis=1, kind="stable")[:, :MOST_REASONS]
+    phrases = pa.concat_arrays([_phrases(rows[name]) for name in contributions.columns])
+    counts = (np.take_along_axis(raised, order, axis=1) > 0).sum(axis=1)
+    chosen = (order * len(rows) + np.arange(len(rows))[:, None])[np.arange(order.shape[1]) < counts[:, None]]
+    lists = pa.ListArray.from_arrays(np.append(0, counts.cumsum()).astype(np.int32), phrases.take(chosen))
+    return pd.Series(pc.binary_join(lists, "; "), dtype="str")
+
+
+def _phrases(values: pd.Series) -> pa.Array:
+    text = as_strings(column_of(values)).cast(pa.string())
+    return pc.binary_join_element_wise(f"{values.name} = ", text, "").fill_null(f"{values.name} is missing")

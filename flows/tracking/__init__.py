@@ -1,0 +1,1 @@
+"""What MLflow keeps: runs, registered models and the views that compare them."""

@@ -1,0 +1,1 @@
+"""What the workspace keeps: run folders, baselines, provenance and signatures."""

@@ -1,0 +1,97 @@
+"""A run's files, written aside and then moved into place whole."""
+
+import json
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from audits.audit import Audit
+from audits.checks.crossliers.queue import CSV_COLUMNS
+from audits.report import render
+from audits.report.findings_json import findings_json
+from audits.results import Section
+from flows.pipeline import crossliers_of
+from flows.scoring.export import write_csv
+from flows.workspace.layout import Workspace
+from flows.workspace.provenance import write_manifest
+
+REPORT = "report.html"
+PUBLIC_REPORT = "report-public.html"
+FINDINGS = "findings.json"
+POSTERIOR = "posterior.nc"
+
+
+def draw_drift_report(shift: Section) -> bytes | None:
+    """Evidently's page, as bytes since a worker may share no folder with the run."""
+    if shift.result.product is None:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        shift.result.product.save(Path(folder, "drift.html"))
+        return Path(folder, "drift.html").read_bytes()
+
+
+def save_check(workspace: Workspace, audit: Audit) -> Path:
+    """Keep the report of a `check` that went wrong. It is no run, so it lies apart from them."""
+    folder = workspace.create().checks(audit.evidence.records.spec.slug) / audit.run_id
+    folder.mkdir(parents=True)
+    (folder / REPORT).write_text(render(audit).full, encoding="utf-8")
+    _write_findings(folder, findings_json(audit, folder=folder, mlflow_run_id=None))
+    return folder
+
+
+def _write_findings(folder: Path, findings: dict[str, Any]) -> None:
+    (folder / FINDINGS).write_text(json.dumps(findings, indent=1, allow_nan=False) + "\n")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    draft: Path
+    path: Path
+    findings: dict[str, Any]
+    manifest_digest: str
+
+    @classmethod
+    def write(
+        cls, workspace: Workspace, audit: Audit, mlflow_run_id: str | None, drift_report: bytes | None = None
+    ) -> Self:
+        records = audit.evidence.records
+        draft, path = (
+            workspace.staging(records.spec.slug) / audit.run_id,
+            workspace.runs(records.spec.slug) / audit.run_id,
+        )
+        draft.mkdir(parents=True)
+        report = render(audit)
+        (draft / REPORT).write_text(report.full, encoding="utf-8")
+        (draft / PUBLIC_REPORT).write_text(report.public, encoding="utf-8")
+        findings = findings_json(audit, folder=path, mlflow_run_id=mlflow_run_id)
+        _write_findings(draft, findings)
+        queue = crossliers_of(audit)
+        write_csv(pd.DataFrame(queue, columns=list(CSV_COLUMNS)), draft / "crossliers.csv")
+        if audit.evidence.selection:
+            audit.evidence.selection.save_posterior(draft / POSTERIOR)
+        if drift_report:
+            (draft / "evidently.html").write_bytes(drift_report)
+        digest = write_manifest(
+            draft,
+            run_id=audit.run_id,
+            mlflow_run_id=mlflow_run_id,
+            started=audit.started,
+            spec=records.spec,
+            data_digest=records.table.digest,
+        )
+        return cls(draft, path, findings, digest)
+
+    def copy_without_rows(self, destination: Path) -> Path:
+        """The files that may leave the run folder."""
+        for name, new_name in {PUBLIC_REPORT: REPORT, FINDINGS: FINDINGS, POSTERIOR: POSTERIOR}.items():
+            if (self.draft / name).exists():
+                shutil.copyfile(self.draft / name, destination / new_name)
+        return destination
+
+    def publish(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.draft.rename(self.path)

@@ -1,0 +1,95 @@
+import traceback
+
+import pandas as pd
+import psycopg
+import pytest
+
+from audits.data.loading import load_table
+from audits.spec import parse_spec
+from expectations.errors import InputError
+from expectations.reading.limits import MAX_LEVELS
+
+FRAME = pd.DataFrame({"id": ["01", "02"], "weight": [1.5, None], "told_result": [1, 0], "violation": [True, False]})
+QUERY = "SELECT id, weight, told_result, violation FROM t WHERE id LIKE '0%' AND id <> ':x' ORDER BY id"
+
+
+def spec_with(data="a.csv", read=None, **columns):
+    columns = {"id": "id", "outcome": "violation", **columns}
+    return parse_spec({"name": "a", "data": data, "read": read or {}, "columns": columns})
+
+
+@pytest.mark.parametrize(
+    ("spec", "meant"),
+    [
+        (spec_with(sensitive="wieght"), "weight"),
+        (spec_with(categorical="wieght"), "weight"),
+        (spec_with(read={"missing": {"wieght": -9}}), "weight"),
+        (spec_with(ignore="told_reslt"), "told_result"),
+    ],
+)
+def test_an_unknown_column_suggests_the_nearest(spec, meant):
+    with pytest.raises(InputError, match=f'Did you mean "{meant}"'):
+        load_table(spec, FRAME)
+
+
+def test_what_the_contract_reports_is_let_through():
+    spec = spec_with(features=["weight", "told_result"])
+    later = FRAME.drop(columns="weight").assign(id="01", told_result=None)
+    table = load_table(spec, later, known=load_table(spec, FRAME).rules)
+    assert list(table.frame) == ["id", "told_result", "violation"] and table.frame["id"].tolist() == ["01", "01"]
+
+
+def test_too_many_levels_are_refused_only_in_a_column_in_use():
+    frame = pd.DataFrame({"id": 1, "violation": 1, "note": [f"a{i}" for i in range(MAX_LEVELS + 1)]})
+    with pytest.raises(InputError, match='"note" is past the limit of 250,000 levels'):
+        load_table(spec_with(), frame)
+    assert load_table(spec_with(ignore="note"), frame).rules["note"].type == "text"
+
+
+def test_known_after_needs_real_dates():
+    spec = spec_with(time="told_result", outcome={"column": "violation", "known_after": "3 months"})
+    with pytest.raises(InputError, match="numbers its periods"):
+        load_table(spec, FRAME)
+
+
+@pytest.fixture(scope="module")
+def database(postgres):
+    url = postgres.new_database()
+    with psycopg.connect(url) as connection:
+        connection.execute("CREATE TABLE t (id text, weight numeric(5, 3), told_result int, violation boolean)")
+        connection.execute("INSERT INTO t VALUES ('01', 1.5, 1, true), ('02', NULL, 0, false)")
+    return url
+
+
+def load_query(query):
+    return load_table(spec_with({"query": query, "url_env": "AUDIT_URL"}))
+
+
+def test_a_query_reads_like_its_values(database, postgres, monkeypatch):
+    monkeypatch.setenv("AUDIT_URL", database)
+    table, expected = load_query(QUERY), load_table(spec_with(), FRAME)
+    pd.testing.assert_frame_equal(table.frame, expected.frame)
+    assert table.digest == expected.digest and postgres.password not in repr(table)
+
+
+@pytest.mark.parametrize(
+    ("change", "query", "message"),
+    [
+        (lambda url: url, "SELECT * FROM absent", '"absent" does not exist'),
+        (lambda url: url, "DELETE FROM t RETURNING *", "query failed"),
+        (lambda url: url, QUERY.replace("0%", "9%"), "no rows"),
+        (lambda url: url.replace("@", "x@"), QUERY, "refused the connection"),
+        (lambda url: url.replace("://", " "), QUERY, "no valid URL"),
+        (lambda url: "", QUERY, "AUDIT_URL is not set"),
+    ],
+)
+def test_no_failure_shows_the_password_or_changes_the_data(
+    database, postgres, monkeypatch, caplog, change, query, message
+):
+    monkeypatch.setenv("AUDIT_URL", change(database))
+    caplog.set_level("DEBUG")
+    with pytest.raises(InputError, match=message) as raised:
+        load_query(query)
+    assert postgres.password not in "".join(traceback.format_exception(raised.value)) + caplog.text
+    with psycopg.connect(database) as connection:
+        assert connection.execute("SELECT count(*) FROM t").fetchone() == (2,)

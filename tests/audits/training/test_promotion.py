@@ -1,0 +1,141 @@
+"""The contest on simulated rows, with scores whose true quality is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+from audits.catalogue import CHECKS, run_check
+from audits.data.history import Champion, History
+from audits.evidence import Candidate, Evidence
+from audits.measures import held_out_metrics
+from audits.training.contest import hold_contest
+from riskmodels import BoostedClassifier
+from tests.support.records import records_of
+
+
+def population(rows=6000, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(rows, 4)), columns=["a", "b", "noise", "more_noise"])
+    frame["group"] = np.where(frame["b"] + rng.normal(size=rows) > 0, "x", "y")
+    return frame.assign(y=(rng.random(rows) < expit(frame["a"] + frame["b"] - 1)).astype(float))
+
+
+def contest(frame, scores, champion=None, *, seen=False, reads=("a",), columns=None, **spec):
+    records = records_of(frame, columns={"outcome": "y", "sensitive": ["group"]} | (columns or {}), **spec)
+    risks = {name: expit(np.asarray(score)) for name, score in scores.items()}
+    candidates = [
+        Candidate(n, n, "", BoostedClassifier(), {}, r, held_out_metrics(records, r)) for n, r in risks.items()
+    ]
+    if champion is not None:
+        risk = expit(np.asarray(champion))
+        champion = Champion("1", "boosted", list(reads), np.full(len(frame), seen), risk, model=BoostedClassifier())
+    return hold_contest(Evidence(records, History(champion=champion)), *candidates)
+
+
+FRAME = population()
+BEST, FAIR, USELESS = FRAME["a"] + FRAME["b"], FRAME["a"], FRAME["noise"]
+LIMIT = {"max_sensitive_auc": 0.55}
+
+
+def test_a_first_champion_must_beat_chance():
+    assert not contest(FRAME, {"useless": USELESS}).promotion.promote
+    assert contest(FRAME, {"useless": USELESS, "best": BEST}).in_use.name == "best"
+
+
+def test_a_first_champion_must_beat_the_existing_score_in_its_direction():
+    columns = {"score": {"column": "points", "higher": "better"}}
+    assert "existing score" in contest(FRAME.assign(points=-BEST), {"fair": FAIR}, columns=columns).promotion.reason
+    assert not contest(FRAME.assign(points=-BEST), {"fair": FAIR}, columns=columns).promotion.promote
+    assert contest(FRAME.assign(points=-FAIR), {"best": BEST}, columns=columns).promotion.promote
+
+
+def test_the_limit_picks_and_blocks():
+    assert contest(FRAME, {"best": BEST, "fair": FAIR}, fairness=LIMIT).in_use.name == "fair"
+    assert "breaks the fairness limit" in contest(FRAME, {"best": BEST}, fairness=LIMIT).promotion.reason
+
+
+def test_an_equal_challenger_is_rarely_promoted():
+    frames = [population(2000, seed) for seed in range(60)]
+    promoted = [contest(f, {"same": f["a"] + f["noise"]}, f["a"] + f["more_noise"]).promotion.promote for f in frames]
+    assert sum(promoted) <= 7
+
+
+def test_rows_that_the_champion_saw_decide_nothing():
+    assert contest(FRAME, {"best": BEST}, FAIR).promotion.promote
+    assert "cannot be tested" in contest(FRAME, {"best": BEST}, FAIR, seen=True).promotion.reason
+
+
+@pytest.mark.parametrize(
+    ("situation", "code"),
+    [({"fairness": LIMIT}, "champion_breaks_limit"), ({"reads": ["group"]}, "champion_reads_barred_column")],
+)
+def test_an_unfit_champion_gives_way_to_a_weaker_challenger(situation, code):
+    assert not contest(FRAME, {"fair": FAIR}, BEST).promotion.promote
+    evidence = contest(FRAME, {"fair": FAIR}, BEST, **situation)
+    assert evidence.promotion.promote
+    assert [finding.code for finding in run_check(CHECKS["promotion"], evidence).result.findings] == [code]
+
+
+def test_a_champion_that_cannot_score_gives_way_and_the_reason_says_so():
+    records = records_of(FRAME, columns={"outcome": "y"})
+    risk = expit(FAIR.to_numpy())
+    challenger = Candidate("fair", "fair", "", BoostedClassifier(), {}, risk, held_out_metrics(records, risk))
+    champion = Champion("1", "boosted", ["a"], np.zeros(len(FRAME), dtype=bool))
+    promotion = hold_contest(Evidence(records, History(champion=champion)), challenger).promotion
+    assert promotion.promote and "cannot score these rows" in promotion.reason
+
+
+def chosen_by(score, frame, seed):
+    tested = np.random.default_rng(seed).random(len(frame)) < expit(4 * (score - score.quantile(0.75)))
+    return frame.assign(tested=tested.astype(int), y=frame["y"].where(tested))
+
+
+def test_a_champion_that_chose_the_tests_is_not_replaced_by_a_worse_challenger():
+    looked_better = 0
+    for seed in range(5):
+        frame = population(30_000, seed)
+        champion, worse = frame["a"], frame["b"] + 0.5 * frame["noise"]
+        assert roc_auc_score(frame["y"], champion) > roc_auc_score(frame["y"], worse)
+        evidence = contest(chosen_by(champion, frame, seed), {"worse": worse}, champion, columns={"decision": "tested"})
+        assert not evidence.promotion.promote
+        assert evidence.incumbent.metrics["auc_everyone"] == pytest.approx(
+            roc_auc_score(frame["y"], champion), abs=0.06
+        )
+        looked_better += "may lose over everyone" in evidence.promotion.reason
+    assert looked_better >= 3
+
+
+def test_a_truly_better_challenger_wins_on_the_champions_tests():
+    frame = population(30_000)
+    champion = frame["a"] + frame["b"] + 1.2 * frame["noise"]
+    scores = {"better": frame["a"] + frame["b"]}
+    assert contest(chosen_by(champion, frame, 0), scores, champion, columns={"decision": "tested"}).promotion.promote
+
+
+def test_a_coarse_table_can_replace_its_champion_although_every_row_looks_seen():
+    coarse = FRAME[["a", "b"]].gt(0).astype(int).assign(group=FRAME["group"], y=FRAME["y"])
+    assert contest(coarse, {"both": coarse["a"] + coarse["b"]}, coarse["a"], seen=True).promotion.promote
+
+
+def test_only_a_champion_that_is_clearly_worse_than_chance_is_called_so():
+    def codes(frame, champion):
+        tested = frame.index % 40 > 0
+        frame = frame.assign(tested=tested, y=frame["y"].where(tested))
+        evidence = contest(frame, {"same": champion}, champion, columns={"decision": "tested"})
+        return [finding.code for finding in run_check(CHECKS["performance"], evidence).result.findings]
+
+    assert codes(FRAME, -BEST) == ["worse_than_chance"]
+    for frame in (population(600, seed) for seed in range(8)):
+        assert codes(frame, frame["noise"]) == []
+
+
+def test_few_entities_leave_a_lead_in_doubt():
+    frame = FRAME.assign(year=2020 + FRAME.index % 5)
+    for offices, verdict in ((1, "all of one entity"), (2, "not clearly better"), (30, "beats the champion")):
+        rows = frame.assign(office=np.random.default_rng(0).integers(offices, size=len(frame)))
+        better = FAIR + FRAME["b"] * np.where(rows["office"] == 0, 0.1, 0.2)
+        assert (
+            verdict in contest(rows, {"b": better}, FAIR, columns={"time": "year", "entity": "office"}).promotion.reason
+        )
