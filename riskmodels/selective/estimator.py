@@ -74,6 +74,10 @@ class SelectiveRiskModel(TableClassifier):
     diagnostics_ : dict of float
     doubts_ : list of str
         Why the fit cannot carry verdicts. `reliable_` is true if there are none.
+    misfits_, sampler_doubts_ : list of str
+        The doubts about the model, and those about the computation. "quick" has the latter only if it found no mode.
+    converged_ : bool
+        Whether the optimiser found the mode.
     prevalence_ : (float, float) or None
     anchors_ : tuple of str
         The constraints in force.
@@ -228,7 +232,9 @@ class SelectiveRiskModel(TableClassifier):
             laplace, method, self.draws, study.entities, rng, cores=cores, retry=not self.misfits_
         )
         self.parameters_ = Parameters(self.draws_.centre, study.probit, study.uniform)
-        self.doubts_ = self.misfits_ + self.draws_.doubts
+        self.converged_, self.sampler_doubts_ = laplace.converged, self.draws_.doubts
+        unchecked = ['The method "quick" does not check its approximation.'] if method == "quick" else []
+        self.doubts_ = self.misfits_ + self.sampler_doubts_ + unchecked
         self.reliable_ = not self.doubts_
         self.diagnostics_ = self.draws_.diagnostics | {"reliable": float(self.reliable_)}
         return self

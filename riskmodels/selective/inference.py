@@ -73,7 +73,6 @@ class _Attempt:
         divergences, k_hat = self.diagnostics.get("divergences", 0), self.diagnostics.get("k_hat", 0)
         allowed = MAX_DIVERGENT_SHARE * self.whitened[..., 0].size
         passed = {
-            'The method "quick" does not check its approximation.': self.method != "quick",
             f"The sampler's chains disagree (R-hat {spread:.2f}).": spread <= MAX_R_HAT,
             f"The sampler gave too few independent draws ({ess:.0f}).": ess >= MIN_ESS,
             f"The sampler diverged {divergences:.0f} times.": divergences <= allowed,
@@ -109,7 +108,11 @@ def infer(
         diagnostics["prevalence_place"] = float(ndtr(points[:, 0]).mean())
     centre = log_density(laplace.points(middle), problem)[2]
     chains = len(last.whitened)
-    return Draws(last.method, laplace, chains, points, centre, last.statistics, diagnostics, last.doubts, parameters)
+    doubts = last.doubts
+    # Draws that pass their checks need no more of the mode than a place to start.
+    if not laplace.converged and (doubts or method == "quick"):
+        doubts.append("The optimiser did not converge.")
+    return Draws(last.method, laplace, chains, points, centre, last.statistics, diagnostics, doubts, parameters)
 
 
 def _attempts(laplace: Laplace, method: str, draws: int, rng: np.random.Generator, cores: int) -> Iterator[_Attempt]:

@@ -153,7 +153,7 @@ def _check_anchors(model: SelectiveRiskModel, names: tuple[str, ...]) -> pd.Data
     for name in names:
         refit = model.under(prevalence=model.prevalence_, anchors=[other for other in names if other != name])
         effects = refit.effects()
-        if effects.response_known and refit.draws_.laplace.converged:
+        if effects.response_known and refit.converged_:
             own = ((contrasts["feature"] == name) & (contrasts["observed"] >= MIN_OBSERVED)).to_numpy()
             found.loc[own, "estimate"] = effects.departures[:, own].mean(axis=0)
             found.loc[own, "spread"] = effects.departures[:, own].std(axis=0)
@@ -202,6 +202,6 @@ def _obstacles(model: SelectiveRiskModel, identified: bool, anchors: pd.DataFram
         reason = f"The anchors disagree: decisions used {names} out of proportion to the other anchors."
         found.append(Obstacle("anchor_conflict", reason))
     # A misfit is hard to sample, which says nothing new.
-    if model.draws_.doubts and not model.misfits_:
-        found.append(Obstacle("sampler", " ".join(model.draws_.doubts)))
+    if model.doubts_ and not model.misfits_:
+        found.append(Obstacle("sampler", " ".join(model.doubts_)))
     return found

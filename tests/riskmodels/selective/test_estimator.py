@@ -135,6 +135,11 @@ def test_only_a_bent_feature_gets_a_curve_and_a_wild_value_does_no_harm(past):
     assert np.abs(clean.predict_proba(past.X) - fenced.predict_proba(past.X)).mean() < 0.01
 
 
+def test_a_quick_fit_that_finds_the_mode_has_no_sampler_doubts_but_carries_no_verdicts(past):
+    model = quick(anchors=ANCHORS).fit(past.X, past.y)
+    assert model.converged_ and model.sampler_doubts_ == [] and not model.reliable_
+
+
 def test_too_few_draws_are_retried_and_then_doubted(past):
     model = SelectiveRiskModel(anchors=ANCHORS, draws=32, random_state=0).fit(past.X[:500], past.y[:500])
     assert model.diagnostics_["retried"] and not model.reliable_
