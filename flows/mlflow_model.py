@@ -22,7 +22,7 @@ class RiskModel(PythonModel):
             vars(sys.modules["mlflow.models.utils"])["_enforce_named_col_schema"] = _declared_columns
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        return pd.DataFrame({"risk": self.stored.risk(model_input)}, index=model_input.index)
+        return self.stored.score(model_input)
 
 
 def _csv_as_text(csv_input: Any, schema: Any = None) -> pd.DataFrame:

@@ -5,26 +5,31 @@ The few files of MLflow's format are written directly. Its own writer takes seco
 
 import json
 import platform
-from dataclasses import asdict, dataclass
+import warnings
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib import metadata, resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 import yaml
 
 from expectations.errors import InputError
+from expectations.messages import counted, listed
 from expectations.reading.options import ReadOptions
 from expectations.reading.replay import Replay
 from expectations.reading.table import ColumnRule
 from riskmodels.base import TableClassifier
+from riskmodels.bounds import Bounds
+from riskmodels.encoding import Column
 
 if TYPE_CHECKING:
     from audits.spec import Spec
 
-FORMAT = 1
+FORMAT = 2
+SEPARATOR = "; "
 MODEL_FILE = "model.json"
 LOADER_FILE = "model_loader.py"
 REQUIREMENTS = (
@@ -51,11 +56,41 @@ class StoredModel:
     """How each feature was read in training."""
     id: str | None
     entity: str | None
+    bounds: dict[str, Bounds]
+    coarse: bool = False
+    """Whether the bounds rest on nothing but means and standard deviations, as in format 1."""
+
+    def score(self, raw: pd.DataFrame) -> pd.DataFrame:
+        """Each row's `risk`, and under `outside` the columns in which it lies far outside the training rows."""
+        features = Replay(self.rules, ReadOptions()).frame(raw)
+        risk = self.model.predict_proba(features)[:, 1] if len(features) else np.empty(0)
+        return pd.DataFrame({"risk": risk, "outside": named(self.outside(features))}).set_axis(raw.index)
 
     def risk(self, raw: pd.DataFrame) -> np.ndarray:
-        """Each row's risk, from its values in any spelling that the reader knows."""
-        features = Replay(self.rules, ReadOptions()).frame(raw)
-        return self.model.predict_proba(features)[:, 1] if len(features) else np.empty(0)
+        """The risks alone. What `score` would mark comes as a warning."""
+        scores = self.score(raw)
+        if len(marks := scores.loc[scores["outside"] != "", "outside"]):
+            columns = listed(marks.str.split(SEPARATOR).explode().unique())
+            warnings.warn(f"Far outside the training rows: {counted(len(marks), 'row')}, in {columns}.", stacklevel=2)
+        return scores["risk"].to_numpy(copy=True)
+
+    def outside(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Which cells lie far outside the training rows."""
+        marks = {name: bounds.exclude(features[name].to_numpy()) for name, bounds in self.bounds.items()}
+        return pd.DataFrame(marks, index=features.index, dtype=bool)
+
+    def bounded_by(self, training: pd.DataFrame) -> Self:
+        """With the bounds that these rows would have given it."""
+        fitted = {name: Column.fit(training[name]).bounds for name in self.bounds}
+        return replace(self, bounds={name: bounds for name, bounds in fitted.items() if bounds}, coarse=False)
+
+
+def named(marks: pd.DataFrame) -> pd.api.extensions.ExtensionArray:
+    """For each row, the names of its marked columns; empty if there is none."""
+    names = np.full(len(marks), "", dtype=object)
+    for name, marked in marks.items():
+        names[marked.to_numpy()] += f"{SEPARATOR}{name}"
+    return pd.Series(names, dtype="str").str.removeprefix(SEPARATOR).array
 
 
 def save_model(folder: Path, model: TableClassifier, spec: "Spec", rules: dict[str, ColumnRule]) -> None:
@@ -82,13 +117,22 @@ def load_model(folder: Path) -> StoredModel:
     if content["format"] > FORMAT:
         raise InputError(f"The model in {folder} was saved by a newer riskscope. Upgrade to load it.")
     rules = {name: ColumnRule(**rule) for name, rule in content["rules"].items()}
-    return StoredModel(TableClassifier.from_data(content["model"]), rules, content["id"], content["entity"])
+    model, coarse = TableClassifier.from_data(content["model"]), content["format"] == 1
+    columns = model.encoder_.columns
+    bounds = {column.name: column.bounds for column in columns if column.bounds}
+    if coarse:
+        varied = [column for column in columns if rules[column.name].type == "numeric" and column.scale != 1]
+        bounds = {column.name: Bounds.around(column.mean, column.scale) for column in varied}
+    return StoredModel(model, rules, content["id"], content["entity"], bounds, coarse)
 
 
 def _description(features: list[str]) -> dict[str, Any]:
     # With any stricter type, MLflow refuses integers for doubles, codes for strings, and a column of gaps.
     inputs = [{"type": "any", "name": name, "required": True} for name in features]
-    outputs = [{"type": "double", "name": "risk", "required": True}]
+    outputs = [
+        {"type": "double", "name": "risk", "required": True},
+        {"type": "string", "name": "outside", "required": True},
+    ]
     flavor = {
         "loader_module": "mlflow.pyfunc.model",
         "model_code_path": LOADER_FILE,

@@ -8,6 +8,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
 from sklearn.utils import check_array
 
+from riskmodels.bounds import Bounds
+
 
 def as_frame(X: Any) -> pd.DataFrame:
     """A frame with text column names; an array's columns are called x0, x1 and so on."""
@@ -81,6 +83,7 @@ class Column:
     counts: list[int] | None = None
     mean: float = 0.0
     scale: float = 1.0
+    bounds: Bounds | None = None
 
     @classmethod
     def fit(cls, values: pd.Series) -> Self:
@@ -91,11 +94,16 @@ class Column:
             if len(seen) == 0:
                 return cls(str(values.name), gaps=len(numbers))
             scale = float(seen.std()) if np.ptp(seen) > 0 else 1.0
-            return cls(str(values.name), gaps=len(numbers) - len(seen), mean=float(seen.mean()), scale=scale)
+            bounds = None if is_datetime64_any_dtype(values) else Bounds.fit(seen)  # Dates move on, as they should.
+            return cls(str(values.name), len(numbers) - len(seen), mean=float(seen.mean()), scale=scale, bounds=bounds)
         codes, names = factorize(values)
         counts = np.bincount(codes[codes >= 0], minlength=len(names))
         order = np.argsort(-counts, kind="stable")
         return cls(str(values.name), int((codes < 0).sum()), [names[i] for i in order], counts[order].tolist())
+
+    @classmethod
+    def from_data(cls, bounds: dict[str, float] | None = None, **fields: Any) -> Self:
+        return cls(**fields, bounds=Bounds(**bounds) if bounds else None)
 
     def encode(self, values: pd.Series) -> np.ndarray:
         if self.levels is None:
@@ -145,4 +153,4 @@ class Encoder:
 
     @classmethod
     def from_data(cls, data: list[dict[str, Any]]) -> Self:
-        return cls([Column(**column) for column in data])
+        return cls([Column.from_data(**column) for column in data])

@@ -2,14 +2,17 @@
 
 import getpass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from expectations.errors import InputError
 from expectations.messages import printable
-from flows.commands.options import SpecArgument, WorkspaceOption
+from flows.commands.options import GATE_STOPPED_IT, SpecArgument, WorkspaceOption
 from flows.workspace.layout import Workspace
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ReasonOption = Annotated[str, typer.Option(help="Why; it is kept in the registry.", show_default=False)]
 ByOption = Annotated[str | None, typer.Option(metavar="NAME", help="Who decided.", show_default="your account's name")]
@@ -21,19 +24,41 @@ def score(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A .csv, .parquet or .xlsx file.")],
     explain: Annotated[bool, typer.Option("--explain", help="Add the features that raised each risk most.")] = False,
     top: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the N riskiest, each entity once.")] = None,
+    allow_outside: Annotated[
+        bool, typer.Option("--allow-outside", help="Score even if most rows lie far outside the training rows.")
+    ] = False,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Write the champion's risk for each row, in order."""
     from audits.spec import load_spec
-    from flows.scoring.files import score_file
+    from flows.scoring.files import RefusedBatch, score_file
     from flows.tracking.registry import open_registry
 
     spec = load_spec(spec_path)
     with open_registry(Workspace.locate(workspace).existing(), spec) as registry:
         if (champion := registry.champion()) is None:
             raise InputError(f'"{spec.name}" has no champion yet. `riskscope run` promotes one, or says why not.')
+
+        def training_rows() -> "pd.DataFrame | None":
+            baseline = registry.baselines.load(champion.tags.get("audit"))
+            return baseline.reference.frame if baseline else None
+
         with registry.files(champion) as folder:
-            scoring = score_file(folder, str(champion.version), spec, data, output, explain=explain, top=top)
+            try:
+                scoring = score_file(
+                    folder,
+                    str(champion.version),
+                    spec,
+                    data,
+                    output,
+                    explain=explain,
+                    top=top,
+                    allow_outside=allow_outside,
+                    training_rows=training_rows,
+                )
+            except RefusedBatch as refusal:
+                typer.echo(printable(str(refusal)), err=True)
+                raise typer.Exit(GATE_STOPPED_IT) from None
     for remark in scoring.remarks:
         typer.echo(printable(f"{remark.text} {remark.action}"), err=True)
     typer.echo(

@@ -1,8 +1,9 @@
 """Scoring a file of any length with a stored model."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import joblib
@@ -13,20 +14,26 @@ import pyarrow.compute as pc
 
 from audits.spec import Spec
 from expectations.errors import InputError
-from expectations.messages import shown
+from expectations.messages import listed, shown
 from expectations.reading.parsing.cells import as_strings
 from expectations.reading.replay import Replay
 from expectations.reading.sources.files import find_files
 from expectations.reading.sources.raw import column_of
 from expectations.reading.table import ColumnRule, Remark
-from flows.model_package import StoredModel, load_model
+from flows.model_package import StoredModel, load_model, named
 from flows.scoring.export import write_table
 
 MOST_REASONS = 4
-OWN_COLUMNS = ("rank", "row", "risk", "model_version", "reasons")
+OWN_COLUMNS = ("rank", "row", "risk", "model_version", "outside", "reasons")
+FEWEST_REFUSED = 20
+"""A few rows may all be unusual, and their marks are seen. Most of twenty point to a fault in the export."""
 
 Scored = tuple[pd.DataFrame, np.ndarray]
 """Parsed rows, indexed by their position in the data, and their risks."""
+
+
+class RefusedBatch(InputError):
+    """Most of the rows lie far outside what the model was trained on."""
 
 
 @dataclass
@@ -36,6 +43,18 @@ class Scoring:
     written: int = 0
     remarks: tuple[Remark, ...] = ()
     """What the user should know about how the data was read."""
+    outside: int = 0
+    """How many rows lie far outside the training rows."""
+    outside_by_column: Counter[str] = field(default_factory=Counter)
+
+    def count(self, outside: pd.DataFrame) -> None:
+        self.rows += len(outside)
+        self.outside += int(outside.any(axis=1).sum())
+        self.outside_by_column += Counter(outside.sum().to_dict())
+
+    def describe_outside(self) -> str:
+        columns = listed(f"{name} ({count:,})" for name, count in self.outside_by_column.most_common())
+        return f"Far outside what the model was trained on: {self.outside:,} of {self.rows:,} rows, in {columns}."
 
 
 def score_file(
@@ -47,11 +66,18 @@ def score_file(
     *,
     explain: bool = False,
     top: int | None = None,
+    allow_outside: bool = False,
+    training_rows: Callable[[], pd.DataFrame | None] = lambda: None,
 ) -> Scoring:
-    """Write each row's risk in order; or with `top` the riskiest rows, ranked, each entity once."""
+    """Write each row's risk in order; or with `top` the riskiest rows, ranked, each entity once.
+
+    `training_rows` is asked only for a model that was stored without bounds.
+    """
     data, output = Path(data), Path(output)
     _check_request(spec, data, output, top)
     stored = load_model(Path(folder))
+    if stored.coarse and (training := training_rows()) is not None:
+        stored = stored.bounded_by(training)
     if "n_jobs" in stored.model.get_params():
         stored.model.set_params(n_jobs=_threads())
     names = [name for name in (stored.id, stored.entity) if name]
@@ -60,8 +86,13 @@ def score_file(
 
     def scored() -> Iterator[Scored]:
         for rows in replay.batches(data):
-            scoring.rows += len(rows)
+            scoring.count(stored.outside(rows))
             yield rows, stored.model.predict_proba(rows)[:, 1]
+        if scoring.rows >= FEWEST_REFUSED and 2 * scoring.outside > scoring.rows and not allow_outside:
+            raise RefusedBatch(
+                f"{shown(data.name)} was not scored. {scoring.describe_outside()}\n"
+                "Check the units and signs of those columns. If the values are right, retrain, or pass --allow-outside."
+            )
 
     def tables() -> Iterator[pd.DataFrame]:
         for rows, risk in [_riskiest(scored(), top, stored.entity)] if top else scored():
@@ -72,8 +103,20 @@ def score_file(
         write_table(tables(), output)
     except OSError as error:
         raise InputError(f"{output} cannot be written: {error.strerror or error}.") from None
-    scoring.remarks = tuple(replay.remarks.values())
+    scoring.remarks = (*replay.remarks.values(), *_remarks_on_bounds(stored, scoring))
     return scoring
+
+
+def _remarks_on_bounds(stored: StoredModel, scoring: Scoring) -> Iterator[Remark]:
+    if scoring.outside:
+        action = "The column `outside` marks them. Do not rely on their risks."
+        yield Remark("outside", "warning", None, scoring.describe_outside(), action)
+    if stored.coarse:
+        text = (
+            "riskscope could not check the rows against the training rows: this model was stored without bounds, and "
+            "the workspace has no baseline for it. Only values very far from the training mean are marked."
+        )
+        yield Remark("coarse_bounds", "warning", None, text, "The next champion will carry its own bounds.")
 
 
 def _threads() -> int:
@@ -115,7 +158,7 @@ def _output_table(
     for name in (stored.id, stored.entity):
         if name and name in rows:
             columns[f"{name} (input)" if name in OWN_COLUMNS else name] = rows[name].array
-    table = pd.DataFrame(columns).assign(risk=risk, model_version=version)
+    table = pd.DataFrame(columns).assign(risk=risk, model_version=version, outside=named(stored.outside(rows)))
     return table.assign(reasons=_reasons(rows, stored.model.contributions(rows))) if explain else table
 
 

@@ -125,6 +125,14 @@ def test_nothing_leaves_the_machine(project, output):
     assert set(Path(project.variables["CONNECTIONS"]).read_text().split()) == {"127.0.0.1"}
 
 
+def test_score_refuses_a_batch_in_another_unit(project, output):
+    demos = project.workspace / "demos"
+    rows = pd.read_csv(demos / "waste.csv").head(50)
+    rows.assign(weight_tonnes=rows["weight_tonnes"] * 1000).to_csv(project.folder / "kilograms.csv", index=False)
+    project.riskscope("score", demos / "waste.yaml", "kilograms.csv", "-o", "refused.csv", status=3)
+    assert not (project.folder / "refused.csv").exists()
+
+
 def test_score_and_mlflow_give_the_same_risks(project, output, monkeypatch):
     demos = project.workspace / "demos"
     project.riskscope("score", demos / "waste.yaml", demos / "waste.csv", "-o", "risks.csv")

@@ -18,7 +18,7 @@ from audits.data.loading import load_table
 from audits.spec import parse_spec
 from expectations.errors import InputError
 from flows.model_package import load_model, save_model
-from flows.scoring.files import score_file
+from flows.scoring.files import RefusedBatch, score_file
 from tests.support.programs import free_port
 
 FEATURES = ["weight", "count", "port", "kind", "insured", "built"]
@@ -88,7 +88,7 @@ def test_a_single_row_is_read_by_the_training_rules(trained, score):
 def test_a_long_file_gives_the_same_scores_and_the_same_top(trained, score):
     copies = 130
     long = pd.concat([trained.raw] * copies, ignore_index=True).assign(risk=np.tile(trained.risk, copies))
-    long.loc[len(long) - 1, ["company", "weight"]] = ["last", 99]
+    long.loc[len(long) - 1, ["company", "weight"]] = ["last", 12]
     long.loc[len(long) - 1, "risk"] = load_model(trained.folder).risk(long.tail(1)).item()
     scores = score(long, "out.parquet")
     assert np.array_equal(scores["risk"], long["risk"]) and np.array_equal(scores["row"], long.index + 1)
@@ -132,11 +132,46 @@ def test_bad_requests_write_nothing(trained, score, tmp_path, change, options, m
 
 
 def test_stray_words_and_recoded_levels_are_remarked(trained, score):
-    score(trained.raw.head(30).assign(weight=["heavy", *range(29)], kind="K1"))
+    score(trained.raw.head(30).assign(weight=["heavy", *[5] * 29], kind="K1"))
     assert {(remark.code, remark.column) for remark in score.result.remarks} == {
         ("stray_text", "weight"),
         ("unseen_levels", "kind"),
     }
+
+
+def test_a_row_far_outside_is_marked_with_its_columns_alone_or_not(trained, score):
+    rows = trained.raw.head(30).copy()
+    rows.loc[:2, ["weight", "count", "kind"]] = [[5000, 1, "paper"], [-5, 300, "paper"], [np.nan, -9, "glass"]]
+    expected, stored = ["weight", "weight; count", *[""] * 28], load_model(trained.folder)
+    assert score(rows)["outside"].fillna("").tolist() == expected
+    assert "2 of 30 rows, in weight (2) and count (1)" in score.result.remarks[-1].text
+    assert [stored.score(rows.iloc[[row]])["outside"].item() for row in range(4)] == expected[:4]
+    with pytest.warns(UserWarning, match="2 rows, in weight and count"):
+        stored.risk(rows)
+
+
+@pytest.mark.parametrize("options", [{}, {"top": 3}])
+def test_a_batch_that_is_mostly_outside_is_refused_unless_meant(trained, score, tmp_path, options):
+    grams = trained.raw.head(20).assign(weight=lambda rows: rows["weight"] * 1000)
+    with pytest.raises(RefusedBatch, match=r"of 20 rows, in weight \(.*\n.*--allow-outside"):
+        score(grams, **options)
+    assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+    assert "weight" in set(score(grams, allow_outside=True, **options)["outside"])
+    assert "weight" in set(score(grams.head(19), **options)["outside"])
+
+
+def test_a_model_without_bounds_takes_them_from_its_training_rows_or_says_so(trained, score, tmp_path):
+    content = json.loads((trained.folder / "model.json").read_text()) | {"format": 1}
+    for column in content["model"]["columns"]:
+        del column["bounds"]
+    (tmp_path / "model.json").write_text(json.dumps(content))
+    tonnes = trained.raw.head(40).assign(weight=lambda rows: rows["weight"] / 1000)
+    with pytest.raises(RefusedBatch):
+        score(tonnes, folder=tmp_path, training_rows=lambda: trained.table.frame)
+    score(tonnes, folder=tmp_path)
+    assert "could not check" in score.result.remarks[-1].text
+    with pytest.raises(RefusedBatch):
+        score(tonnes.assign(weight=5000), folder=tmp_path)
 
 
 def test_the_package_is_plain_data_without_rows(trained, tmp_path):
@@ -153,6 +188,7 @@ def awkward(trained):
     rows = trained.raw.head(20).iloc[:, ::-1].copy()
     rows.loc[0, FEATURES] = [None, -9, None, None, None, None]
     rows.loc[1, ["port", "kind"]] = ["99", "glass"]
+    rows.loc[2, "weight"] = 5000
     return [rows, rows.iloc[[0]], rows.iloc[[1]], rows.iloc[[5]].assign(weight=6)]
 
 
@@ -163,6 +199,7 @@ def test_mlflow_loads_the_model_and_agrees(trained, score, awkward):
     assert model.metadata.get_input_schema().input_names() == FEATURES
     for rows in awkward:
         np.testing.assert_allclose(model.predict(rows)["risk"], score(rows)["risk"], rtol=1e-12)
+    assert model.predict(awkward[0])["outside"].tolist() == ["", "", "weight", *[""] * 17]
     with pytest.raises(mlflow.MlflowException, match="weight"):
         model.predict(awkward[0].drop(columns="weight"))
 
@@ -207,7 +244,7 @@ def served(trained, own_packages):
     def post(body, kind):
         request = urllib.request.Request(f"http://127.0.0.1:{port}/invocations", body.encode(), {"Content-Type": kind})
         with urllib.request.urlopen(request) as response:
-            return [row["risk"] for row in json.load(response)["predictions"]]
+            return pd.DataFrame(json.load(response)["predictions"])
 
     try:
         for _ in range(1200):
@@ -225,8 +262,8 @@ def served(trained, own_packages):
 def test_the_served_model_agrees(served, score, awkward):
     assert "None" in set(awkward[0]["kind"])
     for rows in awkward:
-        expected = score(rows)["risk"]
+        expected = score(rows)[["risk", "outside"]].fillna("").astype({"outside": "str"})
         for layout in ("split", "records"):
             body = f'{{"dataframe_{layout}": {rows.to_json(orient=layout, index=False)}}}'
-            np.testing.assert_allclose(served(body, "application/json"), expected, rtol=1e-12)
-        np.testing.assert_allclose(served(rows.to_csv(index=False), "text/csv"), expected, rtol=1e-12)
+            pd.testing.assert_frame_equal(served(body, "application/json"), expected, rtol=1e-12)
+        pd.testing.assert_frame_equal(served(rows.to_csv(index=False), "text/csv"), expected, rtol=1e-12)
