@@ -6,7 +6,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -17,16 +17,10 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from flows.errors import ServiceError, cause_of, stored
 from flows.files import replace_text
+from flows.tracking.relocation import relocate
 from flows.workspace.layout import Workspace
 
 FORMAT = 1
-ABSOLUTE_PATHS = (
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("logged_models", "artifact_location"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-)
 
 
 @contextmanager
@@ -76,18 +70,12 @@ def _marker(workspace: Workspace) -> Path:
 
 
 def _follow_move(workspace: Workspace) -> None:
-    """MLflow stores artifact locations as absolute paths, so they are rewritten when the workspace has moved."""
+    """The marker says where the artifacts lay when the store was last opened."""
     marker, here = _marker(workspace), workspace.artifacts.as_uri()
     with stored(marker):
         known = json.loads(marker.read_bytes()) if marker.exists() else {"format": FORMAT, "id": uuid4().hex}
     if known.get("artifacts") == here:
         return
     if "artifacts" in known and workspace.mlflow_database.exists():
-        with closing(sqlite3.connect(workspace.mlflow_database)) as database, database:
-            for table, column in ABSOLUTE_PATHS:
-                database.execute(
-                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                    f"WHERE substr({column}, 1, length(:old)) = :old",
-                    {"old": f"{known['artifacts']}/", "new": f"{here}/"},
-                )
+        relocate(workspace.mlflow_database, old=str(known["artifacts"]), new=here)
     replace_text(marker, json.dumps(known | {"artifacts": here}))
