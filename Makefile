@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/installed
 	$(BIN)/riskscope demo
 
-test: .venv/installed
+test: .venv/installed .venv/tables
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed
@@ -25,6 +25,10 @@ bench: .venv/peers
 	$(PYTHON) -m venv .venv
 	$(INSTALL) "pip>=25.1"
 	$(INSTALL) --editable ".[dask]" --group test
+	touch $@
+
+.venv/tables: .venv/installed
+	$(INSTALL) --group tables --no-deps --ignore-requires-python --no-compile --upgrade --target $@
 	touch $@
 
 .venv/peers: .venv/installed

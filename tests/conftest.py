@@ -1,4 +1,5 @@
 import os
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -15,5 +16,21 @@ def reference():
     """The folder with the public reference tables (`data/`) and their specs (`specs/`)."""
     folder = os.environ.get("RISKSCOPE_REFERENCE")
     if not folder:
-        pytest.skip("RISKSCOPE_REFERENCE does not name a folder of reference tables")
+        pytest.skip(
+            "They read tables that no package ships, such as the NHANES extract. Set RISKSCOPE_REFERENCE to their "
+            "folder, as docs/benchmarks.md describes"
+        )
     return Path(folder).resolve()
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Each reason for skipping once, with the files that it concerns."""
+    files = defaultdict(Counter)
+    for report in terminalreporter.stats.get("skipped", ()):
+        files[report.longrepr[2].removeprefix("Skipped: ")][report.fspath] += 1
+    if files:
+        terminalreporter.section("skipped, and why", yellow=True)
+    for reason, counts in files.items():
+        terminalreporter.line(f"{counts.total()} skipped. {reason}:")
+        for file, count in sorted(counts.items()):
+            terminalreporter.line(f"{count:6} in {file}")

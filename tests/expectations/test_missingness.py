@@ -4,6 +4,7 @@ import pytest
 from scipy.special import expit
 
 from expectations import littles_test, mcar_test
+from tests.support.published import airquality
 
 
 def mixed(rng, rows=300):
@@ -36,8 +37,8 @@ def slow_littles_statistic(values):
     return statistic
 
 
-def test_littles_test_gives_naniars_value_on_airquality(reference):
-    test = littles_test(pd.read_csv(reference / "data" / "airquality.csv.gz"))
+def test_littles_test_gives_naniars_value_on_airquality():
+    test = littles_test(airquality())
     assert (test.statistic, test.df, test.p_value) == pytest.approx((35.1061, 14, 0.0014178), rel=1e-4)
 
 

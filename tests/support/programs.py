@@ -9,13 +9,17 @@ import pytest
 
 
 def find_program(*names, also_in=()):
-    """The first of these that is installed. Without one the test is skipped, except in CI, where it fails."""
+    """The first of these that is installed."""
     folders = os.pathsep.join([os.environ.get("PATH", ""), *map(str, also_in)])
     for name in names:
         if path := shutil.which(name, path=folders):
             return Path(path)
-    outcome = pytest.fail if os.environ.get("CI") else pytest.skip
-    raise outcome.Exception(f"{names[0]} is not installed")
+    raise lacking(f"{names[0]} is not installed")
+
+
+def lacking(reason):
+    """What to raise without something that CI installs: a skip, but a failure in CI."""
+    return (pytest.fail if os.environ.get("CI") else pytest.skip).Exception(reason)
 
 
 def free_port():

@@ -9,7 +9,8 @@ from scipy.special import expit
 from audits.checks.fairness import check
 from audits.evidence import Evidence
 from audits.results import Skip
-from tests.support.records import records_of, reference_records
+from tests.support.published import compas
+from tests.support.records import records_of
 
 # Admitted and applied, for men and for women, at Berkeley's six largest departments (Bickel and others, 1975).
 BERKELEY = {
@@ -60,8 +61,9 @@ def exhibit(result, title):
     return next(exhibit for exhibit in result.exhibits if title in exhibit.title).frame
 
 
-def test_reproduces_propublicas_rates(reference):
-    result = check(Evidence(reference_records(reference, "compas")))
+def test_reproduces_propublicas_rates():
+    columns = {"outcome": "two_year_recid", "score": "decile_score", "sensitive": ["race", "sex"]}
+    result = check(Evidence(records_of(compas().drop(columns="is_recid"), columns=columns, fairness={"threshold": 5})))
     race = groups(result, "race")
     published = {"African-American": (0.4485, 0.2799), "Caucasian": (0.2345, 0.4772)}
     for group, rates in published.items():

@@ -8,6 +8,7 @@ from audits.checks.leakage import check
 from audits.evidence import Evidence
 from audits.training.selection import training_fit
 from tests.support.batches import ROLES, alerts, batch, evidence_of
+from tests.support.published import compas
 from tests.support.records import reference_records
 
 OUTCOME = {"outcome": "violation"}
@@ -22,7 +23,6 @@ def everyone_tested(rows=2000):
     ("table", "columns", "leak"),
     [
         ("nhanes_cholesterol", {"decision": "tested", "outcome": "high_cholesterol"}, "told_high_cholesterol"),
-        ("compas", {"outcome": "two_year_recid"}, "is_recid"),
         ("acs_connecticut", {"outcome": "income_over_50k"}, "Income"),
         ("heart_four_hospitals", {"outcome": "disease"}, "num"),
     ],
@@ -32,6 +32,12 @@ def test_the_real_leaks_are_found_and_nothing_else(reference, table, columns, le
     result = check(evidence_of(frame, columns=columns))
     assert result.product == (leak,)
     assert [(f.severity, f.subject) for f in result.findings if f.severity != "info"] == [("critical", leak)]
+
+
+def test_the_leak_in_compas_is_found_and_nothing_else():
+    assert alerts(check(evidence_of(compas(), columns={"outcome": "two_year_recid"}))) == {
+        ("predicts_outcome", "is_recid")
+    }
 
 
 @pytest.mark.parametrize("name", ["acs", "compas", "customs", "hmeq", "nhanes", "nypd"])

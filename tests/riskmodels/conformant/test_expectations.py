@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from riskmodels import ConformantClassifier
 from riskmodels.conformant import gaussian
+from tests.support.published import german_credit
 
 POSTER_ROWS = np.array([[1, 1], [1, 0], [0, 1], [0, 0]], dtype=float)
 
@@ -114,8 +115,8 @@ def test_a_category_stands_in_for_the_number_that_it_goes_with():
     assert logit(risk) == pytest.approx([-3, 0, 3], abs=0.4)
 
 
-def test_beats_mean_and_mode_imputation_on_german_credit(reference):
-    X = pd.read_csv(reference / "data" / "german_credit.csv.gz")
+def test_beats_mean_and_mode_imputation_on_german_credit():
+    X = german_credit()
     y = X.pop("bad")
     model, test = ConformantClassifier(random_state=0).fit(X[:700], y[:700]), pd.concat([X[700:]] * 5)
     holed = test.mask(np.random.default_rng(0).random(test.shape) < 0.4)

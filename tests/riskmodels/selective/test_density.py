@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import optimize, signal, stats
 from scipy.special import expit, ndtr, softmax
@@ -27,6 +26,7 @@ from riskmodels.selective.laplace import find_mode
 from riskmodels.selective.mixing import bulk_ess, r_hat
 from riskmodels.selective.quadrature import quadrature
 from riskmodels.simulate import simulate_testing
+from tests.support.published import sample_selection
 
 
 def random_problem(probit, uniform, chart, prevalence, rows=600, terms=4):
@@ -95,8 +95,8 @@ def test_quadrature_matches_a_fine_grid(sigma, uniform):
     assert (expit(index + sigma * nodes) * expit(1 - sigma * nodes)) @ masses == pytest.approx(expected, abs=5e-4)
 
 
-def test_probit_agrees_with_r_sample_selection(reference):
-    table = pd.read_csv(reference / "data" / "sampleselection_reference.csv.gz")
+def test_probit_agrees_with_r_sample_selection():
+    table = sample_selection()
     X = table[["xs", "xo"]]
     model = SelectiveRiskModel(decision_only=["xs"], risk_only=["xo"], link="probit", curves=False, method="quick")
     study = model.fit(X, table["yo"]).study_
