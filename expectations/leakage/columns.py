@@ -13,20 +13,17 @@ from riskmodels.encoding import Column
 from riskmodels.folds import assign_folds
 from riskmodels.metrics.ranking import Estimate, auc, auc_estimate
 
-PERFECT_AUC = 0.99
-PERFECT_IF_APART = 0.98
-SUSPECT_AUC = 0.95
-LOWEST_CREDIBLE_AUC = 0.9
-STANDING_APART = 3
-"""A column stands apart if the next best misranks this many times as many pairs."""
-FEWEST_OF_A_CLASS = 10
-FEWEST_ROWS = 50
-BINS = 32
-FOLDS = 5
-BEYOND_DOUBT = 1e-5
-SLIPS = 0.02
-"""The share of rows that may break a pattern, through clerical error, without hiding it."""
-MOST_OF_A_SIDE = 0.8
+STRONG = 0.95  # Just below the AUC of 0.97 with which COMPAS's `is_recid`, a real leak, restates its outcome.
+NEAR_PERFECT = 0.98  # Just above the 0.975 of the best honest column in the Wisconsin breast cancer table.
+CREDIBLE = 0.9  # For the lower end of the AUC's interval, since among many columns one is strong by luck.
+STANDING_APART = 3  # Times as many misranked pairs in the next best column. Honest strong columns trail off instead.
+FEWEST_ROWS, FEWEST_OF_A_CLASS = 50, 10  # Two of each outcome in each fold; with fewer, luck passes for a leak.
+BINS, FOLDS = 32, 5  # A bin holds about 3% of the rows, fine enough to show a column that bends or jumps.
+BEYOND_DOUBT = 1e-5  # A p-value that 500 tests together reach by chance in about one table in 200.
+SLIPS = 1 / 40  # Clerical errors break a pattern in a row or two of a hundred, and must not hide it.
+MOST_OF_A_SIDE = 0.8  # Not all, since a count or an amount found at a test can be zero there too.
+
+Kind = Literal["predicts", "after_outcome", "after_test", "after_refusal"]
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Leak:
     and after_refusal, and the commoner against the rarer outcome for after_outcome."""
 
     column: str
-    kind: Literal["predicts", "after_outcome", "after_test", "after_refusal"]
+    kind: Kind
     contrast: Contrast = Contrast()
 
 
@@ -59,7 +56,8 @@ def strengths(frame: pd.DataFrame, outcome: np.ndarray, units: np.ndarray, seed:
     for name, values in frame.items():
         score = _best_score(values, outcome, folds)
         estimate = auc_estimate(outcome, score, groups=units)
-        found[str(name)] = Strength(estimate, estimate.value >= SUSPECT_AUC and _restates(score, outcome))
+        strong = estimate.value >= STRONG and estimate.low >= CREDIBLE
+        found[str(name)] = Strength(estimate, strong and _restates(score, outcome))
     return dict(sorted(found.items(), key=lambda item: -item[1].auc.value))
 
 
@@ -67,17 +65,16 @@ def standing_apart(found: dict[str, Strength]) -> list[str]:
     """Strong columns that are far better than all others. For an outcome that is easy to predict, they trail off."""
     values = np.array([strength.auc.value for strength in found.values()])
     misranked = 1 - np.append(values, 0.5)
-    apart = (values >= SUSPECT_AUC) & (misranked[1:] >= STANDING_APART * misranked[:-1])
+    apart = (values >= STRONG) & (misranked[1:] >= STANDING_APART * misranked[:-1])
     lowest = values[apart].min(initial=np.inf)
-    return [name for name, s in found.items() if s.auc.value >= lowest and s.auc.low >= LOWEST_CREDIBLE_AUC]
+    return [name for name, s in found.items() if s.auc.value >= lowest and s.auc.low >= CREDIBLE]
 
 
 def outcome_leaks(frame: pd.DataFrame, outcome: np.ndarray, found: dict[str, Strength]) -> list[Leak]:
-    """Columns that are all but perfect, restate the outcome, or say something for one outcome only."""
+    """Columns that restate the outcome, are all but perfect where no other is, or speak for one outcome only."""
     apart, leaks = standing_apart(found), []
     for name, strength in found.items():
-        perfect = strength.auc.value >= (PERFECT_IF_APART if name in apart else PERFECT_AUC)
-        if (perfect or strength.restates) and strength.auc.low >= LOWEST_CREDIBLE_AUC:
+        if strength.restates or (name in apart and strength.auc.value >= NEAR_PERFECT):
             leaks.append(Leak(name, "predicts"))
         elif leak := _after_outcome(frame[name], outcome):
             leaks.append(leak)
@@ -85,34 +82,25 @@ def outcome_leaks(frame: pd.DataFrame, outcome: np.ndarray, found: dict[str, Str
 
 
 def after_decision(values: pd.Series, tested: np.ndarray, clusters: np.ndarray | None) -> Leak | None:
-    """A column that says something only for the tested, or only for the others."""
+    """A column that says something for enough of the tested and, slips aside, for none of the others; or the reverse.
+
+    A rule such as "test everyone with a record" or "refuse everyone with arrears" also leaves one side with one value.
+    But the other side shares that value, and it is a number or a flag, whereas the reason for a refusal is a word.
+    """
     if tested.all() or not tested.any():
         return None
-    return _after_test(values, tested, clusters) or _after_refusal(values, tested, clusters)
-
-
-def _after_test(values: pd.Series, tested: np.ndarray, clusters: np.ndarray | None) -> Leak | None:
-    """A column that is empty for the untested, or holds one placeholder for them that the tested do not have."""
-    filled = compare_shares(values.notna().to_numpy(), tested, clusters)
-    if filled.first <= SLIPS * filled.second and filled.p_value <= BEYOND_DOUBT:
-        return Leak(str(values.name), "after_test", filled)
-    # A rule such as "always test those with a record" also leaves the untested with one value, but not only them.
-    unusual = compare_shares(_unlike_the_usual(values, ~tested), tested, clusters)
-    # A count or an amount found at the test can be zero there too.
-    enough = MOST_OF_A_SIDE if values.nunique() > 2 else 1 - SLIPS
-    if unusual.first <= SLIPS and unusual.second >= enough and unusual.p_value <= BEYOND_DOUBT:
-        return Leak(str(values.name), "after_test", unusual)
-    return None
-
-
-def _after_refusal(values: pd.Series, tested: np.ndarray, clusters: np.ndarray | None) -> Leak | None:
-    """Such as the reason for a refusal: a gap or one word for the tested, and anything else for most of the others."""
-    # A rule such as "refuse everyone with arrears" also leaves the tested with one value, but of a number or a flag.
-    worded = not is_numeric_dtype(values) and values.nunique() > 2
-    says = _unlike_the_usual(values, tested) if worded else values.notna().to_numpy()
-    contrast = compare_shares(says, tested, clusters)
-    if contrast.second <= SLIPS and contrast.first >= MOST_OF_A_SIDE and contrast.p_value <= BEYOND_DOUBT:
-        return Leak(str(values.name), "after_refusal", contrast)
+    filled, varied = values.notna().to_numpy(), values.nunique() > 2
+    worded = varied and not is_numeric_dtype(values)
+    patterns: list[tuple[Kind, np.ndarray, float]] = [
+        ("after_test", filled, 0),
+        ("after_test", _unlike_the_usual(values, ~tested), MOST_OF_A_SIDE if varied else 1 - SLIPS),
+        ("after_refusal", _unlike_the_usual(values, tested) if worded else filled, MOST_OF_A_SIDE),
+    ]
+    for kind, says, enough in patterns:
+        shares = compare_shares(says, tested, clusters)
+        own, other = (shares.second, shares.first) if kind == "after_test" else (shares.first, shares.second)
+        if own >= enough and other <= SLIPS * own and shares.p_value <= BEYOND_DOUBT:
+            return Leak(str(values.name), kind, shares)
     return None
 
 
@@ -120,13 +108,13 @@ def _restates(score: np.ndarray, outcome: np.ndarray) -> bool:
     """A real cause, however strong, leaves a middle range in doubt, or marks many more rows than have the outcome."""
     rarer = outcome.mean() <= 0.5
     cases = outcome == rarer
-    false_rate, true_rate, _ = roc_curve(cases, pd.Series(score if rarer else -score).rank())
-    mostly_right = true_rate * cases.sum() >= false_rate * (~cases).sum()
-    return bool((mostly_right & ((true_rate + 1 - false_rate) / 2 >= SUSPECT_AUC)).any())
+    fpr, tpr, _ = roc_curve(cases, pd.Series(score if rarer else -score).rank())
+    balanced_accuracy, mostly_right = (tpr + 1 - fpr) / 2, tpr * cases.sum() >= fpr * (~cases).sum()
+    return bool((mostly_right & (balanced_accuracy >= STRONG)).any())
 
 
 def _after_outcome(values: pd.Series, outcome: np.ndarray) -> Leak | None:
-    """Such as a fine: one value or none for the commoner outcome, and anything else only with the rarer."""
+    """Such as a fine: one value or none for the commoner outcome, and another for a third or more of the rarer."""
     rarer = outcome == (outcome.mean() <= 0.5)
     unusual = _unlike_the_usual(values, ~rarer)
     contrast = compare_shares(unusual, rarer)
