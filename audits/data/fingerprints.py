@@ -1,4 +1,7 @@
-"""What an inspector judged in a row, as one digest for each column, so that it outlasts changes to the table."""
+"""What an inspector judged in a row, as one digest for each column, so that it outlasts changes to the table.
+
+A record's key, from `expectations.digests`, changes with any column's type or spelling. A fingerprint must not.
+"""
 
 from base64 import b64decode, b64encode
 from zlib import crc32
@@ -32,7 +35,7 @@ def fingerprints(records: Records, rows: np.ndarray) -> list[str]:
     names = list(dict.fromkeys(filter(None, [doubted_column(records), *sorted(filter(None, others))])))
     parts = np.empty((len(rows), len(names)), PART)
     parts["column"] = [_tag(name) for name in names]
-    parts["value"] = np.column_stack([_digests(records, name, rows) for name in names])
+    parts["value"] = np.column_stack([_cell_digests(records, name, rows) for name in names])
     return [b64encode(row.tobytes()).decode() for row in parts]
 
 
@@ -55,8 +58,8 @@ def _match(records: Records, numbers: list[int], parts: np.ndarray) -> pd.DataFr
     then = {name: values for name, values in zip(names, parts["value"].T, strict=True) if name}
     rows = np.arange(len(records.frame))
     for name, values in then.items():
-        rows = rows[pd.Index(_digests(records, name, rows)).isin(values)]
-    now = pd.DataFrame(np.column_stack([_digests(records, name, rows) for name in then])).assign(position=rows)
+        rows = rows[pd.Index(_cell_digests(records, name, rows)).isin(values)]
+    now = pd.DataFrame(np.column_stack([_cell_digests(records, name, rows) for name in then])).assign(position=rows)
     judged = pd.DataFrame(np.column_stack(list(then.values()))).assign(number=numbers)
     return judged.merge(now, on=list(range(len(then))))[["number", "position"]]
 
@@ -65,7 +68,7 @@ def _tag(name: str) -> int:
     return crc32(name.encode(errors="replace"))
 
 
-def _digests(records: Records, name: str, rows: np.ndarray) -> np.ndarray:
+def _cell_digests(records: Records, name: str, rows: np.ndarray) -> np.ndarray:
     """Equal for equal values, also where more rows have changed the column's type or its commonest spelling."""
     column = records.frame[name]
     values = column.iloc[rows]

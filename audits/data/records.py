@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from audits.data.split import apart, apart_if_common, beside, digests, older_than, split
+from audits.data.split import apart, apart_if_common, beside, older_than, split
 from audits.spec import Spec
+from expectations.digests import digests
 from expectations.reading.table import Table
 from expectations.roles import Roles
 

@@ -1,19 +1,14 @@
-"""Record keys, and the split into fitting, validation and held-out rows. Neither depends on a row's position."""
+"""The split into fitting, validation and held-out rows, which never depends on a row's position."""
 
 import numpy as np
 import pandas as pd
+
+from expectations.digests import digests
 
 HELD_OUT_SHARE = 0.2
 VALIDATION_SHARE = 0.2
 MOST_COPIES = 10
 STRAY_DATES = 0.01
-
-
-def digests(frame: pd.DataFrame) -> np.ndarray:
-    """A 64-bit digest of each row's values, whatever the order of the columns."""
-    if frame.columns.empty:
-        return np.zeros(len(frame), dtype=np.uint64)
-    return pd.util.hash_pandas_object(frame[sorted(frame.columns)], index=False).to_numpy()
 
 
 def apart(keys: np.ndarray, outcome: np.ndarray) -> np.ndarray:

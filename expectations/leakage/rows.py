@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
+from expectations.digests import digests
 from expectations.roles import Roles
 
-FEWEST_VALUES = 30
+FEWEST_VALUES = 30  # With fewer, a model cannot single out many rows by it, and it may well be a category.
 NAMES_AN_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|ssn)$|^id[\W_])|[a-z](Id|ID)$")
 NAMES_A_NUMBER = re.compile(r"(?i:(^|[\W_])(no|nr|number|ref|reference|serial)\.?$)|[a-z](No|Nr|Number|Ref)$")
-BY_CHANCE = 2e-3
+BY_CHANCE = 2e-3  # The most twins that a row may expect in a table of independent columns, to count as distinctive.
 
 
 def identifiers(frame: pd.DataFrame, roles: Roles) -> list[str]:
@@ -49,19 +50,19 @@ def copies(frame: pd.DataFrame) -> np.ndarray:
     none = np.full(len(frame), -1)
     if frame.shape[1] < 2:
         return none
-    log_chance, variety = np.zeros(len(frame)), []
+    log_chance, entropies = np.zeros(len(frame)), []
     for _, values in frame.items():
         codes = pd.factorize(values)[0] + 1
         log_share = np.log(np.maximum(np.bincount(codes) - 1, 1) / len(frame))[codes]
         log_chance += log_share
-        variety.append(-log_share.mean())
+        entropies.append(-log_share.mean())
     distinctive = log_chance + np.log(len(frame)) < np.log(BY_CHANCE)
-    whole = _equal_rows(frame)
+    whole = pd.factorize(digests(frame))[0]
     equals = np.bincount(whole)[whole]
     copied = distinctive & (equals > 1)
     if not copied.any():
         return none
-    nearly = _equal_rows(frame.drop(columns=frame.columns[np.argmax(variety)]))
+    nearly = pd.factorize(digests(frame.drop(columns=frame.columns[np.argmax(entropies)])))[0]
     near_miss = np.bincount(nearly)[nearly] > equals
     # From the rarest rows on, for as long as copies outnumber near misses.
     order = np.argsort(log_chance, kind="stable")
@@ -69,8 +70,3 @@ def copies(frame: pd.DataFrame) -> np.ndarray:
     if surplus.max() <= 0:
         return none
     return np.where(copied & (log_chance <= log_chance[order[surplus.argmax()]]), whole, -1)
-
-
-def _equal_rows(frame: pd.DataFrame) -> np.ndarray:
-    """A number for each row, which equal rows share."""
-    return pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]

@@ -12,8 +12,8 @@ from pyarrow.parquet import ParquetFile
 
 from audits.data.history import Champion
 from audits.data.records import Records
-from audits.data.split import digests
 from audits.evidence import Candidate
+from expectations.digests import digests
 from expectations.reading.table import ColumnRule, Table
 from flows.errors import stored
 from flows.files import replace_text
