@@ -15,11 +15,11 @@ from expectations.reading.table import Table
 from expectations.roles import Roles
 from expectations.shares import MIN_SIZE
 
-ROWS_SHOWN = 5
-CLAUSES_PER_SUITE = 12
-BY_CHANCE = 1e-4
-TAIL_ROWS = 20
-LEAST_REACH = 2.0
+ROWS_SHOWN = 5  # Enough to look the fault up in the file.
+CLAUSES_PER_SUITE = 12  # A batch is hashed, and copied for each expectation, so narrow ones are faster.
+BY_CHANCE = 1e-4  # An emptied column stops the run, so chance may explain it only once in 10,000 batches.
+TAIL_ROWS = 20  # A tail's weight is read from how far its last row lies beyond the one 20 rows further in.
+LEAST_REACH = 2.0  # Times the extreme's distance from the median. Short tails would else get no room at all.
 
 Kind = Literal["absent", "empty", "type", "repeated_id", "untested_outcome", "gaps", "new_levels", "range"]
 
@@ -131,7 +131,7 @@ def _changed_type(name: str, table: Table, roles: Roles, reference: Table) -> bo
 
 
 def _validate(frame: pd.DataFrame, clauses: list[_Clause]) -> list[Violation]:
-    """A batch is hashed, and copied for each expectation, so each small suite gets only its own columns."""
+    """Each small suite gets only its own columns."""
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 

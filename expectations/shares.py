@@ -35,7 +35,7 @@ def cohens_h(first: Any, second: Any) -> Any:
 
 
 def share_z(first_hits: Any, first_rows: Any, second_hits: Any, second_rows: Any) -> Any:
-    """The root of the likelihood ratio with a continuity correction.
+    """The root of the G statistic (the likelihood ratio) with Yates's continuity correction.
 
     Its normal tail follows Fisher's exact test down to single rows, but it takes fractional counts and arrays.
     """
@@ -64,7 +64,7 @@ def compare_shares(
         clustered = np.nan_to_num(standard_error(influence, clusters), nan=1.0)
         inflation *= max(1.0, (clustered / standard_error(influence, None)) ** 2)
     hits, rows = hits / inflation, rows / inflation
-    smoothed = (hits + 1) / (rows + 2)
+    smoothed = (hits + 1) / (rows + 2)  # Agresti and Caffo's interval, which holds up near 0 and 1.
     margin = Z_95 * np.sqrt((smoothed * (1 - smoothed) / (rows + 2)).sum())
     p_value = 2 * ndtr(-share_z(hits[0], rows[0], hits[1], rows[1]))
     return Contrast(float(shares[0]), float(shares[1]), float(margin), float(p_value))

@@ -18,13 +18,10 @@ from expectations.shares import MIN_SIZE, Contrast, compare_shares
 from riskmodels.metrics.ranking import cluster_codes
 
 ALPHA = 0.01
-MOST_WORK = 1e8
-"""Rows times columns times columns with gaps, for the permutation test."""
-FEWEST_ROWS_SAMPLED = 2000
-LITTLE_ROWS = 3000
-LITTLE_COLUMNS = 40
-MOST_PATTERNS = 12
-MOST_COLUMNS_DRAWN = 20
+MOST_WORK = 1e8  # Rows times columns times columns with gaps, to which the permutation test's time is proportional.
+FEWEST_ROWS_SAMPLED = 2000  # However wide the table, lest the sample show nothing.
+LITTLE_ROWS, LITTLE_COLUMNS = 3000, 40  # Little's test is only quoted for comparison, so it gets little time.
+MOST_PATTERNS, MOST_COLUMNS_DRAWN = 12, 20  # What one figure can label legibly.
 
 
 def check(evidence: Evidence) -> Result:
@@ -134,12 +131,12 @@ def _where(cause: Dependence, rule: ColumnRule) -> str:
 def _mechanism(test: McarTest, sample: pd.DataFrame) -> Finding:
     evidence: dict[str, object] = {"p_value": test.p_value}
     dependent = test.p_value <= ALPHA
-    verdict = (
+    conclusion = (
         "Gaps do not fall at random: rows with gaps differ from the others"
         if dependent
         else "Rows with gaps look like the others: there is no evidence against gaps falling completely at random"
     )
-    summary = f"{verdict} ({_p_value(test.p_value)})."
+    summary = f"{conclusion} ({_p_value(test.p_value)})."
     if sample.shape[1] <= LITTLE_COLUMNS and (little := littles_test(sample)).df:
         evidence["little"] = {"statistic": little.statistic, "df": little.df, "p_value": little.p_value}
         summary += (

@@ -9,10 +9,10 @@ from scipy.special import chdtrc
 
 from riskmodels.encoding import Encoder
 
-MOST_LEVELS = 20
-MOST_ITERATIONS = 200
-TOLERANCE = 1e-6
-RIDGE = 1e-9
+MOST_LEVELS = 20  # Each level is one more row and column of the covariance that EM inverts.
+MOST_ITERATIONS = 200  # EM crawls where most values are missing, and the time must stay bounded.
+TOLERANCE = 1e-6  # In standard deviations. It gives the statistic of R's naniar within 0.0001.
+RIDGE = 1e-9  # Keeps the covariance invertible where columns are all but collinear.
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def littles_test(frame: Any) -> LittlesTest:
     """Compare the means of each pattern of gaps with those estimated by EM for the whole table.
 
     Levels enter as indicators. The chi-squared p-value assumes normal columns and is too small with skewed or rare
-    binary ones, so prefer `mcar_test` for a verdict. A table without gaps gives a p-value of 1.
+    binary ones, so prefer `mcar_test` for a decision. A table without gaps gives a p-value of 1.
 
     References
     ----------
@@ -106,7 +106,7 @@ def _fit_normal(values: np.ndarray, batches: list[_Batch]) -> tuple[np.ndarray, 
     for _ in range(MOST_ITERATIONS):
         precision = np.linalg.inv(covariance + RIDGE * np.eye(width))
         residuals = (filled - mean) * known
-        uncertainty = _fill_gaps(residuals, precision, batches)
+        uncertainty = _e_step(residuals, precision, batches)
         step = residuals.mean(axis=0)
         updated = (residuals.T @ residuals + uncertainty) / rows - np.outer(step, step)
         if max(np.abs(step).max(), np.abs(updated - covariance).max()) < TOLERANCE:
@@ -121,7 +121,7 @@ def _starting_covariance(filled: np.ndarray, known: np.ndarray) -> np.ndarray:
     return (vectors * np.maximum(eigenvalues, 0.01)) @ vectors.T
 
 
-def _fill_gaps(residuals: np.ndarray, precision: np.ndarray, batches: list[_Batch]) -> np.ndarray:
+def _e_step(residuals: np.ndarray, precision: np.ndarray, batches: list[_Batch]) -> np.ndarray:
     """Put each gap's conditional mean in its place, and return the sum of the rows' conditional covariances."""
     width = len(precision)
     pull, uncertainty = residuals @ precision, np.zeros(width * width)

@@ -12,10 +12,10 @@ from sklearn.utils import check_random_state
 from riskmodels.encoding import Column, as_frame
 from riskmodels.metrics.ranking import cluster_codes
 
-BLOCKS = 32
-ROWS_COPIED = 20_000
-MOST_LEVELS = 20
-FEWEST_ROWS_IN_LEVEL = 10
+BLOCKS = 32  # The cost grows with their number, and 32! orders are far more than any test draws.
+ROWS_COPIED = 20_000  # At a time, which bounds the memory.
+MOST_LEVELS = 20  # Each is one more term, which costs time and power.
+FEWEST_ROWS_IN_LEVEL = 10  # A rarer level may be someone's name, and findings quote it.
 TIE = 1e-4
 """Scores this close differ only by the order in which they were summed."""
 WEIGHTS = np.array([0.15, 0.03, 0.72, 0.10])
@@ -79,11 +79,11 @@ def mcar_test(frame: Any, *, permutations: int = 999, groups: Any = None, random
     if not gappy or (terms := _Terms.of(columns)) is None:
         return McarTest(1.0)
 
-    shuffles = _Shuffles.draw(len(rows), permutations, rng)
+    orders = _Permutations.draw(len(rows), permutations, rng)
     summaries, observed = [], []
     for column in gappy:
         gap = columns[column].index < 0
-        z, sizes = _scores(gap, terms, shuffles)
+        z, sizes = _z_scores(gap, terms, orders)
         z[:, terms.source == column] = 0
         tempered = _tempered(z, gap, terms)
         summaries.append(_summarise(z, tempered, terms))
@@ -183,7 +183,7 @@ def _whitening(values: np.ndarray, used: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class _Shuffles:
+class _Permutations:
     """Permutations of equal blocks of rows that are in random order; the first leaves every block in place.
 
     They form a group, so the test is as exact as one that permutes single rows. But one pass for each block gives the
@@ -214,15 +214,15 @@ class _Shuffles:
         return self.pairings @ by_pair.reshape(self.blocks**2, -1) + weight[end:] @ values[end:]
 
 
-def _scores(gap: np.ndarray, terms: _Terms, shuffles: _Shuffles) -> tuple[np.ndarray, np.ndarray]:
+def _z_scores(gap: np.ndarray, terms: _Terms, orders: _Permutations) -> tuple[np.ndarray, np.ndarray]:
     """Each term's z-score under each permutation, and its observed difference in standard deviations.
 
     Each score is scaled by its own count of gaps among the rows that have the term, so that columns that are empty
     together, or never together, do not look dependent.
     """
-    empty = shuffles.sums(gap, terms.known)
+    empty = orders.sums(gap, terms.known)
     variance = np.maximum(empty * (1 - empty / np.maximum(terms.known.sum(axis=0), 1)), 0.5)[:, terms.source]
-    sums = shuffles.sums(gap, terms.values)
+    sums = orders.sums(gap, terms.values)
     return sums / np.sqrt(variance), sums[0] / variance[0]
 
 

@@ -11,11 +11,11 @@ from pandas.api.types import is_float_dtype
 from expectations.shares import MIN_SIZE, Contrast, cohens_h, compare_shares, share_z
 from riskmodels.encoding import Column
 
-TESTS_PER_COLUMN = 3
-CUT_QUANTILES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-CELLS_TRIED = 5
-MIN_CHANGE_OF_GAPS = 0.02
-FEWEST_ROWS_TO_NAME = 10
+TESTS_PER_COLUMN = 3  # Gaps, unseen levels, and values or levels: Bonferroni's divisor.
+CUT_QUANTILES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)  # Deciles, and tails.
+CELLS_TRIED = 5  # Cells are ranked as if rows were independent. With clusters, the first may not be the clearest.
+MIN_CHANGE_OF_GAPS = 0.02  # Near zero, Cohen's h would make a finding of a quarter of a point.
+FEWEST_ROWS_TO_NAME = 10  # Findings go to MLflow, and a level that few rows have may be someone's name.
 UNSEEN_INFLATION = 3.0
 """The reference's lone levels estimate the chance of an unseen one with up to three times a binomial variance."""
 
@@ -46,7 +46,7 @@ class Movement:
     def p_value(self) -> float:
         return self.contrast.p_value
 
-    def among(self, tests: float) -> Self:
+    def bonferroni(self, tests: float) -> Self:
         """With its p-value corrected for being one of so many tests."""
         return replace(self, contrast=replace(self.contrast, p_value=min(1.0, self.p_value * tests)))
 
@@ -85,7 +85,7 @@ def column_movements(stacked: Stacked, *, alpha: float, tests: float = 1, min_si
     """What changed in the column's gaps, and in its values or levels, as one of `tests` columns."""
 
     def credible(movement: Movement | None) -> list[Movement]:
-        corrected = movement.among(tests * TESTS_PER_COLUMN) if movement else None
+        corrected = movement.bonferroni(tests * TESTS_PER_COLUMN) if movement else None
         return [corrected] if corrected and corrected.contrast.stands_out(alpha, min_size) else []
 
     gap = np.isnan(stacked.codes)
@@ -118,7 +118,7 @@ def _values(stacked: Stacked, min_size: float) -> Movement | None:
     rises = cohens_h(above[0] / len(reference), above[1] / len(current))
     if min(rises.max(), -rises.min()) > contrast.size / 2:
         movement = replace(movement, direction="wider" if rises.argmax() > rises.argmin() else "narrower")
-    return movement.among(len(cuts))
+    return movement.bonferroni(len(cuts))
 
 
 def _cuts(ordered: np.ndarray) -> np.ndarray:
@@ -136,7 +136,9 @@ def _levels(stacked: Stacked, min_size: float) -> Movement | None:
         return None
     cell, contrast = best
     level = _name(stacked, cell, counts[0][cell] + counts[1][cell])
-    return Movement(stacked.column.name, "levels", _direction(contrast), contrast, level=level).among(len(counts[0]))
+    return Movement(stacked.column.name, "levels", _direction(contrast), contrast, level=level).bonferroni(
+        len(counts[0])
+    )
 
 
 def _new_levels(stacked: Stacked) -> Movement | None:
@@ -162,7 +164,6 @@ def _level_counts(stacked: Stacked) -> list[np.ndarray]:
 
 
 def _name(stacked: Stacked, level: int, rows: int) -> str | None:
-    """A level that few rows have may be someone's name."""
     return stacked.column.levels[level] if stacked.column.levels and rows >= FEWEST_ROWS_TO_NAME else None
 
 

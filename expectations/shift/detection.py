@@ -14,8 +14,8 @@ from expectations.shift.joint import changed_combination, changed_relations, row
 from riskmodels.encoding import as_frame
 from riskmodels.metrics.ranking import cluster_codes
 
-JOINT_ROWS = 20_000
-ALPHA_SHARES = {"columns": 0.8, "relations": 0.1, "classifier": 0.1}
+JOINT_ROWS = 20_000  # A side. The smallest joint change that counts is 20 standard errors there, so more add only time.
+ALPHA_SHARES = {"columns": 0.8, "relations": 0.1, "classifier": 0.1}  # Most shift shows in single columns.
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import numpy as np
 from riskmodels.metrics.partial_auc import auc_draws
 from riskmodels.metrics.ranking import Estimate, auc
 
-DRAWS = 400
-MOST_ROWS_DRAWN = 10_000
+DRAWS = 400  # Ten draws lie beyond each end of the 95% interval.
+MOST_ROWS_DRAWN = 10_000  # Bounds the memory. For more rows, the errors are scaled by the root of the sample size.
 
 
 def expected_auc(risk: np.ndarray, seed: int = 0) -> Estimate:

@@ -13,10 +13,10 @@ from riskmodels.metrics.ranking import auc
 
 MIN_JOINT_SIZE = 0.2
 """Twice a single column's, since two columns that each moved too little to matter add up here."""
-PAIRS_TRIED = 20
-COLUMNS_TRIED = 6
-CLASSIFIER_ROWS = 4000
-FEWEST_CLASSIFIER_ROWS = 40
+PAIRS_TRIED = 20  # The clearest pairs get the slower test that allows for clusters. The correction counts all pairs.
+COLUMNS_TRIED = 6  # Each costs one more prediction, and only two are named.
+CLASSIFIER_ROWS = 4000  # A side. It bounds the time, and an h of 0.2 already shows on fewer.
+FEWEST_CLASSIFIER_ROWS = 40  # A side: two of LightGBM's smallest leaves, of 20 rows each.
 
 
 def changed_relations(columns: list[Stacked], *, alpha: float, tests: float) -> list[Movement]:
@@ -37,7 +37,7 @@ def changed_relations(columns: list[Stacked], *, alpha: float, tests: float) -> 
         one, other = columns[first[pair]], columns[second[pair]]
         contrast = one.compare(high[first[pair]] == high[second[pair]])
         movement = Movement(one.column.name, "relation", "changed", contrast, other=other.column.name)
-        movements.append(movement.among(tests * len(first)))
+        movements.append(movement.bonferroni(tests * len(first)))
     return [movement for movement in movements if movement.contrast.stands_out(alpha, MIN_JOINT_SIZE)]
 
 
@@ -56,10 +56,10 @@ def changed_combination(columns: list[Stacked], *, alpha: float, tests: float, s
     judged = rows_of_each_side(is_current, 2 * CLASSIFIER_ROWS, seed, among=held_out)
     score = booster.predict(codes[judged], num_threads=1)
     contrast = columns[0].where(judged).compare(score > np.median(score))
-    movement = Movement("", "combination", "changed", contrast).among(tests)
+    movement = Movement("", "combination", "changed", contrast).bonferroni(tests)
     if contrast.second < contrast.first or not movement.contrast.stands_out(alpha, MIN_JOINT_SIZE):
         return []
-    first, *others = (columns[i].column.name for i in _relied_on(booster, codes[judged], is_current[judged], seed))
+    first, *others = (columns[i].column.name for i in _most_important(booster, codes[judged], is_current[judged], seed))
     return [replace(movement, column=first, other=others[0] if others else None)]
 
 
@@ -100,8 +100,8 @@ def _domain_classifier(
     return lightgbm.train(parameters, dataset, num_boost_round=30)
 
 
-def _relied_on(booster: lightgbm.Booster, codes: np.ndarray, is_current: np.ndarray, seed: int) -> np.ndarray:
-    """The columns without which the classifier loses most. Its gains would credit only one of a pair."""
+def _most_important(booster: lightgbm.Booster, codes: np.ndarray, is_current: np.ndarray, seed: int) -> np.ndarray:
+    """By permutation importance, since the classifier's gains would credit only one of a pair."""
     rng = np.random.default_rng(seed)
     suspects = np.argsort(-booster.feature_importance("gain"), kind="stable")[:COLUMNS_TRIED]
     losses = np.full(len(suspects), auc(is_current, booster.predict(codes, num_threads=1)))

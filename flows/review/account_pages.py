@@ -1,18 +1,16 @@
 """Signing in and out, and changing one's password."""
 
 import re
-from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from expectations.errors import InputError
 from flows.review.accounts import LONGEST_NAME, SHORTEST_PASSWORD, canonical
-from flows.review.web import Inspector, cookie_name, go_to, render
+from flows.review.web import Field, Inspector, cookie_name, go_to, render
 
 OWN_PAGE = re.compile(r"/(queue|records/\w+)(\?[\w.~%+=&-]*)?", re.ASCII)
 
 router = APIRouter()
-Field = Annotated[str, Form()]
 
 
 @router.get("/sign-in")

@@ -15,9 +15,9 @@ from expectations.errors import InputError
 from flows.review.tables import Account, SignIn, now
 
 FIRST_ACCOUNT = "inspector"
-LONGEST_NAME = 80
-SHORTEST_PASSWORD = 12
-SIGNED_IN_FOR = timedelta(hours=12)
+LONGEST_NAME = 80  # Room for an e-mail address.
+SHORTEST_PASSWORD = 12  # Length is the only rule, and there is no second factor.
+SIGNED_IN_FOR = timedelta(hours=12)  # A long shift, but not the next day.
 
 
 def random_password() -> str:

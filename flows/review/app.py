@@ -22,7 +22,7 @@ from flows.review.store import ReviewStore
 from flows.review.web import NotSignedIn, go_to, render
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
-LARGEST_REQUEST_BYTES = 64 * 2**20
+LARGEST_REQUEST_BYTES = 64 * 2**20  # The largest request is a filled workbook of the whole queue.
 
 logger = logging.getLogger(__name__)
 

@@ -16,9 +16,9 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from expectations.errors import InputError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-MIGRATION_LOCK_NUMBER = 0x7269736B
-WAIT_FOR_WRITER_SECONDS = 120
-WAIT_FOR_SERVER_SECONDS = 15
+MIGRATION_LOCK_NUMBER = 0x7269736B  # "risk" in ASCII. Any number serves that all processes share.
+WAIT_FOR_WRITER_SECONDS = 120  # A run publishes its whole queue in one transaction.
+WAIT_FOR_SERVER_SECONDS = 15  # An unreachable server should give a message, not a hang.
 
 # Alembic keeps the running migration in module globals.
 _one_migration_at_a_time = threading.Lock()

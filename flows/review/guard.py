@@ -13,8 +13,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-ATTEMPTS_ALLOWED = 10
-ATTEMPT_SECONDS = 300
+ATTEMPTS_ALLOWED, ATTEMPT_SECONDS = 10, 300  # Room for typing errors, but under 3,000 guesses a day.
 
 
 async def refuse_other_sites(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-MARGIN = 4.0
+MARGIN = 4.0  # Percent of the width, so that a mark at either end is drawn whole.
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import secrets
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, HTTPException, Request, Response, UploadFile
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -12,13 +12,12 @@ from flows.review import workbook
 from flows.review.selection import Selection, count, history, latest_verdicts, with_id
 from flows.review.store import Judgement
 from flows.review.tables import Queue, Record
-from flows.review.web import Inspector, Reading, go_to, render, signed_in_inspector
+from flows.review.web import Field, Inspector, Reading, go_to, render, signed_in_inspector
 
 RECORDS_A_PAGE = 25
 
 router = APIRouter(dependencies=[Depends(signed_in_inspector)])
 Status = Literal["open", "confirmed", "correct", "unsure"]
-Field = Annotated[str, Form()]
 
 
 def _selection(session: Reading, queue: str, status: Status = "open", category: str = "") -> Selection:

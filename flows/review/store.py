@@ -19,8 +19,8 @@ from expectations.spelling import spelled_as
 from flows.review.database import open_database
 from flows.review.tables import OPEN, RETIRED, VERDICTS, Queue, Record, Tally, Verdict, now
 
-LONGEST_NOTE = 4000
-RECORDS_A_BATCH = 2000
+LONGEST_NOTE = 4000  # About a page, and well within what a workbook's cell holds.
+RECORDS_A_BATCH = 2000  # Bounds the memory that the driver needs for a long queue.
 
 
 @dataclass(frozen=True)

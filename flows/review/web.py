@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import Depends, Request, Response
+from fastapi import Depends, Form, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.templating import Jinja2Templates
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -59,5 +59,6 @@ def _session(request: Request) -> Iterator[Session]:
         yield session
 
 
+Field = Annotated[str, Form()]
 Inspector = Annotated[str, Depends(signed_in_inspector)]
 Reading = Annotated[Session, Depends(_session)]

@@ -25,8 +25,8 @@ MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 OWN_COLUMNS = ["id", "declared", "suggested", "score", "verdict", "true_category", "note", "reasons", "status"]
 OWN_COLUMNS += ["reference"]
 READ_BACK = ("id", "verdict", "true_category", "note", "reference")
-LARGEST_UNPACKED_BYTES = 2**30
-ROWS_A_TRANSACTION = 200
+LARGEST_UNPACKED_BYTES = 2**30  # A small zip file can unpack to fill the memory.
+ROWS_A_TRANSACTION = 200  # Short transactions let other inspectors save meanwhile.
 
 
 def file_name(selection: Selection) -> str:
@@ -111,7 +111,7 @@ def import_verdicts(store: ReviewStore, queue: str, file: IO[bytes], inspector: 
             answers[row.reference].add(row.answer)
         else:
             outcome.empty += 1
-    # Short transactions let other inspectors save meanwhile. An import that was cut off can simply be repeated.
+    # An import that was cut off can simply be repeated.
     for start in range(0, len(filled), ROWS_A_TRANSACTION):
         with store.judging(queue) as ledger:
             for row in filled[start : start + ROWS_A_TRANSACTION]:

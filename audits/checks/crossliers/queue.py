@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 CSV_COLUMNS = ("row", "id", "declared", "suggested", "score", "reasons")
 QUEUE_COLUMNS = (*CSV_COLUMNS, "key", "fingerprint", "column", "kind", "caution", "details", "similar", "values")
 
-QUEUE_SHARE = 0.05
-SHORTEST_LIMIT, LONGEST_LIMIT = 50, 25_000
-MOST_REASONS = 3
-MOST_VALUES = 30
-MOST_COMPARED_VALUES = 5
-MOST_TELLING = 12
-TELLING_BITS = 0.5
+QUEUE_SHARE = 0.05  # A cap only: a row must also be doubtful to be queued.
+SHORTEST_LIMIT, LONGEST_LIMIT = 50, 25_000  # Useful for a small table, and quick to publish for a huge one.
+MOST_REASONS = 3  # What one sentence can hold.
+MOST_VALUES = 30  # Each line of the queue stores its own values, so a wide table gives only its most relevant.
+MOST_COMPARED_VALUES = 5  # Beside the reasons, in the table of similar records.
+MOST_TELLING = 12  # Features searched for an odd value, which bounds the time for each line.
+TELLING_BITS = 0.5  # A likelihood ratio of 1.4. A feature that says less is no reason.
 
 
 def shortlist(found: Crossliers, judged: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from audits.formats import percent
 
 GAP = "empty"
-UNUSUAL_SHARE = 0.2
+UNUSUAL_SHARE = 0.2  # As much as lies outside a number's usual range, the 10th to the 90th percentile.
 
 
 class Profile(ABC):

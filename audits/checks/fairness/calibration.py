@@ -13,8 +13,8 @@ from riskmodels.metrics.diagnostics import calibration
 from riskmodels.metrics.group_rates import group_rates
 from riskmodels.metrics.ranking import auc
 
-MOST_CURVES = 4
-SMALLEST_OFFSET = 0.03
+MOST_CURVES = 4  # More bands in one panel hide each other.
+SMALLEST_OFFSET = 0.03  # In a large table any offset is beyond chance. Under three points, few decisions would change.
 FALSE_ALARMS = 0.01
 
 

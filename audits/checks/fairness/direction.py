@@ -6,8 +6,8 @@ from audits.measures import auc_on, errors_to_be_sure, has_both_outcomes
 from audits.results import Finding
 
 FALSE_ALARMS = 0.001
-BACKWARDS_AUC = 0.49
-FEWEST_OUTCOMES = 20
+BACKWARDS_AUC = 0.49  # Below 0.5 by a margin, so that a useless score in a huge table is not called backwards.
+FEWEST_OUTCOMES = 20  # Of each kind. With fewer, the AUC's normal approximation is poor.
 
 
 def wrong_direction(score: ExistingScore) -> list[Finding]:

@@ -16,8 +16,8 @@ from audits.results import Finding, Format, Listing, Result, combined
 from riskmodels.metrics.group_rates import clear_gaps, group_rates
 
 FALSE_ALARMS = 0.003
-SMALLEST_GAP = 0.05
-FEWEST_OUTCOMES = 20
+SMALLEST_GAP = 0.05  # In a large table any gap is beyond chance, so it must also be five points wide.
+FEWEST_OUTCOMES = 20  # With fewer, one row moves a group's error rate by more than that gap.
 
 
 class Kind(NamedTuple):

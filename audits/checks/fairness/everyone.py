@@ -7,8 +7,7 @@ from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.tables import Tables
 from audits.training.selection import outcome_draws
 
-# Draws times rows, which bounds the memory.
-MOST_DRAWN_OUTCOMES = 20_000_000
+MOST_DRAWN_OUTCOMES = 20_000_000  # Draws times rows, which bounds the memory.
 
 
 def error_rates_for_everyone(score: ExistingScore, rates: dict[str, pd.DataFrame]) -> Tables:
@@ -36,6 +35,6 @@ def _drawn_rates(
 ) -> pd.DataFrame:
     """Each draw fills in the outcomes of one sample of rows, so its rate is drawn too, from Jeffreys' posterior."""
     mistakes, rows = (flags.groupby(groups.array, observed=False).sum() for flags in (wrong, among))
-    worth = (rates["worth"] / rates["n"].clip(lower=1)).to_numpy()[:, None]
-    drawn = rng.beta(worth * mistakes + 0.5, worth * (rows - mistakes) + 0.5)
+    effective_share = (rates["worth"] / rates["n"].clip(lower=1)).to_numpy()[:, None]
+    drawn = rng.beta(effective_share * mistakes + 0.5, effective_share * (rows - mistakes) + 0.5)
     return pd.DataFrame(drawn, index=rows.index).where(rows > 0)

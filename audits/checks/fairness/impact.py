@@ -22,7 +22,7 @@ from expectations.messages import listed, shown
 from riskmodels.metrics.group_rates import clear_gaps, impact_ratios
 from riskmodels.metrics.groups import crossings
 
-FOUR_FIFTHS = 0.8
+FOUR_FIFTHS = 0.8  # The rule of the US Uniform Guidelines on Employee Selection Procedures.
 # The chance, for each of attributes and intersections, of any warning about a score that treats all groups alike.
 FALSE_ALARMS = 0.004
 ACTION = (

@@ -13,7 +13,7 @@ from riskmodels.metrics.groups import as_groups
 from riskmodels.metrics.ranking import Estimate
 
 FALSE_ALARMS = 0.002
-MOST_STRATA = 300
+MOST_STRATA = 300  # Each is tested and listed on its own, which takes time. The test over all strata uses every one.
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,8 @@ from expectations.messages import counted, shown
 from riskmodels.metrics.groups import MIN_ROWS
 from riskmodels.metrics.parity import Parity
 
-MOST_LISTED = 300
-MOST_DRAWN = 24
-FEWEST_SHOWN = 5
+MOST_LISTED, MOST_DRAWN = 300, 24  # Intersections can make thousands of groups, which no page shows legibly.
+FEWEST_SHOWN = 5  # The rate of a smaller group would tell on its members.
 NO_SENSITIVE = "The spec names no sensitive column. Add `sensitive: [COLUMN]` under `columns`."
 TOO_SMALL = f"Groups under {MIN_ROWS} rows are too small to judge"
 
@@ -57,7 +56,7 @@ def group_listing(
     *,
     folded: bool = False,
 ) -> Listing:
-    """A row for each group of `table`. A handful of rows shows only its size: a rate would tell on its members."""
+    """A row for each group of `table`. A handful of rows shows only its size."""
     figures = pd.DataFrame(columns, index=table.index).mask(table["n"] < FEWEST_SHOWN, axis=0)
     frame = table[["attribute", "group", "n"]].set_axis(["Attribute", "Group", "Rows"], axis=1).join(figures)
     if (table["n"] < FEWEST_SHOWN).any():

@@ -12,7 +12,7 @@ from riskmodels.metrics.allocation import hit_rate, top_share
 from riskmodels.metrics.group_rates import group_rates, impact_ratios
 from riskmodels.metrics.ranking import Estimate, auc
 
-AVOIDING_AUC = 0.45
+AVOIDING_AUC = 0.45  # Below 0.5 by a margin, so that decisions unrelated to risk still count as inspections.
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from expectations.messages import listed
 from riskmodels.metrics.proxies import proxy_strengths
 from riskmodels.metrics.ranking import Z_95
 
-MOST_ROWS = 50_000
-WEAKEST_PROXY = 0.6
-MOST_NAMED = 5
+MOST_ROWS = 50_000  # Bounds the time. An AUC of 0.6 is far beyond chance on this many rows.
+WEAKEST_PROXY = 0.6  # In a large table nearly every feature tells groups apart a little.
+MOST_NAMED = 5  # What one sentence can hold.
 
 
 def proxies(records: Records) -> Result:
