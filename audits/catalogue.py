@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import pandas as pd
 
 from audits.evidence import Evidence
-from audits.results import Finding, Listing, Question, Result, Section, Skip
+from audits.results import Finding, Listing, Question, Result, Section, Skip, Status
 
-T = TypeVar("T")
+T = TypeVar("T", covariant=True)
 
 
 @dataclass(frozen=True)
@@ -91,26 +91,44 @@ def import_ahead(checks: Iterable[Check], libraries: Iterable[str] = ()) -> None
             import_module(module)
 
 
-def attempt(check: Check, work: Callable[..., T], *inputs: Any) -> T | Section:
-    """What `work` returns, or a section that says why it was skipped or that it crashed. The audit goes on."""
+@dataclass(frozen=True)
+class Attempt(Generic[T]):
+    """What a stage made. If it was skipped or crashed there is no `output`, and the `setback` tells the report why."""
+
+    output: T | None = None
+    setback: Section | None = None
+
+    @property
+    def status(self) -> Status:
+        return self.setback.status if self.setback else "ran"
+
+
+def attempt(check: Check, work: Callable[..., T], *inputs: Any) -> Attempt[T]:
+    """The audit goes on, whatever becomes of `work`."""
     try:
-        return work(*inputs)
+        return Attempt(work(*inputs))
     except Skip as skip:
-        return Section(check.name, check.title, check.question, "skipped", reason=str(skip))
+        return Attempt(setback=Section(check.name, check.title, check.question, "skipped", reason=str(skip)))
     except Exception as error:
-        return _failed(check, error)
+        return Attempt(setback=_failed(check, error))
 
 
-def run_check(check: Check, evidence: Evidence | Section) -> Section:
-    """Given a section in place of evidence, the check inherits its reason: what it needs was skipped or failed."""
-    if isinstance(evidence, Section):
-        inherited = evidence.result if evidence.check == check.name else Result()
-        return Section(check.name, check.title, check.question, evidence.status, inherited, evidence.reason)
-    result = attempt(check, lambda: import_module(check.module).check(evidence))
-    if isinstance(result, Section):
-        return result
-    findings = tuple(replace(finding, check=finding.check or check.name) for finding in result.findings)
-    return Section(check.name, check.title, check.question, "ran", replace(result, findings=findings))
+def run_check(check: Check, evidence: Evidence) -> Section:
+    ran = attempt(check, lambda: import_module(check.module).check(evidence))
+    if ran.setback or ran.output is None:
+        return ran.setback or _failed(check, TypeError("The check returned no Result."))
+    findings = tuple(replace(finding, check=finding.check or check.name) for finding in ran.output.findings)
+    return Section(check.name, check.title, check.question, "ran", replace(ran.output, findings=findings))
+
+
+def run_check_after(check: Check, earlier: Attempt[Evidence]) -> Section:
+    """Where the stage that it needs was skipped or failed, the check inherits that stage's reason."""
+    if earlier.output:
+        return run_check(check, earlier.output)
+    setback = earlier.setback
+    assert setback is not None
+    inherited = setback.result if setback.check == check.name else Result()
+    return Section(check.name, check.title, check.question, setback.status, inherited, setback.reason)
 
 
 def _failed(check: Check, error: Exception) -> Section:

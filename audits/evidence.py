@@ -1,9 +1,9 @@
-"""What checks read."""
+"""What checks read. Each stage of the audit adds to it, so a check's argument says how far the audit has come."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,26 +11,22 @@ from audits.data.history import History
 from audits.data.records import Records
 
 if TYPE_CHECKING:
+    from audits.scorers import Candidate
     from riskmodels import SelectiveRiskModel
-    from riskmodels.base import TableClassifier
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """A fitted model and how it did."""
+class Evidence:
+    """What every check reads."""
 
-    name: str
-    title: str
-    method: str
-    """How it works, in a sentence for the model card."""
-    model: TableClassifier
-    settings: dict[str, Any]
-    risk: np.ndarray
-    """One entry for each record; NaN on the fitting rows."""
-    metrics: dict[str, float]
-    """On held-out rows: auc, auc_low, auc_high, brier, log_loss, sensitive_auc and group_ks; NaN where undefined."""
-    frontier: tuple[Candidate, ...] = ()
-    met_limit: bool = False
+    records: Records
+    history: History = field(default_factory=History)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecisionEvidence(Evidence):
+    selection: SelectiveRiskModel
+    """The audit fit of the selection model."""
 
 
 @dataclass(frozen=True)
@@ -44,16 +40,10 @@ class Promotion:
     """It passed its test, but the spec leaves promotion to a person."""
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """Data checks get the first two fields, checks of decisions also `selection`, and checks of models the rest."""
-
-    records: Records
-    history: History = field(default_factory=History)
-    selection: SelectiveRiskModel | None = None
-    """The audit fit of the selection model."""
+@dataclass(frozen=True, kw_only=True)
+class ModelEvidence(Evidence):
     candidates: tuple[Candidate, ...] = ()
-    promotion: Promotion | None = None
+    promotion: Promotion = Promotion(None, False, "")
     incumbent: Candidate | None = None
     """The champion from before this run. Its risk is NaN on the rows that it has seen."""
     drawn_outcomes: np.ndarray | None = None
@@ -67,9 +57,9 @@ class Evidence:
     @property
     def challenger(self) -> Candidate | None:
         """The candidate that did best on the validation rows."""
-        return next((c for c in self.candidates if self.promotion and c.name == self.promotion.challenger), None)
+        return next((c for c in self.candidates if c.name == self.promotion.challenger), None)
 
     @property
     def in_use(self) -> Candidate | None:
         """The model that scores after this run."""
-        return self.challenger if self.promotion and self.promotion.promote else self.incumbent
+        return self.challenger if self.promotion.promote else self.incumbent

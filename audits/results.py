@@ -1,7 +1,7 @@
 """What a check returns: findings, tables and figures as plain data, for the report, the JSON and MLflow alike."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar, cast
 
 import pandas as pd
 
@@ -9,6 +9,7 @@ Severity = Literal["info", "warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 Format = Literal["count", "percent", "decimal", "auc"]
 Question = Literal["data", "decisions", "models", "records"]
+Status = Literal["ran", "skipped", "failed"]
 
 
 class Skip(Exception):
@@ -82,7 +83,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Result:
-    """What one check found."""
+    """What one check found. A check whose work a later stage needs returns a subclass that holds it."""
 
     lead: str = ""
     """The check's answer in a sentence or two, also when it found nothing. Says so if it worked on a sample."""
@@ -92,8 +93,6 @@ class Result:
     """What the conclusions rest on."""
     omitted: tuple[str, ...] = ()
     """Parts of the check that did not run, each with the reason and the spec line to add."""
-    product: Any = None
-    """What a later stage needs from this check, such as the queue of crossliers."""
     unsought: tuple[str, ...] = ()
     """The codes of the warnings that the omitted parts look for. Their absence resolves no earlier finding."""
 
@@ -110,13 +109,21 @@ def combined(lead: str, *parts: Result) -> Result:
     )
 
 
+R = TypeVar("R", bound=Result, covariant=True)
+
+
 @dataclass(frozen=True)
-class Section:
+class Section(Generic[R]):
     """A check's place in the audit. A check that was skipped or failed has a `reason`."""
 
     check: str
     title: str
     question: Question
-    status: Literal["ran", "skipped", "failed"]
+    status: Status
     result: Result = Result()
     reason: str = ""
+
+    @property
+    def output(self) -> R | None:
+        """What the check returned, if it ran."""
+        return cast(R, self.result) if self.status == "ran" else None

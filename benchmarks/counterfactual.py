@@ -5,11 +5,11 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from audits.catalogue import RECIPES
+from audits.catalogue import RECIPES, Attempt
 from audits.checks import stability
 from audits.data.loading import load_table
 from audits.data.records import Records
-from audits.evidence import Evidence
+from audits.evidence import Evidence, ModelEvidence
 from audits.spec import load_spec
 from audits.training.fitting import fit_candidate
 from benchmarks.harness import reference_folder, report
@@ -60,8 +60,8 @@ def simulation():
 def census():
     spec = load_spec(reference_folder() / "specs" / "acs.yaml")
     records = Records(spec, load_table(spec))
-    candidates = tuple(fit_candidate(RECIPES[name], Evidence(records), None) for name in stability.TITLES)
-    result = stability.check(Evidence(records, candidates=candidates))
+    candidates = tuple(fit_candidate(RECIPES[name], Evidence(records), Attempt()).output for name in stability.TITLES)
+    result = stability.check(ModelEvidence(records, candidates=candidates))
     print(result.lead, result.findings[0].summary, result.exhibits[0].frame.round(4), sep="\n")
     # The paper's own comparison: the stable feature and its proxies as they are.
     X, y, latest = records.frame[[*spec.shift.stable, *spec.shift.proxies]], records.outcome, records.held_out

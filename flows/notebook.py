@@ -15,7 +15,7 @@ from audits.spec import load_spec, parse_spec
 from flows.commands.terminal import summary
 from flows.execution.stages import DirectStages
 from flows.intake import read_evidence
-from flows.pipeline import audit_models, begin, check_data, crossliers_of
+from flows.pipeline import audit_models, begin, check_data
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,13 +37,13 @@ class AuditResult:
 
     @property
     def crossliers(self) -> pd.DataFrame:
-        queue = crossliers_of(self.audit)
+        queue = self.audit.queue
         return pd.DataFrame(columns=list(CSV_COLUMNS)) if queue is None else queue[list(CSV_COLUMNS)]
 
     @property
     def models(self) -> dict[str, Any]:
         """The fitted candidates, by name."""
-        return {candidate.name: candidate.model for candidate in self.audit.evidence.candidates}
+        return {candidate.name: candidate.model for candidate in self.audit.candidates}
 
     def to_dict(self) -> dict[str, Any]:
         """What findings.json would hold."""

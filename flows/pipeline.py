@@ -1,33 +1,51 @@
 """One audit, from records to findings. The command line, the Prefect flow and the notebook all run this."""
 
+from __future__ import annotations
+
 import secrets
 from dataclasses import replace
 from datetime import UTC, datetime
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from audits.audit import Audit
-from audits.catalogue import CHECKS, RECIPES, import_ahead, run_check
+from audits.catalogue import CHECKS, RECIPES, Check, import_ahead, run_check, run_check_after
 from audits.evidence import Evidence
 from audits.results import Section
 from audits.spec import Spec
 from flows.execution.stages import Pending, Stages
 
+if TYPE_CHECKING:
+    from audits.checks.contract import Contract
+    from audits.checks.crossliers import Leads
+    from audits.checks.leakage import Leakage
+    from audits.checks.shift import Shifted
+
 
 def begin(evidence: Evidence) -> Audit:
     """An audit with its id and nothing checked yet."""
     now = datetime.now(UTC)
-    return Audit(f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}", now, evidence, ())
+    return Audit(f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}", now, evidence)
 
 
 def check_data(stages: Stages, audit: Audit) -> Audit:
-    """The contract, then leakage, missingness and shift."""
-    import_ahead(CHECKS[name] for name in _needing("data"))
-    contract = _start_check(stages, "contract", audit.evidence).result()
-    if contract.result.product or contract.status == "failed":
+    """The contract, then leakage, missingness and shift. What leaks is set aside."""
+    import_ahead(_needing("data"))
+    evidence, records = audit.evidence, audit.evidence.records
+    contract: Section[Contract] = _start_check(stages, CHECKS["contract"], evidence).result()
+    if not contract.output or contract.output.broken:
         return replace(audit, sections=(contract,), stopped=True)
-    others = [_start_check(stages, name, audit.evidence) for name in _needing("data") if name != "contract"]
-    return replace(audit, sections=(contract, *(check.result() for check in others)))
+
+    started = {c.name: _start_check(stages, c, evidence) for c in _needing("data") if c.name != contract.check}
+    leakage: Section[Leakage] = started["leakage"].result()
+    shift: Section[Shifted] = started["shift"].result()
+    # Where the leakage check crashed, no column is known to be safe.
+    leaks = leakage.output.set_aside if leakage.output else tuple(records.features)
+    return replace(
+        audit,
+        evidence=replace(evidence, records=records.without(leaks)),
+        sections=(contract, *(check.result() for check in started.values())),
+        drift=shift.output.drift if shift.output else None,
+    )
 
 
 def audit_models(stages: Stages, audit: Audit) -> Audit:
@@ -35,22 +53,26 @@ def audit_models(stages: Stages, audit: Audit) -> Audit:
     from audits.training.contest import hold_contest
     from audits.training.fitting import fit_candidate, fit_selection, fit_training_selection
 
-    import_stages(audit.evidence.records.spec)
-    evidence = stages.start("Split", _without_leaks, audit.evidence, audit.section("leakage"))
+    evidence = audit.evidence
+    import_stages(evidence.records.spec)
     training_fit = stages.start("Selection model: training fit", fit_training_selection, evidence)
     audit_fit = stages.start("Selection model: audit fit", fit_selection, evidence)
     candidates = [stages.start(r.check.title, fit_candidate, r, evidence, training_fit) for r in RECIPES.values()]
     contest = stages.start("Challenger's test", hold_contest, evidence, *candidates)
-    inputs = {"features": evidence, "selection": audit_fit, "candidates": contest}
-    checks = [_start_check(stages, name, inputs[needs]) for needs in inputs for name in _needing(needs)]
+    checks = {c.name: _start_check(stages, c, evidence) for c in _needing("features")}
+    checks |= {c.name: stages.start(c.title, run_check_after, c, audit_fit) for c in _needing("selection")}
+    checks |= {c.name: stages.start(c.title, run_check_after, c, contest) for c in _needing("candidates")}
 
-    order = list(CHECKS)
-    sections = sorted((check.result() for check in checks), key=lambda section: order.index(section.check))
-    unfitted = [result for candidate in candidates if isinstance(result := candidate.result(), Section)]
-    judged = next(result for stage in (contest, evidence) if isinstance(result := stage.result(), Evidence))
-    selection = getattr(audit_fit.result(), "selection", None)
+    sections = [checks[name].result() for name in CHECKS if name in checks]
+    unfitted = [setback for candidate in candidates if (setback := candidate.result().setback)]
+    crossliers: Section[Leads] = checks["crossliers"].result()
+    decisions = audit_fit.result().output
     return replace(
-        audit, evidence=replace(judged, selection=selection), sections=(*audit.sections, *sections, *unfitted)
+        audit,
+        sections=(*audit.sections, *sections, *unfitted),
+        selection=decisions.selection if decisions else None,
+        contest=contest.result().output,
+        queue=crossliers.output.queue if crossliers.output else None,
     )
 
 
@@ -60,22 +82,9 @@ def import_stages(spec: Spec, *libraries: str) -> None:
     import_ahead([*CHECKS.values(), *(recipe.check for recipe in RECIPES.values())], [*sampler, *libraries])
 
 
-def crossliers_of(audit: Audit) -> pd.DataFrame | None:
-    """The queue for inspectors, if that check ran."""
-    section = audit.section("crossliers")
-    return section.result.product if section else None
+def _needing(needs: str) -> list[Check]:
+    return [check for check in CHECKS.values() if check.needs == needs]
 
 
-def _needing(needs: str) -> list[str]:
-    return [name for name, check in CHECKS.items() if check.needs == needs]
-
-
-def _start_check(stages: Stages, name: str, evidence: Evidence | Pending) -> Pending:
-    return stages.start(CHECKS[name].title, run_check, CHECKS[name], evidence)
-
-
-def _without_leaks(evidence: Evidence, leakage: Section) -> Evidence:
-    records = evidence.records
-    # Where the leakage check crashed, no column is known to be safe.
-    leaks = tuple(records.features) if leakage.status == "failed" else leakage.result.product or ()
-    return replace(evidence, records=records.without(leaks))
+def _start_check(stages: Stages, check: Check, evidence: Evidence) -> Pending[Section]:
+    return stages.start(check.title, run_check, check, evidence)

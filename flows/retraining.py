@@ -18,12 +18,11 @@ from audits.catalogue import CHECKS, attempt
 from audits.data.history import Champion
 from audits.evidence import Evidence
 from audits.report.findings_json import read_findings
-from audits.results import Section
 from expectations.errors import InputError
 from flows.errors import ServiceError, cause_of, stored
 from flows.execution.stages import Stages
 from flows.model_package import load_model
-from flows.pipeline import audit_models, check_data, crossliers_of, import_stages
+from flows.pipeline import audit_models, check_data, import_stages
 from flows.progress import progress
 from flows.review.store import ReviewStore
 from flows.tracking.experiment import Experiment
@@ -119,10 +118,11 @@ def conduct(stores: Stores, stages: Stages, audit: Audit, run_id: str) -> tuple[
     audit = check_data(stages, audit)
     drift_report = None
     if not audit.stopped:
-        drawing = stages.start(DRIFT_REPORT.title, attempt, DRIFT_REPORT, draw_drift_report, audit.section("shift"))
+        drawing = stages.start(DRIFT_REPORT.title, attempt, DRIFT_REPORT, draw_drift_report, audit.drift)
         audit = audit_models(stages, audit)
-        if isinstance(drift_report := drawing.result(), Section):
-            audit, drift_report = replace(audit, sections=(*audit.sections, drift_report)), None
+        drift_report = drawing.result().output
+        if setback := drawing.result().setback:
+            audit = replace(audit, sections=(*audit.sections, setback))
 
     folder = RunFolder.write(stores.workspace, audit, run_id, drift_report)
     progress("Report written")
@@ -144,8 +144,10 @@ def conduct(stores: Stores, stages: Stages, audit: Audit, run_id: str) -> tuple[
 
 
 def _register(registry: Registry, audit: Audit, models: dict[str, LoggedModel]) -> ModelVersion | None:
-    promotion, challenger = audit.evidence.promotion, audit.evidence.challenger
-    if not (promotion and challenger and (promotion.promote or promotion.waiting)):
+    if audit.contest is None:
+        return None
+    promotion, challenger = audit.contest.promotion, audit.contest.challenger
+    if not (challenger and (promotion.promote or promotion.waiting)):
         return None
     version = registry.register(
         models[challenger.name], audit_id=audit.run_id, candidate=challenger.name, reason=promotion.reason
@@ -155,8 +157,7 @@ def _register(registry: Registry, audit: Audit, models: dict[str, LoggedModel]) 
 
 
 def _move_alias(registry: Registry, audit: Audit, version: ModelVersion) -> None:
-    promotion = audit.evidence.promotion
-    if promotion and promotion.promote:
+    if audit.contest and (promotion := audit.contest.promotion).promote:
         registry.promote(version.version, by=f"audit {audit.run_id}", reason=promotion.reason)
     else:
         registry.nominate(version)
@@ -164,7 +165,7 @@ def _move_alias(registry: Registry, audit: Audit, version: ModelVersion) -> None
 
 def _publish_queue(review: ReviewStore, audit: Audit) -> None:
     records = audit.evidence.records
-    if (queue := crossliers_of(audit)) is not None:
+    if audit.queue is not None:
         levels = sorted(records.frame[records.roles.category].dropna().unique()) if records.roles.category else []
         with review_database():
-            review.publish(records.spec.name, audit.run_id, queue, levels=levels)
+            review.publish(records.spec.name, audit.run_id, audit.queue, levels=levels)

@@ -1,5 +1,7 @@
 """Does the table still have the structure and the kind of values that the spec and the reference rows promise?"""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -7,14 +9,13 @@ from audits.checks.shift.words import movement_evidence, movement_sentence
 from audits.data.comparison import Comparison, comparison_of
 from audits.data.records import Records
 from audits.evidence import Evidence
+from audits.false_alarms import SHARES
 from audits.merging import at_most
 from audits.results import Finding, Listing, Result, Severity, Skip
 from expectations.contract import Violation, content_violations, plausible_range, structure_violations
 from expectations.messages import counted, listed
 from expectations.shift.columns import FEWEST_ROWS_TO_NAME, Movement, column_movements
 
-ALPHA = 0.008
-"""As the shift check's share for single columns, so that what it leaves to this check is always reported here."""
 TYPE_WORDS = {"numeric": "numbers", "categorical": "text", "text": "text", "time": "dates", "flag": "yes or no"}
 CODES = {"gaps": "gap_share", "new_levels": "new_levels", "range": "out_of_range"}
 ACTIONS = {
@@ -24,8 +25,12 @@ ACTIONS = {
 }
 
 
-def check(evidence: Evidence) -> Result:
-    """The product says whether the contract is broken."""
+@dataclass(frozen=True)
+class Contract(Result):
+    broken: bool = False
+
+
+def check(evidence: Evidence) -> Contract:
     records = evidence.records
     remarks = [
         Finding(remark.code, remark.severity, remark.column, remark.text, remark.action, remark.evidence)
@@ -35,7 +40,7 @@ def check(evidence: Evidence) -> Result:
     if violations := structure_violations(records.table, records.roles, in_use, evidence.history.reference):
         breaks = [_break(violation, evidence) for violation in violations]
         lead = f"The data breaks its contract in {counted(len(breaks), 'way')}, so nothing else can be trusted."
-        return Result(lead, (*at_most(breaks), *at_most(remarks)), (_listing("What broke", breaks),), product=True)
+        return Contract(lead, (*at_most(breaks), *at_most(remarks)), (_listing("What broke", breaks),), broken=True)
 
     lead = f"All {counted(len(in_use), 'column')} in use are there, and the table's structure is sound."
     notes = [*remarks, *_unusable_columns(evidence)]
@@ -43,14 +48,14 @@ def check(evidence: Evidence) -> Result:
         comparison = comparison_of(evidence)
     except Skip as skip:
         omitted = (f"New levels, ranges and shares of gaps were not checked. {skip}",)
-        return Result(lead, at_most(notes), omitted=omitted, product=False, unsought=tuple(CODES.values()))
+        return Contract(lead, at_most(notes), omitted=omitted, unsought=tuple(CODES.values()))
     changes = _changes(comparison)
     warned = list(dict.fromkeys(finding.subject for finding in changes if finding.severity == "warning"))
     lead += f" Levels, ranges and shares of gaps were compared with {comparison.reference.name}, and " + (
         f"changed in {listed(warned)}." if warned else "show no change that chance could not explain."
     )
     exhibits = (_listing("Levels, ranges and gaps that differ from the reference", changes),) if changes else ()
-    return Result(lead, at_most([*notes, *changes]), exhibits, product=False)
+    return Contract(lead, at_most([*notes, *changes]), exhibits)
 
 
 def _columns_in_use(evidence: Evidence) -> list[str]:
@@ -117,7 +122,7 @@ def _changes(comparison: Comparison) -> list[Finding]:
     columns = comparison.columns
     violations = content_violations(comparison.reference.frame[columns], comparison.current.frame[columns])
     movements = {
-        name: column_movements(comparison.stacked(name), alpha=ALPHA, tests=len(columns))
+        name: column_movements(comparison.stacked(name), alpha=SHARES["contract"], tests=len(columns))
         for name in {violation.column for violation in violations}
     }
     findings = [_change(violation, movements[violation.column], comparison) for violation in violations]
@@ -154,7 +159,7 @@ def _out_of_range(violation: Violation, comparison: Comparison) -> Finding:
     before = stacked.sides[0]
     low, high = plausible_range(before[~np.isnan(before)])
     contrast = stacked.compare((stacked.codes < low) | (stacked.codes > high))
-    credible = contrast.stands_out(ALPHA / len(comparison.columns))
+    credible = contrast.stands_out(SHARES["contract"] / len(comparison.columns))
     summary = (
         f'Column "{violation.column}" lies far outside the range of {comparison.reference.name} in '
         f"{counted(violation.count, 'row')} (first: {listed(violation.rows)})"

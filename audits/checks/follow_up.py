@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from audits.data.records import Records
-from audits.evidence import Candidate, Evidence
+from audits.evidence import ModelEvidence
 from audits.results import Figure, Guide, Listing, Result, Skip
+from audits.scorers import Candidate
 from riskmodels.metrics.diagnostics import MIN_CASES, calibration
 from riskmodels.metrics.ranking import auc_estimate
 
 
-def check(evidence: Evidence) -> Result:
+def check(evidence: ModelEvidence) -> Result:
     records = evidence.records
     if not (records.roles.follow_up and records.roles.decision):
         raise Skip(

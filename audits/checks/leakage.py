@@ -1,5 +1,7 @@
 """Does any column give the outcome away or name a row, and do held-out rows repeat training rows?"""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -30,8 +32,13 @@ FEWEST_SPOT_CHECKS = 20
 COPIES_ACTION = "Remove the copies. If they are one subject or event, name the column that says so as `entity`."
 
 
-def check(evidence: Evidence) -> Result:
-    """The product is the columns that no model may read, unless the spec lists them as features."""
+@dataclass(frozen=True)
+class Leakage(Result):
+    set_aside: tuple[str, ...] = ()
+    """The columns that no model may read, unless the spec lists them as features."""
+
+
+def check(evidence: Evidence) -> Leakage:
     records = evidence.records
     roles, frame = records.roles, records.frame
     features = roles.features_of(list(frame.columns))
@@ -64,13 +71,13 @@ def check(evidence: Evidence) -> Result:
         f"Whether a column predicts the outcome too well needs `columns.outcome`, and at least {FEWEST_OF_A_CLASS} "
         "training rows with it and as many without."
     )
-    return Result(
+    return Leakage(
         lead,
         tuple(findings),
         (_figure(aucs, leaks),) if aucs else (),
         ("A leak that is weak, or spread over several columns, can only be found by knowing when each is recorded.",),
         () if can_judge(outcome) else (omitted,),
-        product=tuple(dict.fromkeys([*leaks, *naming])),
+        set_aside=tuple(dict.fromkeys([*leaks, *naming])),
         unsought=() if can_judge(outcome) else ("predicts_outcome",),
     )
 

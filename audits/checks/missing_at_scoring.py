@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from audits.data.records import Records
-from audits.evidence import Candidate, Evidence
+from audits.evidence import ModelEvidence
 from audits.formats import with_interval
 from audits.measures import errors_to_be_sure, has_both_outcomes
 from audits.results import Figure, Finding, Listing, Result, Skip
+from audits.scorers import Candidate
 from audits.training.samples import require_training
 from riskmodels.metrics.ranking import auc, auc_difference
 
@@ -21,7 +22,7 @@ Risks = dict[str, dict[float, np.ndarray]]
 """By model and by the share of values removed."""
 
 
-def check(evidence: Evidence) -> Result:
+def check(evidence: ModelEvidence) -> Result:
     records = evidence.records
     require_training(records)
     known = records.held_out & records.observed

@@ -7,6 +7,7 @@ import pandas as pd
 
 from audits.data.records import Records
 from audits.evidence import Evidence
+from audits.false_alarms import SHARES
 from audits.formats import percent, points
 from audits.merging import at_most
 from audits.results import Figure, Finding, Listing, Result
@@ -17,7 +18,6 @@ from expectations.reading.table import ColumnRule
 from expectations.shares import MIN_SIZE, Contrast, compare_shares
 from riskmodels.metrics.ranking import cluster_codes
 
-ALPHA = 0.01
 MOST_WORK = 1e8  # Rows times columns times columns with gaps, to which the permutation test's time is proportional.
 FEWEST_ROWS_SAMPLED = 2000  # However wide the table, lest the sample show nothing.
 LITTLE_ROWS, LITTLE_COLUMNS = 3000, 40  # Little's test is only quoted for comparison, so it gets little time.
@@ -37,10 +37,16 @@ def check(evidence: Evidence) -> Result:
     test = mcar_test(context.iloc[sample], groups=records.entities_of(sample), random_state=records.spec.seed)
     causes: dict[str, list[Dependence]] = {name: [] for name in gaps}
     for dependence in test.dependences:
-        if dependence.column in causes and dependence.p_value <= ALPHA and abs(dependence.size) >= MIN_SIZE:
+        if (
+            dependence.column in causes
+            and dependence.p_value <= SHARES["missingness"]
+            and abs(dependence.size) >= MIN_SIZE
+        ):
             causes[dependence.column].append(dependence)
     outcomes = _outcome_by_gap(records, gaps)
-    informative = [name for name, contrast in outcomes.items() if contrast.stands_out(ALPHA / len(outcomes))]
+    informative = [
+        name for name, contrast in outcomes.items() if contrast.stands_out(SHARES["missingness"] / len(outcomes))
+    ]
 
     findings = [
         *(_informative(name, outcomes[name], gaps[name].mean(), records) for name in informative),
@@ -130,7 +136,7 @@ def _where(cause: Dependence, rule: ColumnRule) -> str:
 
 def _mechanism(test: McarTest, sample: pd.DataFrame) -> Finding:
     evidence: dict[str, object] = {"p_value": test.p_value}
-    dependent = test.p_value <= ALPHA
+    dependent = test.p_value <= SHARES["missingness"]
     conclusion = (
         "Gaps do not fall at random: rows with gaps differ from the others"
         if dependent
@@ -152,7 +158,11 @@ def _p_value(p_value: float) -> str:
 
 def _lead(gaps: pd.DataFrame, test: McarTest, informative: list[str], tested_on: int) -> str:
     lead = f"{percent(gaps.any(axis=1).mean())} of rows have a gap, in {counted(gaps.shape[1], 'column')}. "
-    lead += "The gaps depend on other columns" if test.p_value <= ALPHA else "Nothing shows them to depend on others"
+    lead += (
+        "The gaps depend on other columns"
+        if test.p_value <= SHARES["missingness"]
+        else "Nothing shows them to depend on others"
+    )
     lead += f" (tested on a sample of {tested_on:,} rows)." if tested_on < len(gaps) else "."
     return lead + (f" Gaps in {listed(informative)} predict the outcome." if informative else "")
 

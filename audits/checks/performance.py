@@ -4,18 +4,19 @@ import numpy as np
 import pandas as pd
 
 from audits.data.records import Records
-from audits.evidence import Candidate, Evidence
+from audits.evidence import ModelEvidence
+from audits.false_alarms import SHARES
 from audits.formats import with_interval
 from audits.measures import auc_on, errors_to_be_sure, has_both_outcomes
 from audits.results import Figure, Finding, Format, Listing, Result, Skip
+from audits.scorers import Candidate
 from audits.training.samples import require_training
 from riskmodels.metrics.partial_auc import auc_bounds
 
-FALSE_ALARMS = 0.005
 METRICS = {"brier": "Brier score", "log_loss": "Log loss", "sensitive_auc": "Sensitive AUC", "group_ks": "Group KS"}
 
 
-def check(evidence: Evidence) -> Result:
+def check(evidence: ModelEvidence) -> Result:
     records = evidence.records
     require_training(records)
     if not evidence.candidates or not has_both_outcomes(records, records.held_out):
@@ -67,7 +68,7 @@ def _comparison(models: list[Candidate]) -> Listing:
     )
 
 
-def _over_everyone(evidence: Evidence, models: list[Candidate], aucs: pd.DataFrame) -> list[Listing]:
+def _over_everyone(evidence: ModelEvidence, models: list[Candidate], aucs: pd.DataFrame) -> list[Listing]:
     records = evidence.records
     if evidence.drawn_outcomes is None:
         return []
@@ -90,7 +91,7 @@ def _over_everyone(evidence: Evidence, models: list[Candidate], aucs: pd.DataFra
     ]
 
 
-def _worse_than_chance(evidence: Evidence) -> list[Finding]:
+def _worse_than_chance(evidence: ModelEvidence) -> list[Finding]:
     """Over everyone too, since a sound champion looks poor among the rows that it chose to test."""
     records, model = evidence.records, evidence.in_use
     if model is None:
@@ -99,7 +100,7 @@ def _worse_than_chance(evidence: Evidence) -> list[Finding]:
     if not has_both_outcomes(records, rows) or model.metrics.get("auc_everyone_high", 0) >= 0.5:
         return []
     auc = auc_on(records, rows, model.risk)
-    if not auc.value + errors_to_be_sure(records, rows, FALSE_ALARMS) * auc.error < 0.5:
+    if not auc.value + errors_to_be_sure(records, rows, SHARES["worse_than_chance"]) * auc.error < 0.5:
         return []
     summary = (
         "The champion ranks new records worse than chance, with an AUC of "
@@ -110,7 +111,7 @@ def _worse_than_chance(evidence: Evidence) -> list[Finding]:
     return [Finding("worse_than_chance", "critical", None, summary, action, details)]
 
 
-def _assumptions(evidence: Evidence) -> tuple[str, ...]:
+def _assumptions(evidence: ModelEvidence) -> tuple[str, ...]:
     if evidence.drawn_outcomes is None:
         return ()
     return (

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from audits.evidence import Evidence
+from audits.evidence import ModelEvidence
 from audits.results import Finding, Result
 from audits.training.promotion import barred_features, breaks_limit
 from audits.training.samples import require_training
 
 
-def check(evidence: Evidence) -> Result:
+def check(evidence: ModelEvidence) -> Result:
     if evidence.history.champion is None:
         require_training(evidence.records)
-    assert evidence.promotion is not None
     return Result(
         evidence.promotion.reason,
         tuple(_findings(evidence, replaced=evidence.promotion.promote)),
@@ -22,7 +21,7 @@ def check(evidence: Evidence) -> Result:
     )
 
 
-def _findings(evidence: Evidence, *, replaced: bool) -> Iterator[Finding]:
+def _findings(evidence: ModelEvidence, *, replaced: bool) -> Iterator[Finding]:
     records, incumbent = evidence.records, evidence.incumbent
     action = (
         "This run replaced it. Review the decisions that it made."
@@ -55,6 +54,6 @@ def _findings(evidence: Evidence, *, replaced: bool) -> Iterator[Finding]:
             f"The champion reads {name}, which {'now counts as a leak' if leak else 'is no longer a feature'}.",
             action,
         )
-    if evidence.promotion and evidence.promotion.waiting:
+    if evidence.promotion.waiting:
         summary = "A challenger passed its test and waits for a person to promote it."
         yield Finding("promotion_waiting", "info", None, summary, "Read its model card, then run `riskscope promote`.")

@@ -5,10 +5,11 @@ import pandas as pd
 
 from audits.data.records import Records
 from audits.data.split import HELD_OUT_SHARE, latest
-from audits.evidence import Candidate, Evidence
+from audits.evidence import ModelEvidence
 from audits.formats import with_interval
 from audits.measures import auc_on, has_both_outcomes, lead_on
 from audits.results import Figure, Finding, Guide, Result, Skip
+from audits.scorers import Candidate
 from audits.training.samples import require_training
 from audits.training.shift_roles import shift_roles
 from expectations.messages import listed
@@ -18,7 +19,7 @@ TITLES = {"boosted": "All features", "stable_only": "Stable features only", "cou
 RIVALS = {"boosted": "all features", "stable_only": "the stable features alone"}
 
 
-def check(evidence: Evidence) -> Result:
+def check(evidence: ModelEvidence) -> Result:
     records = evidence.records
     stable, proxies = shift_roles(records)
     require_training(records)

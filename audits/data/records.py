@@ -176,14 +176,6 @@ class Records:
         return as_groups(self.frame[list(self.roles.sensitive)])
 
     @property
-    def existing_risk(self) -> np.ndarray | None:
-        """The existing score, turned so that higher is riskier."""
-        score = self.spec.columns.score
-        if score is None:
-            return None
-        return self.frame[score.column].to_numpy() * (-1 if score.higher == "better" else 1)
-
-    @property
     def capacity(self) -> float:
         """The share of rows that can be acted on."""
         past_rate = self.tested.sum() / max(np.sum(~np.isnan(self.decision)), 1)

@@ -60,7 +60,7 @@ def _is_worse(earlier: Finding, later: Finding) -> bool:
 
 def _was_rechecked(finding: Finding, audit: Audit) -> bool:
     """Whether this run could have found it again. Silence from a check that did not look resolves nothing."""
-    if finding.check in {f"candidate:{candidate.name}" for candidate in audit.evidence.candidates}:
+    if finding.check in {f"candidate:{candidate.name}" for candidate in audit.candidates}:
         return True
     section = audit.section(finding.check)
     if section is None or section.status != "ran" or audit.stopped:

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from audits.audit import Audit
-from audits.evidence import Evidence
 from audits.results import Finding
 from expectations.reading.table import Table
 
@@ -35,8 +34,8 @@ def findings_json(audit: Audit, *, folder: Path | None, mlflow_run_id: str | Non
             "data": _data(evidence.records.table),
             "findings": [{key: getattr(finding, key) for key in FINDING_KEYS} for finding in audit.findings],
             "skipped": _skipped(audit),
-            "models": _models(evidence),
-            "promotion": evidence.promotion.reason if evidence.promotion else None,
+            "models": _models(audit),
+            "promotion": audit.contest.promotion.reason if audit.contest else None,
         }
     )
 
@@ -98,9 +97,5 @@ def _skipped(audit: Audit) -> list[dict[str, str]]:
     return skipped
 
 
-def _models(evidence: Evidence) -> list[dict[str, Any]]:
-    promoted = evidence.promotion.challenger if evidence.promotion and evidence.promotion.promote else None
-    return [
-        {"name": candidate.name, **candidate.metrics, "champion": candidate.name == promoted}
-        for candidate in evidence.candidates
-    ]
+def _models(audit: Audit) -> list[dict[str, Any]]:
+    return [{"name": model.name, **model.metrics, "champion": model is audit.promoted} for model in audit.candidates]

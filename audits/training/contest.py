@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from audits.catalogue import CHECKS, RECIPES, attempt
+from audits.catalogue import CHECKS, RECIPES, Attempt, attempt
 from audits.data.records import Records
-from audits.evidence import Candidate, Evidence
+from audits.evidence import Evidence, ModelEvidence
 from audits.measures import has_both_outcomes, held_out_metrics, parity_on
-from audits.results import Section
+from audits.scorers import Candidate, existing_score
 from audits.training.promotion import decide
 from audits.training.selection import outcome_draws
 from riskmodels.metrics.partial_auc import auc_draws
@@ -18,13 +18,13 @@ from riskmodels.metrics.ranking import Z_95, auc, auc_estimate
 DRAWS = 100
 
 
-def hold_contest(evidence: Evidence, *fitted: Candidate | Section) -> Evidence | Section:
-    """The evidence with the candidates, the incumbent and the promotion decision."""
-    return attempt(CHECKS["promotion"], _hold, evidence, tuple(c for c in fitted if isinstance(c, Candidate)))
+def hold_contest(evidence: Evidence, *fitted: Attempt[Candidate]) -> Attempt[ModelEvidence]:
+    return attempt(CHECKS["promotion"], _hold, evidence, tuple(each.output for each in fitted if each.output))
 
 
-def _hold(evidence: Evidence, candidates: tuple[Candidate, ...]) -> Evidence:
-    evidence = _estimate_for_everyone(replace(evidence, candidates=candidates, incumbent=_incumbent(evidence)))
+def _hold(given: Evidence, candidates: tuple[Candidate, ...]) -> ModelEvidence:
+    evidence = ModelEvidence(given.records, given.history, candidates=candidates, incumbent=_incumbent(given))
+    evidence = _estimate_for_everyone(evidence)
     return replace(evidence, promotion=decide(evidence, pick_challenger(evidence.records, evidence.candidates)))
 
 
@@ -38,17 +38,17 @@ def _incumbent(evidence: Evidence) -> Candidate | None:
     risk = np.where(champion.seen & ~lookalike, np.nan, champion.risk)
     method = RECIPES[champion.candidate].method if champion.candidate in RECIPES else ""
     title = f"Champion, version {champion.version}"
-    return Candidate("champion", title, method, champion.model, {}, risk, held_out_metrics(records, risk))
+    return Candidate("champion", title, method, champion.model, risk, {}, held_out_metrics(records, risk))
 
 
-def _estimate_for_everyone(evidence: Evidence) -> Evidence:
+def _estimate_for_everyone(evidence: ModelEvidence) -> ModelEvidence:
     """Draw outcomes for the untested held-out rows from a fit that reads every score, so that it favours none."""
     records, rows = evidence.records, evidence.records.held_out
     if not evidence.candidates or records.tested[rows].all() or not has_both_outcomes(records, rows):
         return evidence
     scores = pd.DataFrame({model.name: model.risk[rows] for model in evidence.models})
-    if records.existing_risk is not None:
-        scores["existing"] = records.existing_risk[rows]
+    if existing := existing_score(records):
+        scores[existing.name] = existing.risk[rows]
     outcomes = outcome_draws(records, rows, scores.dropna(axis=1, how="all"), draws=DRAWS)
     return replace(
         evidence,

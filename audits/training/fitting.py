@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from audits.catalogue import CHECKS, RECIPES, Recipe, attempt
+from audits.catalogue import CHECKS, RECIPES, Attempt, Recipe, attempt
 from audits.data.corrections import corrected
 from audits.data.records import Records
-from audits.evidence import Candidate, Evidence
+from audits.evidence import DecisionEvidence, Evidence
 from audits.measures import held_out_metrics
-from audits.results import Section
+from audits.scorers import Candidate
 from audits.training.samples import Fit, Training, require_training
 from audits.training.selection import audit_fit, training_fit
 
@@ -21,12 +20,14 @@ if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
 
 
-def fit_selection(evidence: Evidence) -> Evidence | Section:
-    """The evidence with the audit fit."""
-    return attempt(CHECKS["testing_policy"], lambda: replace(evidence, selection=audit_fit(evidence.records)))
+def fit_selection(evidence: Evidence) -> Attempt[DecisionEvidence]:
+    def fit() -> DecisionEvidence:
+        return DecisionEvidence(evidence.records, evidence.history, selection=audit_fit(evidence.records))
+
+    return attempt(CHECKS["testing_policy"], fit)
 
 
-def fit_training_selection(evidence: Evidence) -> SelectiveRiskModel | Section:
+def fit_training_selection(evidence: Evidence) -> Attempt[SelectiveRiskModel]:
     def fit() -> SelectiveRiskModel:
         require_training(evidence.records)
         return training_fit(corrected(evidence.records, evidence.history.verdicts))
@@ -34,14 +35,14 @@ def fit_training_selection(evidence: Evidence) -> SelectiveRiskModel | Section:
     return attempt(RECIPES["selective"].check, fit)
 
 
-def fit_candidate(recipe: Recipe, evidence: Evidence, selection: SelectiveRiskModel | Section) -> Candidate | Section:
-    if isinstance(selection, Section) and selection.check == recipe.check.name:
-        return selection
+def fit_candidate(recipe: Recipe, evidence: Evidence, selection: Attempt[SelectiveRiskModel]) -> Attempt[Candidate]:
+    if selection.setback and selection.setback.check == recipe.check.name:
+        return Attempt(setback=selection.setback)
 
     def fit() -> Candidate:
         require_training(evidence.records)
         records = corrected(evidence.records, evidence.history.verdicts)
-        training = Training(records, None if isinstance(selection, Section) else selection)
+        training = Training(records, selection.output)
         return _judge(recipe, import_module(recipe.check.module).fit(training), evidence.records)
 
     return attempt(recipe.check, fit)
@@ -53,5 +54,5 @@ def _judge(recipe: Recipe, fit: Fit, records: Records) -> Candidate:
     frontier = tuple(_judge(recipe, point, records) for point in fit.frontier)
     metrics = held_out_metrics(records, risk)
     return Candidate(
-        recipe.name, recipe.title, recipe.method, fit.model, fit.settings, risk, metrics, frontier, fit.met_limit
+        recipe.name, recipe.title, recipe.method, fit.model, risk, fit.settings, metrics, frontier, fit.met_limit
     )

@@ -3,8 +3,9 @@
 import numpy as np
 
 from audits.data.records import Records
-from audits.evidence import Candidate, Evidence, Promotion
+from audits.evidence import ModelEvidence, Promotion
 from audits.measures import errors_to_be_sure, has_both_outcomes, lead_on
+from audits.scorers import Candidate, existing_score
 from riskmodels.metrics.diagnostics import MIN_CASES
 from riskmodels.metrics.partial_auc import auc_draws
 from riskmodels.metrics.ranking import auc
@@ -20,13 +21,13 @@ def breaks_limit(records: Records, model: Candidate) -> bool:
     return limit is not None and model.metrics.get("sensitive_auc_low", np.nan) > limit
 
 
-def barred_features(evidence: Evidence) -> list[str]:
+def barred_features(evidence: ModelEvidence) -> list[str]:
     """What the champion reads although no candidate may: a leak found since, or a column given another role."""
     champion = evidence.history.champion
     return [name for name in champion.features if name not in evidence.records.features] if champion else []
 
 
-def decide(evidence: Evidence, challenger: Candidate | None) -> Promotion:
+def decide(evidence: ModelEvidence, challenger: Candidate | None) -> Promotion:
     champion = evidence.history.champion
     otherwise = f"Version {champion.version} stays the champion." if champion else "There is no champion yet."
     if challenger is None:
@@ -42,7 +43,7 @@ def decide(evidence: Evidence, challenger: Candidate | None) -> Promotion:
     return Promotion(challenger.name, True, f"{reason} It is the {'new' if champion else 'first'} champion.")
 
 
-def _test(evidence: Evidence, challenger: Candidate) -> tuple[bool, str]:
+def _test(evidence: ModelEvidence, challenger: Candidate) -> tuple[bool, str]:
     records = evidence.records
     if breaks_limit(records, challenger):
         value, limit = challenger.metrics["sensitive_auc"], records.spec.fairness.max_sensitive_auc
@@ -58,7 +59,7 @@ def _test(evidence: Evidence, challenger: Candidate) -> tuple[bool, str]:
     return True, ", and ".join(verdicts)
 
 
-def _why_champion_is_unfit(evidence: Evidence) -> str | None:
+def _why_champion_is_unfit(evidence: ModelEvidence) -> str | None:
     if barred_features(evidence):
         return "reads a column that is no longer a feature"
     if evidence.history.champion and evidence.incumbent is None:
@@ -68,18 +69,19 @@ def _why_champion_is_unfit(evidence: Evidence) -> str | None:
     return None
 
 
-def _rivals(evidence: Evidence) -> dict[str, np.ndarray]:
+def _rivals(evidence: ModelEvidence) -> dict[str, np.ndarray]:
     """What the challenger must beat. A rival's risk is NaN on rows that cannot be used."""
     records = evidence.records
     chance = {"chance": np.zeros(len(records.frame))}
     if evidence.history.champion is None:
-        return chance if records.existing_risk is None else chance | {"the existing score": records.existing_risk}
+        existing = existing_score(records)
+        return chance | {"the existing score": existing.risk} if existing else chance
     if evidence.incumbent is None or _why_champion_is_unfit(evidence):
         return chance
     return {"the champion": evidence.incumbent.risk}
 
 
-def _compare(evidence: Evidence, risk: np.ndarray, rival: np.ndarray, name: str) -> tuple[bool, str]:
+def _compare(evidence: ModelEvidence, risk: np.ndarray, rival: np.ndarray, name: str) -> tuple[bool, str]:
     records = evidence.records
     rows = records.held_out & ~np.isnan(rival)
     known = rows & records.observed

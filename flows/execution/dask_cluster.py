@@ -15,7 +15,6 @@ from prefect.task_runners import TaskRunner
 from prefect_dask import DaskTaskRunner
 from threadpoolctl import threadpool_limits
 
-from audits.results import Section
 from flows.errors import ServiceError
 from flows.execution.stages import Cores
 from flows.progress import progress, stage_done
@@ -52,7 +51,7 @@ def _run_on_worker(topic: str, name: str, work: Callable[..., Any], *inputs: Any
 def _spread(work: Callable[..., Any], *inputs: Any) -> Any:
     with parallel_config(backend="dask"):
         result = work(*inputs)
-    if isinstance(result, Section) and result.status == "failed":
+    if result.status == "failed":
         # Data sent to a worker that died cannot be computed again, so try once more with every fold kept here.
         return work(*inputs)
     return result

@@ -5,23 +5,32 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from threading import BoundedSemaphore
 from time import perf_counter
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
-from audits.results import Section
+from audits.results import Status
 
 # More than there are stages, so that one that waits for its inputs never keeps a ready one from starting.
 THREADS = 48
 
 
-class Pending(Protocol):
-    def result(self) -> Any: ...
+class StageOutput(Protocol):
+    @property
+    def status(self) -> Status: ...
+
+
+T = TypeVar("T", bound=StageOutput, covariant=True)
+S = TypeVar("S", bound=StageOutput)
+
+
+class Pending(Protocol[T]):
+    def result(self) -> T: ...
 
 
 class Stages(Protocol):
-    def start(self, name: str, work: Callable[..., Any], *inputs: Any) -> Pending:
+    def start(self, name: str, work: Callable[..., S], *inputs: Any) -> Pending[S]:
         """Call `work` with the inputs, each pending one replaced by its result."""
 
 
@@ -32,11 +41,11 @@ class Cores:
     on_done: Callable[[str, float], None] = lambda name, seconds: None
     _free: BoundedSemaphore = field(default_factory=lambda: BoundedSemaphore(cpu_count()))
 
-    def run(self, name: str, work: Callable[..., Any], *inputs: Any) -> Any:
+    def run(self, name: str, work: Callable[..., S], *inputs: Any) -> S:
         with self._free:
             began = perf_counter()
             result = work(*inputs)
-            if not (isinstance(result, Section) and result.status == "skipped"):
+            if result.status != "skipped":
                 self.on_done(name, perf_counter() - began)
             return result
 
@@ -56,8 +65,8 @@ class DirectStages:
         self._threads.shutdown(cancel_futures=True)
         self._limit.restore_original_limits()
 
-    def start(self, name: str, work: Callable[..., Any], *inputs: Any) -> Pending:
-        def run() -> Any:
+    def start(self, name: str, work: Callable[..., S], *inputs: Any) -> Pending[S]:
+        def run() -> S:
             return self._cores.run(name, work, *(x.result() if isinstance(x, Future) else x for x in inputs))
 
         return self._threads.submit(run)

@@ -14,9 +14,9 @@ from mlflow.entities import LoggedModel, LoggedModelOutput, Metric, Param, Run, 
 from mlflow.exceptions import MlflowException
 
 from audits.audit import Audit
-from audits.evidence import Candidate
 from audits.report.summary import headline
 from audits.results import SEVERITIES
+from audits.scorers import Candidate
 from audits.spec import Spec
 from flows.model_package import save_model
 from flows.tracking.store import workspace_id
@@ -74,15 +74,14 @@ class Experiment:
 
     def log_audit(self, run_id: str, audit: Audit, files: Path, manifest_digest: str) -> dict[str, LoggedModel]:
         """Log the audit with the row-free `files`, and return each candidate's stored model."""
-        evidence, records = audit.evidence, audit.evidence.records
+        contest, records = audit.contest, audit.evidence.records
         counts = Counter(finding.severity for finding in audit.findings)
         metrics: dict[str, float] = {"rows": len(records.frame)}
         metrics |= {f"findings_{name}": counts[name] for name in SEVERITIES}
-        metrics |= evidence.selection.diagnostics_ if evidence.selection else {}
-        metrics |= (
-            {f"champion_{key}": value for key, value in evidence.in_use.metrics.items()} if evidence.in_use else {}
-        )
-        promotion = evidence.promotion.reason if evidence.promotion else ""
+        metrics |= audit.selection.diagnostics_ if audit.selection else {}
+        if contest and contest.in_use:
+            metrics |= {f"champion_{key}": value for key, value in contest.in_use.metrics.items()}
+        promotion = contest.promotion.reason if contest else ""
         self._log(
             run_id,
             metrics,
@@ -102,7 +101,7 @@ class Experiment:
         )
         self.client.log_artifacts(run_id, str(files))
         models = {}
-        for candidate in evidence.candidates:
+        for candidate in audit.candidates:
             models[candidate.name] = self._log_candidate(run_id, audit, candidate)
             for point in candidate.frontier:
                 setting = ", ".join(f"{key} {value:.3g}" for key, value in list(point.settings.items())[:1])
@@ -130,8 +129,8 @@ class Experiment:
             "candidate": candidate.name,
             "mlflow.note.content": candidate.method,
         }
-        if candidate is audit.evidence.challenger:
-            tags["role"] = "promoted" if candidate is audit.evidence.in_use else "challenger"
+        if audit.contest and candidate is audit.contest.challenger:
+            tags["role"] = "promoted" if candidate is audit.promoted else "challenger"
         run_id = self._start(name, audit, tags)
         self._log(run_id, candidate.metrics, candidate.settings, {})
         return run_id

@@ -12,7 +12,7 @@ from pyarrow.parquet import ParquetFile
 
 from audits.data.history import Champion
 from audits.data.records import Records
-from audits.evidence import Candidate
+from audits.scorers import Candidate
 from expectations.digests import digests
 from expectations.reading.table import ColumnRule, Table
 from flows.errors import stored

@@ -13,8 +13,7 @@ from audits.audit import Audit
 from audits.checks.crossliers.queue import CSV_COLUMNS
 from audits.report import render
 from audits.report.findings_json import findings_json
-from audits.results import Section
-from flows.pipeline import crossliers_of
+from expectations.shift.drift_report import DriftReport
 from flows.scoring.export import write_csv
 from flows.workspace.layout import Workspace
 from flows.workspace.provenance import write_manifest
@@ -25,12 +24,12 @@ FINDINGS = "findings.json"
 POSTERIOR = "posterior.nc"
 
 
-def draw_drift_report(shift: Section) -> bytes | None:
+def draw_drift_report(drift: DriftReport | None) -> bytes | None:
     """Evidently's page, as bytes since a worker may share no folder with the run."""
-    if shift.result.product is None:
+    if drift is None:
         return None
     with tempfile.TemporaryDirectory() as folder:
-        shift.result.product.save(Path(folder, "drift.html"))
+        drift.save(Path(folder, "drift.html"))
         return Path(folder, "drift.html").read_bytes()
 
 
@@ -69,10 +68,9 @@ class RunFolder:
         (draft / PUBLIC_REPORT).write_text(report.public, encoding="utf-8")
         findings = findings_json(audit, folder=path, mlflow_run_id=mlflow_run_id)
         _write_findings(draft, findings)
-        queue = crossliers_of(audit)
-        write_csv(pd.DataFrame(queue, columns=list(CSV_COLUMNS)), draft / "crossliers.csv")
-        if audit.evidence.selection:
-            audit.evidence.selection.save_posterior(draft / POSTERIOR)
+        write_csv(pd.DataFrame(audit.queue, columns=list(CSV_COLUMNS)), draft / "crossliers.csv")
+        if audit.selection:
+            audit.selection.save_posterior(draft / POSTERIOR)
         if drift_report:
             (draft / "evidently.html").write_bytes(drift_report)
         digest = write_manifest(

@@ -109,7 +109,7 @@ def test_rows_tested_at_random_give_an_unbiased_auc():
     )
     frame["violation"] = truth["check_violation"].where(frame["inspected"])
     result = audit(frame, columns={"decision": "inspected", "outcome": "violation", "random": "spot"})
-    evidence = result.audit.evidence
+    evidence = result.audit.contest
     rows, model = evidence.records.held_out, evidence.challenger
     true_auc = roc_auc_score(truth["check_violation"][rows], model.risk[rows])
     shown = result.audit.section("performance").result.exhibits[0].frame.set_index(["y", "series"])

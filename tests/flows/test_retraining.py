@@ -11,7 +11,7 @@ from expectations.errors import InputError
 from flows.errors import ServiceError
 from flows.execution.stages import Cores, DirectStages
 from flows.intake import read_before_run
-from flows.pipeline import begin, crossliers_of
+from flows.pipeline import begin
 from flows.retraining import Stores, conduct, is_unchanged, recall
 from flows.review.store import Judgement, ReviewStore
 from flows.review.tables import Record
@@ -83,7 +83,7 @@ def test_an_impossible_prevalence_is_still_refused_once_there_is_a_champion(proj
 def test_a_verdict_reaches_the_next_run(first, project):
     assert scheduled_run(project) is None
     store = ReviewStore(Workspace(project.workspace).database_url)
-    key = crossliers_of(first[1])["key"].iloc[0]
+    key = first[1].queue["key"].iloc[0]
     with store.judging(SPEC["name"]) as ledger:
         reference = ledger.session.query(Record).filter_by(key=key).one().reference
         ledger.add(Judgement(reference, "confirmed", "Ada", "form"))
@@ -96,14 +96,14 @@ def test_an_audit_in_which_a_part_crashed_is_tried_again(project, monkeypatch):
     with monkeypatch.context() as broken:
         broken.setitem(CHECKS, "unwritten", Check("unwritten", "Unwritten", "data", "data"))
         assert scheduled_run(project).section("unwritten").status == "failed"
-    assert scheduled_run(project).evidence.in_use.name == "champion"
+    assert scheduled_run(project).contest.in_use.name == "champion"
     assert scheduled_run(project) is None
 
 
 def test_a_crashed_leakage_check_fits_nothing_and_accuses_no_column(project, monkeypatch):
     monkeypatch.delattr("audits.checks.leakage.check")
     audit = scheduled_run(project.write(NEXT, **SPEC))
-    assert not audit.evidence.candidates
+    assert not audit.candidates
     assert [(f.check, f.code) for f in audit.findings if f.severity == "critical"] == [("leakage", "failed")]
 
 

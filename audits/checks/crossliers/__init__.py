@@ -1,5 +1,7 @@
 """Which records should an inspector look at? Those whose values do not fit what they declare."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -23,7 +25,12 @@ VERDICTS_A_BAND = 10
 MOST_BANDS = 5
 
 
-def check(evidence: Evidence) -> Result:
+@dataclass(frozen=True, kw_only=True)
+class Leads(Result):
+    queue: pd.DataFrame
+
+
+def check(evidence: Evidence) -> Leads:
     records, verdicts = evidence.records, evidence.history.verdicts
     found, attached = _find(records), attach(records, verdicts)
     which = shortlist(found, attached["position"].to_numpy())
@@ -40,7 +47,7 @@ def check(evidence: Evidence) -> Result:
         "Most records are right. A falsehood that all similar records share looks normal.",
         f'The queue is only as good as the features are at predicting "{doubted_column(records)}": {_skill(found)}.',
     ]
-    return Result(main.summary, tuple(findings), tuple(exhibits), tuple(assumptions), _omitted(records), queue)
+    return Leads(main.summary, tuple(findings), tuple(exhibits), tuple(assumptions), _omitted(records), queue=queue)
 
 
 def _find(records: Records) -> Crossliers:

@@ -7,6 +7,7 @@ from sklearn.isotonic import IsotonicRegression
 
 from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.tables import TOO_SMALL, group_listing, intervals, named, stacked
+from audits.false_alarms import SHARES
 from audits.formats import between
 from audits.results import Figure, Finding, Format, Listing, Result
 from riskmodels.metrics.diagnostics import calibration
@@ -15,7 +16,6 @@ from riskmodels.metrics.ranking import auc
 
 MOST_CURVES = 4  # More bands in one panel hide each other.
 SMALLEST_OFFSET = 0.03  # In a large table any offset is beyond chance. Under three points, few decisions would change.
-FALSE_ALARMS = 0.01
 
 
 def calibration_by_group(score: ExistingScore) -> Result:
@@ -29,7 +29,9 @@ def _furthest_off(score: ExistingScore, attribute: str, table: pd.DataFrame) -> 
     table = table.query("judged")
     offset = (table["rate"] - table["expected"]).abs()
     error = np.sqrt(table["expected"] * (1 - table["expected"]) / table["worth"])
-    clear = offset[(offset >= SMALLEST_OFFSET) & (offset > ndtri(1 - FALSE_ALARMS / 2 / max(len(table), 1)) * error)]
+    clear = offset[
+        (offset >= SMALLEST_OFFSET) & (offset > ndtri(1 - SHARES["calibration_gap"] / 2 / max(len(table), 1)) * error)
+    ]
     if clear.empty:
         return []
     group = clear.idxmax()

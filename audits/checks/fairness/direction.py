@@ -1,11 +1,11 @@
 """Whether the outcome contradicts the direction in which the spec reads the existing score."""
 
 from audits.checks.fairness.score import ExistingScore
+from audits.false_alarms import SHARES
 from audits.formats import between
 from audits.measures import auc_on, errors_to_be_sure, has_both_outcomes
 from audits.results import Finding
 
-FALSE_ALARMS = 0.001
 BACKWARDS_AUC = 0.49  # Below 0.5 by a margin, so that a useless score in a huge table is not called backwards.
 FEWEST_OUTCOMES = 20  # Of each kind. With fewer, the AUC's normal approximation is poor.
 
@@ -15,7 +15,7 @@ def wrong_direction(score: ExistingScore) -> list[Finding]:
     if not has_both_outcomes(records, known, FEWEST_OUTCOMES):
         return []
     fit = auc_on(records, known, score.risk)
-    if not fit.value + errors_to_be_sure(records, known, FALSE_ALARMS) * fit.error < BACKWARDS_AUC:
+    if not fit.value + errors_to_be_sure(records, known, SHARES["score_direction"]) * fit.error < BACKWARDS_AUC:
         return []
     taken, other = ("better", "riskier") if score.higher_is_better else ("riskier", "better")
     summary = (

@@ -11,11 +11,11 @@ from audits.checks.fairness.direction import wrong_direction
 from audits.checks.fairness.everyone import error_rates_for_everyone
 from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.tables import TOO_SMALL, Tables, group_listing, named, stacked
+from audits.false_alarms import SHARES
 from audits.formats import between, with_interval
 from audits.results import Finding, Format, Listing, Result, combined
 from riskmodels.metrics.group_rates import clear_gaps, group_rates
 
-FALSE_ALARMS = 0.003
 SMALLEST_GAP = 0.05  # In a large table any gap is beyond chance, so it must also be five points wide.
 FEWEST_OUTCOMES = 20  # With fewer, one row moves a group's error rate by more than that gap.
 
@@ -92,7 +92,7 @@ def _error_gap(
 ) -> list[Finding]:
     records, wrong = score.records, by_kind[kind][attribute][rates["judged"]]
     right = wrong.assign(rate=1 - wrong["rate"], low=1 - wrong["high"])
-    gaps = clear_gaps(right, _matters, FALSE_ALARMS / len(KINDS) / len(records.sensitive.columns))
+    gaps = clear_gaps(right, _matters, SHARES["error_rates"] / len(KINDS) / len(records.sensitive.columns))
     if gaps.empty:
         return []
     group, other = gaps["group"].iloc[0], gaps["other"].iloc[0]
@@ -124,7 +124,7 @@ def _owed_to_the_score(rates: pd.DataFrame, errors: list[pd.Series], group: str,
 
     Where outcome rates differ, even a score that is independent of the groups trades one kind for the other.
     """
-    uneven = len(clear_gaps(rates, np.less, FALSE_ALARMS)) > 0
+    uneven = len(clear_gaps(rates, np.less, SHARES["error_rates"])) > 0
     return uneven or all(rate[group] >= rate[other] for rate in errors)
 
 

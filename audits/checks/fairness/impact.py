@@ -16,6 +16,7 @@ from audits.checks.fairness.tables import (
     ratio_intervals,
     stacked,
 )
+from audits.false_alarms import SHARES
 from audits.formats import between
 from audits.results import Figure, Finding, Format, Guide, Listing, Result
 from expectations.messages import listed, shown
@@ -24,7 +25,6 @@ from riskmodels.metrics.groups import crossings
 
 FOUR_FIFTHS = 0.8  # The rule of the US Uniform Guidelines on Employee Selection Procedures.
 # The chance, for each of attributes and intersections, of any warning about a score that treats all groups alike.
-FALSE_ALARMS = 0.004
 ACTION = (
     "Find out whether the gap is justified by what the score is for, and whether another threshold or model "
     "would serve as well with a smaller one."
@@ -39,11 +39,11 @@ def matters(rate: Any, other_rate: Any) -> Any:
 def impact_gaps(score: ExistingScore, rates: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     """The clear gaps of each attribute, and of each intersection whose attributes have none."""
     attributes = list(score.records.sensitive.columns)
-    gaps = {name: clear_gaps(rates[name], matters, FALSE_ALARMS / len(attributes)) for name in attributes}
+    gaps = {name: clear_gaps(rates[name], matters, SHARES["impact"] / len(attributes)) for name in attributes}
     crossed = crossings(attributes)
     for name, parts in crossed.items():
         if all(gaps[part].empty for part in parts):
-            gaps[name] = clear_gaps(rates[name], matters, FALSE_ALARMS / len(crossed))
+            gaps[name] = clear_gaps(rates[name], matters, SHARES["impact"] / len(crossed))
     return {name: found for name, found in gaps.items() if len(found)}
 
 

@@ -7,12 +7,12 @@ import pandas as pd
 from audits.checks.fairness.impact import matters
 from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.tables import TOO_SMALL, group_listing, named, ratio_intervals, stacked
+from audits.false_alarms import SHARES
 from audits.results import Finding, Format, Listing, Result
 from riskmodels.metrics.group_rates import clear_gaps, group_rates, impact_ratios, stratified_gap
 from riskmodels.metrics.groups import as_groups
 from riskmodels.metrics.ranking import Estimate
 
-FALSE_ALARMS = 0.002
 MOST_STRATA = 300  # Each is tested and listed on its own, which takes time. The test over all strata uses every one.
 
 
@@ -48,7 +48,7 @@ def within_strata(score: ExistingScore, rates: dict[str, pd.DataFrame], gaps: di
             for stratum, rows in ((stratum, rows_of[stratum]) for stratum in kept)
         }
         split = Split(score, attribute, strata, rates[attribute], by_stratum)
-        level = FALSE_ALARMS / len(records.sensitive.columns)
+        level = SHARES["strata"] / len(records.sensitive.columns)
         inside = _gaps_inside(split, level)
         findings += _invented(split, gaps.get(attribute), inside) + _hidden(split, inside)
         tables[attribute] = stacked(by_stratum, "stratum").set_index("group")

@@ -7,7 +7,7 @@ from audits.checks.model_card.calibration import calibration_figure
 from audits.checks.model_card.drivers import drivers_figure, drivers_of
 from audits.checks.model_card.segments import by_group, weak_segments
 from audits.checks.model_card.subject import Subject, facts, limits, statements, subject_of
-from audits.evidence import Evidence
+from audits.evidence import ModelEvidence
 from audits.formats import between, number
 from audits.measures import auc_on, has_both_outcomes
 from audits.results import Format, Listing, Result
@@ -17,7 +17,7 @@ from riskmodels.metrics.ranking import Estimate
 RISKIEST_SHARE = 0.1
 
 
-def check(evidence: Evidence) -> Result:
+def check(evidence: ModelEvidence) -> Result:
     subject = subject_of(evidence)
     records, rows = subject.records, subject.judged
     drivers = drivers_of(subject)

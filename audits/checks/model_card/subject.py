@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from audits.data.records import Records
-from audits.evidence import Candidate, Evidence
+from audits.evidence import ModelEvidence
 from audits.results import Listing, Skip
+from audits.scorers import Candidate, existing_score
 from expectations.messages import listed
 
 
@@ -30,14 +31,14 @@ class Subject:
         return ~np.isnan(self.risk) & self.records.observed
 
 
-def subject_of(evidence: Evidence) -> Subject:
+def subject_of(evidence: ModelEvidence) -> Subject:
     """With `train: false` the existing score; else the model in use, else the challenger, else the score after all."""
     records, score = evidence.records, evidence.records.spec.columns.score
     model = evidence.in_use or evidence.challenger
-    if score and records.existing_risk is not None and (model is None or not records.spec.train):
+    if score and (existing := existing_score(records)) and (model is None or not records.spec.train):
         meaning = "better for the subject" if score.higher == "better" else "riskier"
         introduction = f"The audit judges the existing score, {score.column}, where higher means {meaning}."
-        return Subject(records, None, introduction, records.existing_risk, records.features)
+        return Subject(records, None, introduction, existing.risk, records.features)
     if model is None:
         raise Skip("No model was fitted, and the spec names no score to describe. Add `score: COLUMN` under `columns`.")
     risk = np.where(records.held_out, model.risk, np.nan)
@@ -96,8 +97,8 @@ def limits(subject: Subject) -> dict[str, str]:
     return limits
 
 
-def _introduce(evidence: Evidence, model: Candidate) -> str:
-    waiting = evidence.promotion is not None and evidence.promotion.waiting
+def _introduce(evidence: ModelEvidence, model: Candidate) -> str:
+    waiting = evidence.promotion.waiting
     if model is evidence.incumbent:
         though = ", though a better one waits for a person to promote it" if waiting else ""
         return f"The model in use has not changed ({model.title.lower()}){though}."

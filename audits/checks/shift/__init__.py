@@ -1,5 +1,7 @@
 """Has the population moved, and with it the rates and the champion's scores?"""
 
+from dataclasses import dataclass
+
 import pandas as pd
 
 from audits.checks.shift.champion import effect_on_champion
@@ -8,6 +10,7 @@ from audits.checks.shift.timeline import timeline
 from audits.checks.shift.words import movement_evidence, movement_sentence, telling_rows
 from audits.data.comparison import Comparison, comparison_of
 from audits.evidence import Evidence
+from audits.false_alarms import SHARES
 from audits.merging import at_most
 from audits.results import Figure, Finding, Listing, Result, combined
 from expectations.messages import counted, listed
@@ -15,7 +18,6 @@ from expectations.shift.columns import Movement
 from expectations.shift.detection import JOINT_ROWS, Shift, detect_shift
 from expectations.shift.drift_report import DriftReport
 
-ALPHA = 0.01
 FEW_ROWS = 200
 MOST_BARS = 12
 LEFT_TO_THE_CONTRACT = ("gaps", "new_levels")
@@ -25,14 +27,19 @@ ACTION = (
 )
 
 
-def check(evidence: Evidence) -> Result:
-    """The product draws Evidently's report."""
+@dataclass(frozen=True)
+class Shifted(Result):
+    drift: DriftReport | None = None
+    """What Evidently needs for its report."""
+
+
+def check(evidence: Evidence) -> Shifted:
     comparison, seed = comparison_of(evidence), evidence.records.spec.seed
     reference, current = (batch.frame[comparison.columns] for batch in (comparison.reference, comparison.current))
-    shift = detect_shift(reference, current, alpha=ALPHA, groups=comparison.clusters, random_state=seed)
+    shift = detect_shift(reference, current, alpha=SHARES["shift"], groups=comparison.clusters, random_state=seed)
     moved = [_finding(m, comparison) for m in shift.movements if m.kind not in LEFT_TO_THE_CONTRACT]
     others = combined("", changed_rates(comparison), effect_on_champion(evidence, comparison, shift))
-    return Result(
+    return Shifted(
         lead=_lead(shift, comparison, [finding for finding in others.findings if finding.severity != "info"]),
         findings=(*at_most(moved), *others.findings),
         exhibits=(*_exhibits(shift), *timeline(evidence, shift)),
@@ -42,7 +49,7 @@ def check(evidence: Evidence) -> Result:
         ),
         omitted=others.omitted,
         unsought=others.unsought,
-        product=DriftReport.of(reference, current, shift, seed) if comparison.columns else None,
+        drift=DriftReport.of(reference, current, shift, seed) if comparison.columns else None,
     )
 
 

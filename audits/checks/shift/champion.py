@@ -6,13 +6,13 @@ import pandas as pd
 from audits.checks.shift.words import change_of_share, movement_evidence
 from audits.data.comparison import Comparison
 from audits.evidence import Evidence
+from audits.false_alarms import SHARES
 from audits.formats import percent
 from audits.results import Finding, Result
 from expectations.shift.columns import TESTS_PER_COLUMN, Stacked, column_movements
 from expectations.shift.detection import Shift
 from expectations.shift.expected_auc import expected_auc
 
-ALPHA = 0.003
 MIN_SCORE_SIZE = 0.15
 MIN_SCORE_DEVIATIONS = 0.1
 MIN_AUC_LOSS = 0.03
@@ -37,7 +37,9 @@ def effect_on_champion(evidence: Evidence, comparison: Comparison, shift: Shift)
 def _scores(before: np.ndarray, after: np.ndarray, comparison: Comparison) -> list[Finding]:
     """A model is more sure of its own training rows than of any others, so a narrower spread alone is no finding."""
     stacked = Stacked.of(pd.Series(before, name="risk"), pd.Series(after), comparison.clusters)
-    movements = column_movements(stacked, alpha=ALPHA, tests=1 / TESTS_PER_COLUMN, min_size=MIN_SCORE_SIZE)
+    movements = column_movements(
+        stacked, alpha=SHARES["champion_scores"], tests=1 / TESTS_PER_COLUMN, min_size=MIN_SCORE_SIZE
+    )
     mean_before, mean_after = float(np.nanmean(before)), float(np.nanmean(after))
     chance = 3 * np.sqrt(1 / len(before) + 1 / len(after))
     return [

@@ -4,11 +4,11 @@ import numpy as np
 
 from audits.checks.shift.words import change_of_share, contrast_evidence
 from audits.data.comparison import Comparison
+from audits.false_alarms import SHARES
 from audits.formats import percent
 from audits.results import Finding, Result, Severity
 from expectations.shares import Contrast, compare_shares
 
-ALPHA = 0.003
 MOST_UNSETTLED = 0.1
 
 
@@ -47,7 +47,7 @@ def _outcomes(comparison: Comparison) -> np.ndarray:
 def _testing_rate(comparison: Comparison) -> list[Finding]:
     decision = np.concatenate([comparison.reference.decision, comparison.current.decision])
     contrast = _compare(decision, comparison)
-    if not contrast.stands_out(ALPHA):
+    if not contrast.stands_out(SHARES["testing_rate"]):
         return []
     summary = f"The testing rate has {_verb(contrast)}: it is {change_of_share(contrast, comparison)}."
     action = "Find out whether the policy or the capacity changed. Outcomes before and after are not comparable."
@@ -56,7 +56,7 @@ def _testing_rate(comparison: Comparison) -> list[Finding]:
 
 
 def _outcome_rate(contrast: Contrast, comparison: Comparison) -> list[Finding]:
-    if not contrast.stands_out(ALPHA):
+    if not contrast.stands_out(SHARES["outcome_rate"]):
         return []
     records, rows = comparison.current.records, comparison.current.rows
     outcome = records.spec.columns.outcome

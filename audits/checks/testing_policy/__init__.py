@@ -9,18 +9,16 @@ import numpy as np
 from audits.checks.testing_policy import consequences, departures, figures, words
 from audits.checks.testing_policy.departures import FLAGS, Review
 from audits.checks.testing_policy.words import Voice
-from audits.evidence import Evidence
-from audits.results import Result, Skip, combined
+from audits.evidence import DecisionEvidence
+from audits.results import Result, combined
 from expectations.messages import counted, listed
 
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
 
 
-def check(evidence: Evidence) -> Result:
+def check(evidence: DecisionEvidence) -> Result:
     records, model = evidence.records, evidence.selection
-    if model is None:
-        raise Skip("It needs to know who was tested. Add that column under `columns`, as in `decision: inspected`.")
     review = departures.review(model)
     withheld = tuple(words.withheld_finding(obstacle, review) for obstacle in review.obstacles)
     unsought = FLAGS if review.obstacles else ()

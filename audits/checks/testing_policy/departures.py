@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from audits.false_alarms import SHARES
 from expectations.messages import counted, listed
 from riskmodels.metrics.parity import MIN_ENTITIES, MIN_ROWS
 from riskmodels.selective.effects import Effects
@@ -20,7 +21,6 @@ NUMBER_MARGIN = 0.1
 """Log-odds for each standard deviation. A smaller departure is too small to matter, or to tell from a mild misfit."""
 LEVEL_MARGIN = float(np.log(1.25))
 ANCHOR_MARGIN_SHARE = 0.25
-ANCHOR_FALSE_ALARMS = 0.005
 MIN_OBSERVED = 20
 MIN_CASES = 30
 FLAGS = ("underused", "reversed", "overused", "under_tested", "over_tested")
@@ -158,7 +158,7 @@ def _check_anchors(model: SelectiveRiskModel, names: tuple[str, ...]) -> pd.Data
             found.loc[own, "estimate"] = effects.departures[:, own].mean(axis=0)
             found.loc[own, "spread"] = effects.departures[:, own].std(axis=0)
     found = found.dropna(subset="estimate")
-    reach = -ndtri(ANCHOR_FALSE_ALARMS / 2 / max(1, len(found))) * found["spread"]
+    reach = -ndtri(SHARES["anchors"] / 2 / max(1, len(found))) * found["spread"]
     return found.drop(columns="spread").assign(
         low=found["estimate"] - reach,
         high=found["estimate"] + reach,

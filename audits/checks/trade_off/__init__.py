@@ -8,9 +8,10 @@ from audits.checks.trade_off.capacity import Capacity
 from audits.checks.trade_off.price import choices_listing, groups_listing, price_finding, uneven_selection
 from audits.checks.trade_off.proxies import proxies
 from audits.data.records import Records
-from audits.evidence import Candidate, Evidence
+from audits.evidence import ModelEvidence
 from audits.measures import has_both_outcomes, parity_on
 from audits.results import Figure, Finding, Guide, Listing, Result, Skip, combined
+from audits.scorers import Candidate, existing_score
 from audits.training.promotion import breaks_limit
 from riskmodels.metrics.ranking import auc
 
@@ -18,7 +19,7 @@ FAIR_FAMILIES = ("fair_boost", "scaff")
 FAIRER_BY = 0.01
 
 
-def check(evidence: Evidence) -> Result:
+def check(evidence: ModelEvidence) -> Result:
     if evidence.records.sensitive.columns.empty:
         raise Skip(NO_SENSITIVE)
     try:
@@ -32,7 +33,7 @@ def check(evidence: Evidence) -> Result:
     return combined("", trade_off, proxies(evidence.records))
 
 
-def _trade_off(evidence: Evidence) -> Result:
+def _trade_off(evidence: ModelEvidence) -> Result:
     records = evidence.records
     if not evidence.candidates:
         raise Skip("No model was fitted. That takes `train: true` and an `outcome` under `columns`.")
@@ -73,7 +74,7 @@ def _distinct(*models: Candidate | None) -> list[Candidate]:
     return list({id(model): model for model in models if model}.values())
 
 
-def _priced(evidence: Evidence, capacity: Capacity, chosen: Candidate | None) -> Candidate | None:
+def _priced(evidence: ModelEvidence, capacity: Capacity, chosen: Candidate | None) -> Candidate | None:
     """The chosen model if it is a fair one; else the best fair candidate, as the alternative."""
     fair = [model for model in evidence.candidates if model.name in FAIR_FAMILIES and _is_measured(model)]
     model = (
@@ -98,7 +99,7 @@ def _lead(capacity: Capacity, chosen: Candidate | None) -> str:
     return f"{lead} The limit is {limit:g}."
 
 
-def _limit_out_of_reach(evidence: Evidence) -> list[Finding]:
+def _limit_out_of_reach(evidence: ModelEvidence) -> list[Finding]:
     records = evidence.records
     if not all(breaks_limit(records, model) for model in evidence.models):
         return []
@@ -122,11 +123,11 @@ def _frontier(records: Records, points: list[Candidate], chosen: Candidate | Non
         }
         for point in points
     ]
-    if (existing := records.existing_risk) is not None:
+    if existing := existing_score(records):
         held_out = records.held_out
-        gap = parity_on(records, held_out, existing).sensitive_auc
-        accuracy = auc(records.outcome[held_out], existing[held_out])
-        rows.append({"series": "The existing score", "x": gap, "y": accuracy, "label": "", "flagged": False})
+        gap = parity_on(records, held_out, existing.risk).sensitive_auc
+        accuracy = auc(records.outcome[held_out], existing.risk[held_out])
+        rows.append({"series": existing.title, "x": gap, "y": accuracy, "label": "", "flagged": False})
     limit = records.spec.fairness.max_sensitive_auc
     return Figure(
         "lines",
@@ -141,7 +142,7 @@ def _frontier(records: Records, points: list[Candidate], chosen: Candidate | Non
     )
 
 
-def _assumptions(evidence: Evidence) -> tuple[str, ...]:
+def _assumptions(evidence: ModelEvidence) -> tuple[str, ...]:
     meaning = (
         "Fairness here means that groups get alike scores. Where their outcomes truly differ, that costs accuracy."
     )

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from audits.data.records import Records
-from audits.evidence import Candidate, Evidence
+from audits.evidence import ModelEvidence
+from audits.scorers import Candidate
 from riskmodels.metrics.allocation import hit_rate, top_share
 from riskmodels.metrics.group_rates import group_rates, impact_ratios
 from riskmodels.metrics.ranking import Estimate, auc
@@ -19,7 +20,7 @@ AVOIDING_AUC = 0.45  # Below 0.5 by a margin, so that decisions unrelated to ris
 class Capacity:
     """Acts on the same share of the held-out rows with each model, so that they can be compared."""
 
-    evidence: Evidence
+    evidence: ModelEvidence
     reference: Candidate
     """The most accurate model, against which the price is reckoned."""
 

@@ -13,13 +13,12 @@ from audits.checks.fairness.tables import (
     stacked,
 )
 from audits.checks.trade_off.capacity import Capacity
-from audits.evidence import Candidate
+from audits.false_alarms import SHARES
 from audits.formats import between, with_interval
 from audits.results import Finding, Format, Listing
+from audits.scorers import Candidate
 from audits.training.promotion import breaks_limit
 from riskmodels.metrics.group_rates import clear_gaps
-
-FALSE_ALARMS = 0.002
 
 
 def label(model: Candidate) -> str:
@@ -56,7 +55,9 @@ def uneven_selection(capacity: Capacity, model: Candidate) -> list[Finding]:
     """A limit on the whole ranking does not bind its top. A model that keeps the limit has no fault: this is info."""
     tables, findings = capacity.rates(model), []
     for attribute, rates in tables.items():
-        gaps = clear_gaps(rates, lambda rate, other: rate < FOUR_FIFTHS * other, FALSE_ALARMS / len(tables))
+        gaps = clear_gaps(
+            rates, lambda rate, other: rate < FOUR_FIFTHS * other, SHARES["uneven_selection"] / len(tables)
+        )
         for group, rate, other, other_rate in gaps.head(1).itertuples(index=False):
             summary = (
                 f"Choosing {capacity.rule}, the champion takes {other_rate:.1%} of {named(attribute, other)} but "

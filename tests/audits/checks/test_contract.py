@@ -17,14 +17,14 @@ def champion_of(*features, rows=2000):
 def test_a_batch_of_the_same_population_keeps_the_contract_quietly(rows):
     for seed in range(1, 5):
         result = contract.check(evidence_of(batch(seed, rows), batch(0)))
-        assert result.product is False
+        assert result.broken is False
         assert result.findings == ()
 
 
 @pytest.mark.parametrize("column", ["id", "weight", "inspected", "violation"])
 def test_an_absent_column_breaks_it(column):
     result = contract.check(evidence_of(batch(1).drop(columns=column), batch(0)))
-    assert result.product is True
+    assert result.broken is True
     assert alerts(result) == {("column_absent", column)}
 
 
@@ -39,7 +39,7 @@ def test_an_absent_column_breaks_it(column):
 )
 def test_a_column_that_is_emptied_or_changes_type_breaks_it(change, expected):
     result = contract.check(evidence_of(batch(1).assign(**change), batch(0)))
-    assert result.product is True
+    assert result.broken is True
     assert alerts(result) == {expected}
 
 
@@ -57,26 +57,26 @@ def test_an_outcome_on_an_untested_row_breaks_it_unless_the_row_was_drawn_at_ran
     current.loc[6, ["inspected", "violation", "spot"]] = [0, 1, 1]
     (finding,) = contract.check(evidence_of(current)).findings
     assert (finding.code, finding.evidence["first_rows"]) == ("untested_outcome", [7])
-    assert contract.check(evidence_of(current, columns={**ROLES, "random": "spot"})).product is False
+    assert contract.check(evidence_of(current, columns={**ROLES, "random": "spot"})).broken is False
 
 
 def test_what_is_merely_awaited_or_sparse_does_not_break_it():
     sparse = batch(0).assign(price=lambda frame: frame["price"].where(frame.index < 60))
-    assert not contract.check(evidence_of(batch(1, 10).assign(price=np.nan), sparse)).product
-    assert not contract.check(evidence_of(batch(1).assign(violation=np.nan), batch(0))).product
-    assert not contract.check(evidence_of(batch(1).assign(violation=np.nan, inspected=np.nan), batch(0))).product
-    assert not contract.check(evidence_of(batch(1).assign(price=np.nan))).product
+    assert not contract.check(evidence_of(batch(1, 10).assign(price=np.nan), sparse)).broken
+    assert not contract.check(evidence_of(batch(1).assign(violation=np.nan), batch(0))).broken
+    assert not contract.check(evidence_of(batch(1).assign(violation=np.nan, inspected=np.nan), batch(0))).broken
+    assert not contract.check(evidence_of(batch(1).assign(price=np.nan))).broken
 
 
 def test_a_column_that_the_spec_names_and_that_was_never_filled_is_a_warning():
     result = contract.check(evidence_of(batch(1).assign(points=np.nan), columns={**ROLES, "score": "points"}))
-    assert (result.product, alerts(result)) == (False, {("column_empty", "points")})
+    assert (result.broken, alerts(result)) == (False, {("column_empty", "points")})
 
 
 def test_only_the_columns_that_the_champion_reads_must_stay():
     current = batch(1).drop(columns="price")
-    assert not contract.check(evidence_of(current, batch(0), champion_of("weight", "port"))).product
-    assert contract.check(evidence_of(current, batch(0), champion_of("weight", "price"))).product
+    assert not contract.check(evidence_of(current, batch(0), champion_of("weight", "port"))).broken
+    assert contract.check(evidence_of(current, batch(0), champion_of("weight", "price"))).broken
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_new_levels_gaps_and_ranges_are_warnings_that_shift_does_not_repeat(colu
     current.loc[: 15 if code == "out_of_range" else 300, column] = value
     evidence = evidence_of(current, batch(0))
     result = contract.check(evidence)
-    assert result.product is False
+    assert result.broken is False
     assert alerts(result) == {(code, column)}
     assert alerts(shift.check(evidence)) == set()
     assert "500.5" not in repr(result)
@@ -131,4 +131,4 @@ def test_many_absent_columns_give_few_findings_that_name_them_all():
 
 @pytest.mark.parametrize("name", ["compas", "hmeq", "nhanes", "nypd"])
 def test_the_reference_tables_keep_their_contracts(reference, name):
-    assert contract.check(Evidence(reference_records(reference, name))).product is False
+    assert contract.check(Evidence(reference_records(reference, name))).broken is False

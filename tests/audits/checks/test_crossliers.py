@@ -30,7 +30,7 @@ def planted():
 
 def test_false_declarations_lead_the_queue_with_what_they_look_like(planted):
     frame, false, result = planted
-    queue = result.product
+    queue = result.queue
     top = queue.head(false.sum())
     assert tuple(queue.columns) == QUEUE_COLUMNS
     assert queue["score"].is_monotonic_decreasing
@@ -44,7 +44,7 @@ def test_false_declarations_lead_the_queue_with_what_they_look_like(planted):
 
 def test_reasons_agree_with_the_table(planted):
     frame, _, result = planted
-    first = result.product.iloc[0]
+    first = result.queue.iloc[0]
     weight = next(detail for detail in first["details"] if detail["feature"] == "weight")
     assert weight["position"]["value"] == frame["weight"][first["row"] - 1]
     for side, level in (("declared", "paper"), ("suggested", "metal")):
@@ -62,14 +62,14 @@ def test_reasons_agree_with_the_table(planted):
 def test_a_flag_reads_as_yes_or_no():
     frame, _ = transports()
     frame["sealed"] = np.where(frame["weight"] > 30, "Y", "N")
-    assert run(frame).product["values"][0]["sealed"] == "yes"
+    assert run(frame).queue["values"][0]["sealed"] == "yes"
 
 
 def test_rows_appear_only_in_the_listing_that_says_so(planted):
     _, _, result = planted
     public = [each.frame.to_string() for each in result.exhibits if not getattr(each, "holds_rows", False)]
     text = " ".join([result.lead, repr(result.findings), *public])
-    assert not any(identifier in text.split() for identifier in result.product["id"])
+    assert not any(identifier in text.split() for identifier in result.queue["id"])
     assert {finding.severity for finding in result.findings} == {"info"}
     assert result.exhibits[0].frame["y"].nunique() == 3
 
@@ -79,12 +79,12 @@ def test_the_scorer_reads_no_outcome_score_sensitive_column_or_leak(planted):
     frame = frame.assign(points=false * 1.0, flag=np.where(false, "a", "b"), leak=false * 2.0)
     features = ["weight", "truck", "hour", "waste", "flag", "leak"]
     records = records_of(frame, columns=COLUMNS | {"score": "points", "sensitive": ["flag"], "features": features})
-    assert check(Evidence(records.without(("leak",)))).product["score"].equals(result.product["score"])
+    assert check(Evidence(records.without(("leak",)))).queue["score"].equals(result.queue["score"])
 
 
 def test_similar_rows_come_from_other_entities(planted):
     frame = planted[0].assign(firm=lambda table: (table["weight"] * 10).astype(int).astype(str))
-    queue = run(frame, entity="firm").product
+    queue = run(frame, entity="firm").queue
     assert len(queue) > 10
     for row, similar in zip(queue["row"], queue["similar"], strict=True):
         assert frame["firm"][row - 1] not in {frame["firm"][other["row"] - 1] for other in similar}
@@ -96,7 +96,7 @@ def test_says_when_the_features_predict_too_poorly(rows):
     result = run(frame.assign(waste=np.random.default_rng(1).permutation(frame["waste"])))
     assert "too poorly" in result.lead
     assert "crossliers" not in by_code(result)
-    assert all("means little" in line.reasons or line.kind == "rare" for line in result.product.itertuples())
+    assert all("means little" in line.reasons or line.kind == "rare" for line in result.queue.itertuples())
 
 
 def test_a_catch_all_level_is_named_and_leaves_room_for_the_false(planted):
@@ -105,11 +105,11 @@ def test_a_catch_all_level_is_named_and_leaves_room_for_the_false(planted):
     frame = frame.assign(waste=frame["waste"].mask(other, "other"))
     result = run(frame)
     assert by_code(result)["vague_levels"].evidence == {"levels": ["other"]}
-    assert set(frame["id"][false]) <= set(result.product["id"])
-    assert set(result.product.loc[result.product["caution"] != "", "declared"]) == {"other"}
+    assert set(frame["id"][false]) <= set(result.queue["id"])
+    assert set(result.queue.loc[result.queue["caution"] != "", "declared"]) == {"other"}
     assert false[result.exhibits[-1].frame["Row"] - 1].all()
 
-    judged = result.product[lambda queue: false[queue["row"] - 1] | (queue["declared"] == "other")]
+    judged = result.queue[lambda queue: false[queue["row"] - 1] | (queue["declared"] == "other")]
     verdicts = verdicts_on(judged, np.where(judged["declared"] == "other", "correct", "confirmed"))
     bands = run(frame, verdicts).exhibits[1].frame
     assert set(bands["x"][:-1]) == {1.0}
@@ -121,7 +121,7 @@ def test_a_record_shows_whose_it_is_and_its_exact_values(planted):
     frame = planted[0].assign(
         firm=np.arange(1500) % 90, day="2024-03-01", weight=lambda t: (t["weight"] + 1e4).round(2)
     )
-    first = run(frame, entity="firm", time="day").product.iloc[0]
+    first = run(frame, entity="firm", time="day").queue.iloc[0]
     row = frame.iloc[first["row"] - 1]
     assert (first["values"]["firm"], first["values"]["day"]) == (str(row["firm"]), "2024-03-01")
     assert float(first["values"]["weight"].replace(",", "")) == row["weight"]
@@ -134,18 +134,18 @@ def test_gaps_and_single_rows_are_told_apart_from_inconsistency(planted):
     result = run(frame)
     assert "9 rows" in result.omitted[0]
     assert by_code(result)["rare_levels"].evidence == {"levels": 1, "rows": 1}
-    assert result.product["row"].min() == 10
-    assert list(result.product.loc[result.product["kind"] == "rare", "declared"]) == ["papre"]
-    assert "sent is 2024-02-" in result.product["reasons"][0]
+    assert result.queue["row"].min() == 10
+    assert list(result.queue.loc[result.queue["kind"] == "rare", "declared"]) == ["papre"]
+    assert "sent is 2024-02-" in result.queue["reasons"][0]
 
 
 def test_without_a_category_observed_outcomes_are_surprising_not_false(planted):
     frame = planted[0].drop(columns="waste").assign(tested=np.arange(1500) % 2)
     frame["violation"] = frame["violation"].where(frame["tested"] == 1)
     result = run(frame, category=None, decision="tested")
-    assert set(result.product["kind"]) == {"surprising"}
-    assert frame["tested"][result.product["row"] - 1].all()
-    assert not any(word in " ".join([result.lead, *result.product["reasons"]]) for word in ("false", "eclared"))
+    assert set(result.queue["kind"]) == {"surprising"}
+    assert frame["tested"][result.queue["row"] - 1].all()
+    assert not any(word in " ".join([result.lead, *result.queue["reasons"]]) for word in ("false", "eclared"))
 
 
 @pytest.mark.parametrize(("waste", "message"), [("paper", "only one level"), (lambda t: "w" + t["id"], "1,500 levels")])
@@ -156,12 +156,12 @@ def test_a_category_that_cannot_be_judged_is_skipped(planted, waste, message):
 
 def test_judged_records_stay_out_and_give_the_hit_rate(planted):
     frame, false, result = planted
-    judged = result.product.head(30)
+    judged = result.queue.head(30)
     verdicts = verdicts_on(judged, ["confirmed"] * 12 + ["correct"] * 8 + ["unsure"] * 10)
     edited = judged["id"][0]
     later = frame.assign(weight=frame["weight"] + 0.5 * (frame["id"] == edited)).sample(frac=1, random_state=0)
     second = run(later, verdicts)
-    assert set(second.product["id"]) & set(judged["id"]) == {edited}
+    assert set(second.queue["id"]) & set(judged["id"]) == {edited}
     hits = by_code(second)["hit_rate"].evidence
     assert (hits["judged"], hits["rate"]) == (20, 0.6)
     assert (hits["low"], hits["high"]) == pytest.approx((0.3866, 0.7812), abs=0.01)  # Wilson's interval
@@ -170,7 +170,7 @@ def test_judged_records_stay_out_and_give_the_hit_rate(planted):
 
 def test_verdicts_on_one_entity_count_as_fewer(planted):
     frame = planted[0].assign(firm=np.arange(1500) % 6)
-    judged = run(frame, entity="firm").product.head(30)
+    judged = run(frame, entity="firm").queue.head(30)
     verdicts = verdicts_on(judged, np.where((judged["row"] - 1) % 6 < 3, "confirmed", "correct"))
     hits = by_code(run(frame, verdicts, entity="firm"))["hit_rate"].evidence
     assert hits["high"] - hits["low"] > 0.55
@@ -178,7 +178,7 @@ def test_verdicts_on_one_entity_count_as_fewer(planted):
 
 def test_nhanes_queue_opens_with_smokers_by_blood_who_deny_it(reference):
     records = reference_records(reference, "nhanes")
-    top = check(Evidence(records)).product.head(100)
+    top = check(Evidence(records)).queue.head(100)
     by_blood = records.frame["cotinine_ng_ml"].to_numpy()[top["row"] - 1] > 10
     assert np.mean(by_blood & top["declared"].isin(["never", "former"])) > 0.75
 
@@ -187,25 +187,25 @@ def test_a_date_far_in_the_future_can_be_a_reason():
     frame, false = transports(600)
     days = pd.Series(pd.date_range("2020-01-01", periods=600).strftime("%Y-%m-%d"))
     frame = frame.assign(due=days.mask(false | (frame["waste"] == "metal"), "9999-12-31"))
-    assert run(frame).product["reasons"].str.contains("due is 9999-12-31").any()
+    assert run(frame).queue["reasons"].str.contains("due is 9999-12-31").any()
 
 
 def test_a_level_that_few_entities_declare_is_not_said_to_have_few_rows():
     frame = transports(600)[0].assign(firm=np.arange(600) % 2)
-    assert run(frame, entity="firm").product["reasons"].str.contains("rows come from only 2 entities").all()
+    assert run(frame, entity="firm").queue["reasons"].str.contains("rows come from only 2 entities").all()
 
 
 def test_reasons_cite_no_feature_that_is_noise(planted):
     frame, false, _ = planted
     rng = np.random.default_rng(1)
     noise = {f"noise{count}": [f"n{each}" for each in rng.integers(count, size=len(frame))] for count in (40, 200)}
-    queue = run(frame.assign(**noise)).product
+    queue = run(frame.assign(**noise)).queue
     assert queue["reasons"].str.contains("noise|hour").mean() < 0.05
     assert queue["reasons"][false[queue["row"] - 1]].str.contains("weight is").all()
 
 
 def test_a_surprising_outcome_is_spelled_as_in_the_file(planted):
     frame = planted[0].assign(violation=np.where(planted[0]["waste"] == "paper", "No", "Yes"))
-    queue = run(frame.drop(columns="waste"), category=None, outcome={"column": "violation", "positive": "No"}).product
+    queue = run(frame.drop(columns="waste"), category=None, outcome={"column": "violation", "positive": "No"}).queue
     assert list(queue["declared"] == "No") == list(frame["violation"][queue["row"] - 1] == "No")
     assert (queue["declared"] == "No").any()

@@ -30,7 +30,7 @@ def everyone_tested(rows=2000):
 def test_the_real_leaks_are_found_and_nothing_else(reference, table, columns, leak):
     frame = pd.read_csv(reference / "data" / f"{table}.csv.gz").filter(regex="^(?!check_)")
     result = check(evidence_of(frame, columns=columns))
-    assert result.product == (leak,)
+    assert result.set_aside == (leak,)
     assert [(f.severity, f.subject) for f in result.findings if f.severity != "info"] == [("critical", leak)]
 
 
@@ -43,7 +43,7 @@ def test_the_leak_in_compas_is_found_and_nothing_else():
 @pytest.mark.parametrize("name", ["acs", "compas", "customs", "hmeq", "nhanes", "nypd"])
 def test_the_reference_specs_raise_no_false_leak(reference, name):
     result = check(Evidence(reference_records(reference, name)))
-    assert result.product == ()
+    assert result.set_aside == ()
     # Thousands of customs declarations recur months apart with the same mass and price, to the cent.
     assert alerts(result) == ({("repeated_across_split", None)} if name == "customs" else set())
 
@@ -62,7 +62,7 @@ def test_the_reference_specs_raise_no_false_leak(reference, name):
 def test_columns_derived_from_the_outcome_are_leaks_also_two_at_once(derive):
     frame, rng = everyone_tested(), np.random.default_rng(2)
     frame = frame.assign(first=derive(frame["violation"], rng), second=derive(frame["violation"], rng))
-    assert set(check(evidence_of(frame, columns=OUTCOME)).product) == {"first", "second"}
+    assert set(check(evidence_of(frame, columns=OUTCOME)).set_aside) == {"first", "second"}
 
 
 def test_strong_features_are_no_leaks():
@@ -81,7 +81,7 @@ def test_one_very_strong_cause_is_noted_and_kept(risk):
     frame = everyone_tested(6000)
     frame["violation"] = np.random.default_rng(2).random(6000) < risk(frame["weight"])
     result = check(evidence_of(frame, columns=OUTCOME))
-    assert result.product == ()
+    assert result.set_aside == ()
     assert [(f.code, f.severity, f.subject) for f in result.findings] == [("strong_predictor", "info", "weight")]
 
 
@@ -89,7 +89,7 @@ def test_a_flawed_copy_of_the_outcome_is_a_leak_even_beside_a_strong_feature():
     frame, rng = everyone_tested(4000), np.random.default_rng(2)
     frame["copy"] = np.where(rng.random(4000) < 0.03, 1 - frame["violation"], frame["violation"])
     frame["symptom"] = 2.2 * frame["violation"] + rng.normal(size=4000)
-    assert check(evidence_of(frame, columns=OUTCOME)).product == ("copy",)
+    assert check(evidence_of(frame, columns=OUTCOME)).set_aside == ("copy",)
 
 
 def test_the_selection_model_reads_no_leak_under_decision_only():
@@ -99,7 +99,7 @@ def test_the_selection_model_reads_no_leak_under_decision_only():
     evidence = evidence_of(
         frame.astype({"result": float}), constraints={"decision_only": ["inspector", "office", "result"]}
     )
-    model = training_fit(evidence.records.without(check(evidence).product))
+    model = training_fit(evidence.records.without(check(evidence).set_aside))
     assert (model.encoder_.names, model.decision_only) == (["weight", "price", "port"], ["office"])
 
 
@@ -108,8 +108,10 @@ def test_luck_with_few_cases_or_many_levels_is_no_leak(rows, cases):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(rows, 50))).add_prefix("x").assign(violation=np.arange(rows) < cases)
     frame["street"] = [f"s{level}" for level in rng.integers(rows // 2, size=rows)]
-    assert check(evidence_of(frame, columns=OUTCOME)).product == ()
-    assert check(evidence_of(frame.assign(fine=frame["violation"]), columns=OUTCOME)).product == ("fine",) * (cases > 3)
+    assert check(evidence_of(frame, columns=OUTCOME)).set_aside == ()
+    assert check(evidence_of(frame.assign(fine=frame["violation"]), columns=OUTCOME)).set_aside == ("fine",) * (
+        cases > 3
+    )
 
 
 @pytest.mark.parametrize("untested", [np.nan, 0.0])
@@ -147,7 +149,7 @@ def test_a_leak_listed_as_a_feature_is_still_critical_and_is_read():
     )
     result = check(evidence)
     assert result.findings[0].severity == "critical" and "all the same" in result.findings[0].summary
-    assert "fine" in evidence.records.without(result.product).features
+    assert "fine" in evidence.records.without(result.set_aside).features
 
 
 def test_identifiers_are_set_aside_but_whole_measurements_are_not():
@@ -162,7 +164,7 @@ def test_identifiers_are_set_aside_but_whole_measurements_are_not():
         paid=rng.integers(3000, size=2000),
         born=pd.Timestamp("1950-01-01") + pd.to_timedelta(rng.integers(20_000, size=2000), unit="D"),
     )
-    assert check(evidence_of(frame, columns=OUTCOME)).product == ("code", "serial", "customer_id", "AccountNumber")
+    assert check(evidence_of(frame, columns=OUTCOME)).set_aside == ("code", "serial", "customer_id", "AccountNumber")
 
 
 def test_copies_under_another_id_are_found_across_the_split():
@@ -193,4 +195,4 @@ def test_spot_checks_tell_a_rule_from_a_count_taken_at_the_test():
     frame["samples"] = frame["inspected"] * (frame.index % 13)
     frame["violation"] = frame["violation"].where(frame["inspected"])
     columns = {**OUTCOME, "decision": "inspected", "random": "spot"}
-    assert check(evidence_of(frame, columns=columns)).product == ("samples",)
+    assert check(evidence_of(frame, columns=columns)).set_aside == ("samples",)

@@ -7,8 +7,9 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from audits.checks.model_card import check
-from audits.evidence import Candidate, Evidence, Promotion
+from audits.evidence import ModelEvidence, Promotion
 from audits.results import Skip
+from audits.scorers import Candidate
 from riskmodels.boosted import BoostedClassifier
 from tests.support.records import records_of
 
@@ -25,7 +26,7 @@ def loans(rows=8000, blind_in=None):
 
 def card_of_score(frame, **columns):
     columns = {"outcome": "default", "score": {"column": "points", "higher": "better"}, "sensitive": ["sex"]} | columns
-    return check(Evidence(records_of(frame, columns=columns, train=False)))
+    return check(ModelEvidence(records_of(frame, columns=columns, train=False)))
 
 
 def exhibit(result, title):
@@ -38,7 +39,7 @@ def fitted():
     X = records.frame[records.features]
     model = BoostedClassifier(n_estimators=40, random_state=0).fit(X[records.fitting], records.outcome[records.fitting])
     risk = np.where(records.fitting, np.nan, model.predict_proba(X)[:, 1])
-    return Evidence(records, candidates=(Candidate("boosted", "Boosted trees", "Trees.", model, {}, risk, {}),))
+    return ModelEvidence(records, candidates=(Candidate("boosted", "Boosted trees", "Trees.", model, risk, {}, {}),))
 
 
 def test_an_existing_score_is_judged_in_its_own_direction():
@@ -98,7 +99,7 @@ def test_says_which_model_it_describes(fitted):
     incumbent = replace(fitted.candidates[0], name="champion", title="Champion, version 3")
     assert "has not changed (champion, version 3)" in check(replace(refused, incumbent=incumbent)).lead
     with pytest.raises(Skip, match="score: COLUMN"):
-        check(Evidence(fitted.records))
+        check(ModelEvidence(fitted.records))
 
 
 def test_a_score_without_an_outcome_gets_a_card_that_claims_no_accuracy():

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audits.catalogue import RECIPES
+from audits.catalogue import RECIPES, Attempt
 from audits.checks import missing_at_scoring, stability
-from audits.evidence import Evidence, Promotion
+from audits.evidence import Evidence, ModelEvidence, Promotion
 from audits.results import Skip
 from audits.training.fitting import fit_candidate
 from riskmodels.simulate.proxies import proxy_table
@@ -18,8 +18,8 @@ THREE = ("boosted", "stable_only", "counterfactual")
 
 def evidence_of(frame, names, **spec):
     evidence = Evidence(records_of(frame, **spec))
-    candidates = tuple(fit_candidate(RECIPES[name], evidence, None) for name in names)
-    return Evidence(evidence.records, candidates=candidates, promotion=Promotion(names[0], True, ""))
+    candidates = tuple(fit_candidate(RECIPES[name], evidence, Attempt()).output for name in names)
+    return ModelEvidence(evidence.records, candidates=candidates, promotion=Promotion(names[0], True, ""))
 
 
 def years(last_coupling):
@@ -54,16 +54,16 @@ def test_without_a_time_it_does_not_claim_a_test_under_shift():
 
 def test_without_roles_it_names_the_line_to_add():
     with pytest.raises(Skip, match="shift: {stable"):
-        stability.check(Evidence(records_of(redundant(100), columns={"outcome": "y"})))
+        stability.check(ModelEvidence(records_of(redundant(100), columns={"outcome": "y"})))
 
 
 def test_a_leak_is_no_proxy():
     records = records_of(years(1.5), columns={"outcome": "y", "time": "day"}, shift=ROLES)
-    one_left = fit_candidate(RECIPES["counterfactual"], Evidence(records.without(("a",))), None)
+    one_left = fit_candidate(RECIPES["counterfactual"], Evidence(records.without(("a",))), Attempt()).output
     assert one_left.model.encoder_.names == ["g", "b"]
     assert (
         "leaves no proxy"
-        in fit_candidate(RECIPES["counterfactual"], Evidence(records.without(("a", "b"))), None).reason
+        in fit_candidate(RECIPES["counterfactual"], Evidence(records.without(("a", "b"))), Attempt()).setback.reason
     )
 
 

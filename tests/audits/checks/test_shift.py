@@ -5,8 +5,8 @@ from scipy.special import expit
 
 from audits.checks.shift import check
 from audits.data.history import Champion
-from audits.evidence import Candidate
 from audits.results import Skip
+from audits.scorers import Candidate
 from flows.intake import read_evidence
 from flows.workspace.baseline import Baseline
 from riskmodels import BoostedClassifier
@@ -29,7 +29,7 @@ def checked(current, reference, **keywords):
 def second_run(first, second, columns):
     records = evidence_of(first, columns=columns).records
     model = BoostedClassifier(n_estimators=1).fit(records.frame[records.features], records.outcome == 1)
-    baseline = Baseline.of(records, Candidate("boosted", "", "", model, {}, None, {}), "1")
+    baseline = Baseline.of(records, Candidate("boosted", "", "", model, None, {}, {}), "1")
     return check(read_evidence(records.spec, second, baseline))
 
 

@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss
 
 from audits.checks.testing_policy import check
 from audits.checks.testing_policy.departures import FLAGS
-from audits.evidence import Evidence
+from audits.evidence import DecisionEvidence
 from audits.training.selection import audit_fit
 from riskmodels.simulate import simulate_lending
 from tests.support.records import records_of, reference_records
@@ -20,7 +20,7 @@ from tests.support.records import records_of, reference_records
 
 def audited(records):
     model = audit_fit(records)
-    return model, check(Evidence(records, selection=model))
+    return model, check(DecisionEvidence(records, selection=model))
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 from audits.candidates import fair_boost, scaff
 from audits.catalogue import RECIPES
 from audits.checks.trade_off import check
-from audits.evidence import Evidence, Promotion
+from audits.evidence import Evidence, ModelEvidence, Promotion
 from audits.results import Skip
 from audits.training.contest import hold_contest
 from audits.training.fitting import fit_candidate, fit_training_selection
@@ -25,7 +25,7 @@ def table(rows=10_000):
 def contest(records, names=("boosted", "fair_boost", "scaff")):
     evidence = Evidence(records)
     selection = fit_training_selection(evidence)
-    return hold_contest(evidence, *(fit_candidate(RECIPES[name], evidence, selection) for name in names))
+    return hold_contest(evidence, *(fit_candidate(RECIPES[name], evidence, selection) for name in names)).output
 
 
 def found(result):
@@ -89,7 +89,7 @@ def test_a_lender_takes_the_safest():
 
 
 def test_names_proxies_without_training_and_skips_without_groups():
-    result = check(Evidence(records_of(table(), columns=COLUMNS, train=False)))
+    result = check(ModelEvidence(records_of(table(), columns=COLUMNS, train=False)))
     assert list(found(result)["proxies"].evidence["features"]) == ["proxy"]
     assert "train: true" in result.omitted[0]
     for frame, columns in ((table(), {"outcome": "y"}), (table().assign(group="all"), COLUMNS)):

@@ -1,7 +1,7 @@
 import pytest
 
-from audits.evidence import Candidate
 from audits.report.changes import changes
+from audits.scorers import Candidate
 from tests.support.audits import audit_of, finding, section
 
 
@@ -44,7 +44,7 @@ def test_what_nobody_looked_at_again_is_not_resolved(subject, sections):
 
 def test_a_dropped_leak_and_a_candidate_that_now_fits_are_resolved():
     before = (finding("leakage", "leak", "critical", "dropped"), finding("candidate:boosted", "failed", "critical"))
-    fitted = Candidate("boosted", "Boosted trees", "", None, {}, None, {})
+    fitted = Candidate("boosted", "Boosted trees", "", None, None, {}, {})
     assert changes(audit_of(section("leakage"), before=before, candidates=(fitted,))).resolved == before
 
 

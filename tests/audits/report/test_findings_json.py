@@ -5,8 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audits.evidence import Candidate, Promotion
+from audits.evidence import Promotion
 from audits.report.findings_json import findings_json, read_findings
+from audits.scorers import Candidate
 from tests.support.audits import audit_of, finding, section
 
 
@@ -47,7 +48,7 @@ def test_describes_the_columns_and_what_was_skipped():
 
 @pytest.mark.parametrize("promote", [True, False])
 def test_only_a_promoted_challenger_is_the_champion(promote):
-    candidates = tuple(Candidate(name, "", "", None, {}, None, {"auc": 0.7, "sensitive_auc": np.nan}) for name in "ab")
+    candidates = tuple(Candidate(name, "", "", None, None, {}, {"auc": 0.7, "sensitive_auc": np.nan}) for name in "ab")
     parsed = as_parsed(audit_of(candidates=candidates, promotion=Promotion("b", promote, "Because.")))
     assert parsed["models"] == [
         {"name": "a", "auc": 0.7, "sensitive_auc": None, "champion": False},

@@ -6,10 +6,11 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from audits.catalogue import CHECKS, run_check
+from audits.catalogue import CHECKS, Attempt, run_check
 from audits.data.history import Champion, History
-from audits.evidence import Candidate, Evidence
+from audits.evidence import Evidence
 from audits.measures import held_out_metrics
+from audits.scorers import Candidate
 from audits.training.contest import hold_contest
 from riskmodels import BoostedClassifier
 from tests.support.records import records_of
@@ -26,12 +27,12 @@ def contest(frame, scores, champion=None, *, seen=False, reads=("a",), columns=N
     records = records_of(frame, columns={"outcome": "y", "sensitive": ["group"]} | (columns or {}), **spec)
     risks = {name: expit(np.asarray(score)) for name, score in scores.items()}
     candidates = [
-        Candidate(n, n, "", BoostedClassifier(), {}, r, held_out_metrics(records, r)) for n, r in risks.items()
+        Candidate(n, n, "", BoostedClassifier(), r, {}, held_out_metrics(records, r)) for n, r in risks.items()
     ]
     if champion is not None:
         risk = expit(np.asarray(champion))
         champion = Champion("1", "boosted", list(reads), np.full(len(frame), seen), risk, model=BoostedClassifier())
-    return hold_contest(Evidence(records, History(champion=champion)), *candidates)
+    return hold_contest(Evidence(records, History(champion=champion)), *map(Attempt, candidates)).output
 
 
 FRAME = population()
@@ -81,9 +82,9 @@ def test_an_unfit_champion_gives_way_to_a_weaker_challenger(situation, code):
 def test_a_champion_that_cannot_score_gives_way_and_the_reason_says_so():
     records = records_of(FRAME, columns={"outcome": "y"})
     risk = expit(FAIR.to_numpy())
-    challenger = Candidate("fair", "fair", "", BoostedClassifier(), {}, risk, held_out_metrics(records, risk))
+    challenger = Candidate("fair", "fair", "", BoostedClassifier(), risk, {}, held_out_metrics(records, risk))
     champion = Champion("1", "boosted", ["a"], np.zeros(len(FRAME), dtype=bool))
-    promotion = hold_contest(Evidence(records, History(champion=champion)), challenger).promotion
+    promotion = hold_contest(Evidence(records, History(champion=champion)), Attempt(challenger)).output.promotion
     assert promotion.promote and "cannot score these rows" in promotion.reason
 
 
