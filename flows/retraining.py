@@ -63,10 +63,10 @@ def review_database() -> Iterator[None]:
 
 
 def recall(stores: Stores, evidence: Evidence, champion: ModelVersion | None, last: Run | None) -> Evidence:
-    """The evidence with the champion's scores, the last run's findings and the inspectors' verdicts."""
+    """The evidence with the champion's scores, the last run's findings and the inspectors' judgements."""
     spec = evidence.records.spec
     with review_database():
-        history = replace(evidence.history, verdicts=stores.review.verdicts(spec.name))
+        history = replace(evidence.history, judgements=stores.review.judgements(spec.name))
     if last and (findings := stores.workspace.runs(spec.slug) / last.data.tags["audit"] / FINDINGS).exists():
         with stored(findings):
             history = replace(history, findings=read_findings(findings))
@@ -96,13 +96,13 @@ def is_unchanged(evidence: Evidence, last: Run | None) -> bool:
 
 
 def _inputs_digest(evidence: Evidence) -> str:
-    """Equal for two runs whose data, spec and verdicts are the same, wherever the files lie."""
+    """Equal for two runs whose data, spec and judgements are the same, wherever the files lie."""
     records, history = evidence.records, evidence.history
     parts = [
         records.table.digest,
         history.reference.digest if history.reference and records.spec.shift.reference else "",
         records.spec.model_dump_json(exclude={"data": True, "shift": {"reference"}}),
-        history.verdicts.sort_values(["key", "fingerprint"]).to_json(orient="values"),
+        history.judgements.sort_values(["key", "fingerprint"]).to_json(orient="values"),
     ]
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 

@@ -1,4 +1,4 @@
-"""Inspectors' verdicts: which of today's rows they concern, and the labels that they correct."""
+"""Inspectors' judgements: which of today's rows they concern, and the labels that they correct."""
 
 from dataclasses import replace
 
@@ -14,22 +14,22 @@ def as_hex(numbers: np.ndarray) -> list[str]:
     return [f"{number:016x}" for number in numbers.tolist()]
 
 
-def attach(records: Records, verdicts: pd.DataFrame) -> pd.DataFrame:
-    """The latest verdict that holds for a row, with the row's `position`, and whether it is `alone` in fitting it."""
-    pairs = matching_rows(records, verdicts["fingerprint"].tolist()).sort_values(["number", "position"])
+def attach(records: Records, judgements: pd.DataFrame) -> pd.DataFrame:
+    """The latest judgement that holds for a row, with the row's `position`, and whether it is `alone` in fitting it."""
+    pairs = matching_rows(records, judgements["fingerprint"].tolist()).sort_values(["number", "position"])
     alone = ~pairs["number"].duplicated(keep=False)
-    attached = verdicts.iloc[pairs["number"]].assign(position=pairs["position"].to_numpy(), alone=alone.to_numpy())
+    attached = judgements.iloc[pairs["number"]].assign(position=pairs["position"].to_numpy(), alone=alone.to_numpy())
     return attached.drop_duplicates("position", keep="last").reset_index(drop=True)
 
 
 def corrections(records: Records, attached: pd.DataFrame) -> pd.DataFrame:
-    """The confirmed verdicts on fitting rows. Of identical rows without an id, nobody knows which was inspected."""
-    return attached[(attached["verdict"] == "confirmed") & attached["alone"] & records.fitting[attached["position"]]]
+    """The confirmed judgements on fitting rows. Of identical rows without an id, nobody knows which was inspected."""
+    return attached[(attached["answer"] == "confirmed") & attached["alone"] & records.fitting[attached["position"]]]
 
 
-def corrected(records: Records, verdicts: pd.DataFrame) -> Records:
+def corrected(records: Records, judgements: pd.DataFrame) -> Records:
     """The records as training sees them. A wrong category without a true one becomes a gap; a wrong outcome flips."""
-    fixes, column = corrections(records, attach(records, verdicts)), doubted_column(records)
+    fixes, column = corrections(records, attach(records, judgements)), doubted_column(records)
     if fixes.empty:
         return records
     values, rows = records.frame[column].copy(), fixes["position"].to_numpy()

@@ -14,7 +14,7 @@ from expectations.reading.table import Table
 if TYPE_CHECKING:
     from riskmodels.base import TableClassifier
 
-VERDICT_COLUMNS = ["key", "fingerprint", "verdict", "true_category", "declared", "score"]
+JUDGEMENT_COLUMNS = ["key", "fingerprint", "answer", "true_category", "declared", "score"]
 
 
 @dataclass(frozen=True)
@@ -42,5 +42,5 @@ class History:
     champion: Champion | None = None
     findings: tuple[Finding, ...] | None = None
     """The last run's findings; None on a first run."""
-    verdicts: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=VERDICT_COLUMNS))
-    """The latest verdict (confirmed, correct or unsure) on each judged record, with the queue's key and fingerprint."""
+    judgements: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=JUDGEMENT_COLUMNS))
+    """The latest answer (confirmed, correct or unsure) on each judged record, with the queue's key and fingerprint."""

@@ -30,7 +30,7 @@ def fit_selection(evidence: Evidence) -> Attempt[DecisionEvidence]:
 def fit_training_selection(evidence: Evidence) -> Attempt[SelectiveRiskModel]:
     def fit() -> SelectiveRiskModel:
         require_training(evidence.records)
-        return training_fit(corrected(evidence.records, evidence.history.verdicts))
+        return training_fit(corrected(evidence.records, evidence.history.judgements))
 
     return attempt(RECIPES["selective"].check, fit)
 
@@ -41,7 +41,7 @@ def fit_candidate(recipe: Recipe, evidence: Evidence, selection: Attempt[Selecti
 
     def fit() -> Candidate:
         require_training(evidence.records)
-        records = corrected(evidence.records, evidence.history.verdicts)
+        records = corrected(evidence.records, evidence.history.judgements)
         training = Training(records, selection.output)
         return _judge(recipe, import_module(recipe.check.module).fit(training), evidence.records)
 

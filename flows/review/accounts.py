@@ -60,7 +60,7 @@ class Accounts:
             session.execute(delete(SignIn).filter_by(account=canonical(name)))
 
     def remove(self, name: str) -> None:
-        """Its verdicts stay, with its name."""
+        """Its judgements stay, with its name."""
         with self._session.begin() as session:
             session.delete(_existing(session, name))
 

@@ -1,17 +1,16 @@
-"""The queue, one record with its verdict, and the queue as a workbook."""
+"""The queue, one record with its judgement, and the queue as a workbook."""
 
 import secrets
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response, UploadFile
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from expectations.errors import InputError
 from flows.review import workbook
-from flows.review.selection import Selection, count, history, latest_verdicts, with_id
-from flows.review.store import Judgement
-from flows.review.tables import Queue, Record
+from flows.review.selection import Selection, count, history, latest_judgements, with_id
+from flows.review.tables import Judgement, Queue, Record
 from flows.review.web import Field, Inspector, Reading, go_to, render, signed_in_inspector
 
 RECORDS_A_PAGE = 25
@@ -34,14 +33,14 @@ def _record(session: Reading, reference: str) -> Record:
 
 
 def _last_saved(session: Reading, inspector: Inspector, saved: str = "", late: bool = False) -> dict | None:
-    """What the page says about the verdict that led to it."""
+    """What the page says about the judgement that led to it."""
     record = session.get(Record, saved) if saved else None
-    verdicts = [verdict for verdict in history(session, record) if verdict.reference == saved] if record else []
-    own = next((verdict for verdict in verdicts if verdict.inspector == inspector), None)
+    judgements = [judgement for judgement in history(session, record) if judgement.reference == saved] if record else []
+    own = next((judgement for judgement in judgements if judgement.inspector == inspector), None)
     if own is None:
         return None
-    other = next((verdict for verdict in verdicts if verdict.inspector != inspector), None)
-    return {"record": record, "verdict": own, "other": other, "late": late}
+    other = next((judgement for judgement in judgements if judgement.inspector != inspector), None)
+    return {"record": record, "judgement": own, "other": other, "late": late}
 
 
 Selected = Annotated[Selection, Depends(_selection)]
@@ -82,7 +81,7 @@ def queue_page(
         selection=selection,
         counts=count(session, selection),
         records=records,
-        verdicts=latest_verdicts(session, records),
+        judgements=latest_judgements(session, records),
         sought=id,
         has_earlier=paged and bool(selection.before(session, records[0], 1)),
         has_later=paged and bool(selection.after(session, records[-1], 1)),
@@ -105,15 +104,15 @@ def judge(
     record: Shown,
     status: Status = "open",
     category: str = "",
-    verdict: Field = "",
+    answer: Annotated[str, Form(alias="verdict")] = "",
     true_category: Field = "",
     note: Field = "",
     form: Field = "",
 ) -> Response:
     selection = Selection(record.queue, status, category)
-    true = true_category if verdict == "confirmed" and true_category else None
+    true = true_category if answer == "confirmed" and true_category else None
     source = f"form {form[:32] or secrets.token_hex(8)}"
-    judgement = Judgement(record.reference, verdict, inspector, source, true, note.replace("\r\n", "\n").strip())
+    judgement = Judgement(record.reference, answer, inspector, source, true, note.replace("\r\n", "\n").strip())
     # Many inspectors who each hold one connection while they wait for a second would empty the pool.
     session.close()
     try:
@@ -136,8 +135,8 @@ def _render_record(
     refused: Judgement | None = None,
     problem: str | None = None,
 ) -> Response:
-    verdicts = history(session, record)
-    current = next((verdict for verdict in verdicts if verdict.reference == record.reference), None)
+    judgements = history(session, record)
+    current = next((judgement for judgement in judgements if judgement.reference == record.reference), None)
     return render(
         request,
         "record.html",
@@ -148,7 +147,7 @@ def _render_record(
         counts=count(session, selection),
         previous=selection.before(session, record, 1),
         following=selection.after(session, record, 1),
-        history=verdicts,
+        history=judgements,
         chosen=refused or current,
         note=refused.note if refused else "",
         form=secrets.token_hex(8),
@@ -168,5 +167,5 @@ def upload_workbook(
     request: Request, session: Reading, inspector: Inspector, selection: Selected, file: UploadFile
 ) -> Response:
     session.close()
-    outcome = workbook.import_verdicts(request.app.state.store, selection.queue, file.file, inspector)
+    outcome = workbook.import_judgements(request.app.state.store, selection.queue, file.file, inspector)
     return render(request, "imported.html", selection=selection, outcome=outcome)

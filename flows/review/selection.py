@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from sqlalchemy import Select, Tuple, select, tuple_
 from sqlalchemy.orm import Session
 
-from flows.review.tables import OPEN, RETIRED, Record, Tally, Verdict
+from flows.review.tables import OPEN, RETIRED, Judgement, Record, Tally
 
 
 @dataclass(frozen=True)
@@ -69,14 +69,14 @@ def with_id(session: Session, queue: str, wanted: str) -> list[Record]:
     return sorted(session.scalars(query), key=lambda record: record.status != OPEN)
 
 
-def latest_verdicts(session: Session, records: Sequence[Record]) -> dict[str, Verdict]:
-    """The verdict that counts on each of these records that has one, by reference."""
+def latest_judgements(session: Session, records: Sequence[Record]) -> dict[str, Judgement]:
+    """The judgement that counts on each of these records that has one, by reference."""
     judged = [record.reference for record in records if record.status != OPEN]
-    query = select(Verdict).where(Verdict.reference.in_(judged)).order_by(Verdict.number)
-    return {verdict.reference: verdict for verdict in session.scalars(query)}
+    query = select(Judgement).where(Judgement.reference.in_(judged)).order_by(Judgement.number)
+    return {judgement.reference: judgement for judgement in session.scalars(query)}
 
 
-def history(session: Session, record: Record) -> list[Verdict]:
-    """Every verdict on this record, also those from when it had other values. Latest first."""
-    query = select(Verdict).join(Record).where(Record.queue == record.queue, Record.key == record.key)
-    return list(session.scalars(query.order_by(Verdict.number.desc())))
+def history(session: Session, record: Record) -> list[Judgement]:
+    """Every judgement on this record, also those from when it had other values. Latest first."""
+    query = select(Judgement).join(Record).where(Record.queue == record.queue, Record.key == record.key)
+    return list(session.scalars(query.order_by(Judgement.number.desc())))

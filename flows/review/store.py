@@ -1,10 +1,10 @@
-"""What a run and an inspector write to the review database: queues and verdicts."""
+"""What a run and an inspector write to the review database: queues and judgements."""
 
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -13,34 +13,22 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session, sessionmaker
 
 from audits.checks.crossliers.queue import QUEUE_COLUMNS
-from audits.data.history import VERDICT_COLUMNS
+from audits.data.history import JUDGEMENT_COLUMNS
 from expectations.errors import InputError
 from expectations.spelling import spelled_as
 from flows.review.database import open_database
-from flows.review.tables import OPEN, RETIRED, VERDICTS, Queue, Record, Tally, Verdict, now
+from flows.review.tables import ANSWERS, OPEN, RETIRED, Judgement, Queue, Record, Tally, now
 
 LONGEST_NOTE = 4000  # About a page, and well within what a workbook's cell holds.
 RECORDS_A_BATCH = 2000  # Bounds the memory that the driver needs for a long queue.
 
 
 @dataclass(frozen=True)
-class Judgement:
-    """A verdict as an inspector hands it in."""
-
-    reference: str
-    verdict: str
-    inspector: str
-    source: str
-    true_category: str | None = None
-    note: str = ""
-
-
-@dataclass(frozen=True)
 class Receipt:
     added: bool
-    """False where the same form or workbook had brought this verdict before."""
-    overruled: Verdict | None = None
-    """Another inspector's different verdict, which counted until now."""
+    """False where the same form or workbook had brought this judgement before."""
+    overruled: Judgement | None = None
+    """Another inspector's different judgement, which counted until now."""
     was_retired: bool = False
 
 
@@ -75,22 +63,22 @@ class ReviewStore:
                 session.connection().execute(reopen, records[start : start + RECORDS_A_BATCH])
             _recount(session, name)
 
-    def verdicts(self, name: str) -> pd.DataFrame:
-        """The latest verdict on each judged record, oldest first. Only a confirmed one has a true category."""
-        latest = select(func.max(Verdict.number)).group_by(Verdict.reference)
-        true_category = case((Verdict.verdict == "confirmed", Verdict.true_category))
+    def judgements(self, name: str) -> pd.DataFrame:
+        """The latest judgement on each judged record, oldest first. Only a confirmed one has a true category."""
+        latest = select(func.max(Judgement.number)).group_by(Judgement.reference)
+        true_category = case((Judgement.answer == "confirmed", Judgement.true_category))
         query = (
-            select(Record.key, Record.fingerprint, Verdict.verdict, true_category, Record.declared, Record.score)
-            .join_from(Verdict, Record)
-            .where(Record.queue == name, Verdict.number.in_(latest))
-            .order_by(Verdict.number)
+            select(Record.key, Record.fingerprint, Judgement.answer, true_category, Record.declared, Record.score)
+            .join_from(Judgement, Record)
+            .where(Record.queue == name, Judgement.number.in_(latest))
+            .order_by(Judgement.number)
         )
         with self.session() as session:
-            return pd.DataFrame(session.execute(query).all(), columns=VERDICT_COLUMNS)
+            return pd.DataFrame(session.execute(query).all(), columns=JUDGEMENT_COLUMNS)
 
     @contextmanager
     def judging(self, name: str) -> Iterator["Ledger"]:
-        """Add verdicts to one queue, alone. They are on disk when the block ends."""
+        """Add judgements to one queue, alone. They are on disk when the block ends."""
         with self.session.begin() as session:
             session.execute(update(Queue).filter_by(name=name).values(name=name))
             yield Ledger(session, session.get_one(Queue, name), self._insert(Tally))
@@ -114,35 +102,35 @@ class Ledger:
     def add(self, judgement: Judgement) -> Receipt:
         record = self.record(judgement.reference)
         if judgement.true_category and (level := spelled_as(judgement.true_category, self.queue.levels)):
-            judgement = replace(judgement, true_category=level)
+            judgement.true_category = level
         self._refuse_if_unusable(judgement, record)
         history = self.session.scalars(
-            select(Verdict).filter_by(reference=record.reference).order_by(Verdict.number.desc())
+            select(Judgement).filter_by(reference=record.reference).order_by(Judgement.number.desc())
         ).all()
         sent_before = next((earlier for earlier in history if earlier.source == judgement.source), None)
         if sent_before and _agree(sent_before, judgement) and sent_before.note == judgement.note:
             return Receipt(added=False)
         overrules = history and history[0].inspector != judgement.inspector and not _agree(history[0], judgement)
         receipt = Receipt(added=True, overruled=history[0] if overrules else None, was_retired=record.status == RETIRED)
-        self.session.add(Verdict(**vars(judgement), given_at=now()))
+        self.session.add(judgement)
         self._count(record, -1)
-        record.status = judgement.verdict
+        record.status = judgement.answer
         self._count(record, +1)
         return receipt
 
     def _refuse_if_unusable(self, judgement: Judgement, record: Record) -> None:
         category = judgement.true_category
-        if judgement.verdict not in VERDICTS:
-            raise InputError(f'"{judgement.verdict}" is not a verdict. Choose confirmed, correct or unsure.')
+        if judgement.answer not in ANSWERS:
+            raise InputError(f'"{judgement.answer}" is not a verdict. Choose confirmed, correct or unsure.')
         if len(judgement.note) > LONGEST_NOTE:
             raise InputError(f"The note is longer than {LONGEST_NOTE:,} characters. Shorten it.")
         if category is None:
             return
         if category not in (record.declared, record.suggested) and category not in self.queue.levels:
             raise InputError(f'"{category}" is not a known {record.column}. Leave it empty and name it in the note.')
-        if judgement.verdict == "confirmed" and category == record.declared:
+        if judgement.answer == "confirmed" and category == record.declared:
             raise InputError(f'"Confirmed" says that "{category}" is wrong, so it cannot be the true {record.column}.')
-        if judgement.verdict == "correct" and category != record.declared:
+        if judgement.answer == "correct" and category != record.declared:
             raise InputError(f'"Correct" says that "{record.declared}" is right, but "{category}" is given as true.')
 
     def _count(self, record: Record, change: int) -> None:
@@ -154,8 +142,8 @@ class Ledger:
         )
 
 
-def _agree(verdict: Verdict, judgement: Judgement) -> bool:
-    return (verdict.verdict, verdict.true_category) == (judgement.verdict, judgement.true_category)
+def _agree(one: Judgement, other: Judgement) -> bool:
+    return (one.answer, one.true_category) == (other.answer, other.true_category)
 
 
 def _as_records(name: str, run_id: str, queue: pd.DataFrame) -> list[dict[str, Any]]:

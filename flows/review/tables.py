@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import JSON, DateTime, Dialect, Double, ForeignKey, Index, Text, TypeDecorator
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
 
 OPEN = "open"
 RETIRED = "retired"
-VERDICTS = ("confirmed", "correct", "unsure")
+ANSWERS = ("confirmed", "correct", "unsure")
 
 
 class StorableText(TypeDecorator[str]):
@@ -44,8 +44,8 @@ class Queue(Base):
 class Record(Base):
     """A record with the values that it had when it was queued. Changed values make another one.
 
-    Its status is `open`, its latest verdict, or `retired` once a run no longer lists it. A retired record is kept
-    so that a verdict from an old page or workbook still finds it.
+    Its status is `open`, its latest judgement, or `retired` once a run no longer lists it. A retired record is kept
+    so that a judgement from an old page or workbook still finds it.
     """
 
     __tablename__ = "records"
@@ -93,20 +93,20 @@ class Tally(Base):
     records: Mapped[int]
 
 
-class Verdict(Base):
-    """Triggers in the database refuse to change or delete one."""
+class Judgement(MappedAsDataclass, Base, eq=False):
+    """An inspector's answer on a record, which users know as a verdict. Triggers refuse to change or delete one."""
 
     __tablename__ = "verdicts"
 
-    number: Mapped[int] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True, init=False)
     reference: Mapped[str] = mapped_column(ForeignKey("records.reference"), index=True)
-    verdict: Mapped[str]
-    true_category: Mapped[str | None]
-    note: Mapped[str]
+    answer: Mapped[str] = mapped_column("verdict")
     inspector: Mapped[str]
-    given_at: Mapped[datetime]
     source: Mapped[str]
     """The form or workbook on which it was given, so that sending that again adds nothing."""
+    true_category: Mapped[str | None] = mapped_column(default=None)
+    note: Mapped[str] = mapped_column(default="")
+    given_at: Mapped[datetime] = mapped_column(default_factory=now)
 
 
 class Account(Base):

@@ -1,4 +1,4 @@
-"""The queue as an Excel workbook, and the verdicts that come back in it."""
+"""The queue as an Excel workbook, and the judgements that come back in it."""
 
 import hashlib
 import re
@@ -16,9 +16,9 @@ from openpyxl import load_workbook
 from sqlalchemy.orm import Session
 
 from expectations.errors import InputError
-from flows.review.selection import Selection, latest_verdicts
-from flows.review.store import Judgement, Ledger, ReviewStore
-from flows.review.tables import OPEN, VERDICTS, Queue, Record, Verdict
+from flows.review.selection import Selection, latest_judgements
+from flows.review.store import Ledger, ReviewStore
+from flows.review.tables import ANSWERS, OPEN, Judgement, Queue, Record
 from flows.scoring.export import write_workbook
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -34,33 +34,33 @@ def file_name(selection: Selection) -> str:
 
 
 def export(session: Session, selection: Selection) -> bytes:
-    """The verdict cells are empty, so that importing brings back only what the inspector wrote."""
+    """The `verdict` cells are empty, so that importing brings back only what the inspector wrote."""
     edition = secrets.token_hex(4)
     rows = []
     for batch in session.scalars(selection.records().execution_options(yield_per=500)).partitions():
-        verdicts = latest_verdicts(session, batch)
-        rows += [_as_row(record, verdicts.get(record.reference), edition) for record in batch]
-    choices = {"verdict": VERDICTS, "true_category": session.get_one(Queue, selection.queue).levels}
+        judgements = latest_judgements(session, batch)
+        rows += [_as_row(record, judgements.get(record.reference), edition) for record in batch]
+    choices = {"verdict": ANSWERS, "true_category": session.get_one(Queue, selection.queue).levels}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "queue.xlsx")
         write_workbook(pd.DataFrame(rows, columns=None if rows else OWN_COLUMNS), path, choices=choices)
         return path.read_bytes()
 
 
-def _as_row(record: Record, verdict: Verdict | None, edition: str) -> dict[str, Any]:
+def _as_row(record: Record, judgement: Judgement | None, edition: str) -> dict[str, Any]:
     reference = f"{record.reference}-{edition}-{_seal(record.title)}"
     own = [record.title, record.declared, record.suggested, round(record.score, 2), "", "", "", record.reasons]
     values = {
         f"{name} (value)" if _heading(name) in OWN_COLUMNS else name: value for name, value in record.values.items()
     }
-    return dict(zip(OWN_COLUMNS, [*own, _status(verdict), reference], strict=True)) | values
+    return dict(zip(OWN_COLUMNS, [*own, _status(judgement), reference], strict=True)) | values
 
 
-def _status(verdict: Verdict | None) -> str:
-    if verdict is None:
+def _status(judgement: Judgement | None) -> str:
+    if judgement is None:
         return OPEN
-    true = f", truly {verdict.true_category}" if verdict.verdict == "confirmed" and verdict.true_category else ""
-    return f"{verdict.verdict}{true} ({verdict.inspector}, {verdict.given_at:%Y-%m-%d}) {verdict.note}".strip()
+    true = f", truly {judgement.true_category}" if judgement.answer == "confirmed" and judgement.true_category else ""
+    return f"{judgement.answer}{true} ({judgement.inspector}, {judgement.given_at:%Y-%m-%d}) {judgement.note}".strip()
 
 
 def _seal(title: str) -> str:
@@ -74,6 +74,8 @@ def _seal(title: str) -> str:
 
 @dataclass(frozen=True)
 class SheetRow:
+    """Cells, under the names of their headings."""
+
     sheet: str
     line: int
     id: str = ""
@@ -83,9 +85,9 @@ class SheetRow:
     reference: str = ""
 
     @property
-    def answer(self) -> tuple[str, str | None, str]:
-        verdict = self.verdict.strip().lower().removesuffix(" as declared")
-        return verdict, self.true_category if self.true_category.strip() else None, self.note.strip()
+    def entry(self) -> tuple[str, str | None, str]:
+        answer = self.verdict.strip().lower().removesuffix(" as declared")
+        return answer, self.true_category if self.true_category.strip() else None, self.note.strip()
 
 
 @dataclass(frozen=True)
@@ -103,12 +105,12 @@ class Outcome:
     noteworthy: list[Remark] = field(default_factory=list)
 
 
-def import_verdicts(store: ReviewStore, queue: str, file: IO[bytes], inspector: str) -> Outcome:
-    outcome, filled, answers = Outcome(), [], defaultdict(set)
+def import_judgements(store: ReviewStore, queue: str, file: IO[bytes], inspector: str) -> Outcome:
+    outcome, filled, entries = Outcome(), [], defaultdict(set)
     for row in _read(file):
-        if any(row.answer):
+        if any(row.entry):
             filled.append(row)
-            answers[row.reference].add(row.answer)
+            entries[row.reference].add(row.entry)
         else:
             outcome.empty += 1
     # An import that was cut off can simply be repeated.
@@ -116,25 +118,25 @@ def import_verdicts(store: ReviewStore, queue: str, file: IO[bytes], inspector: 
         with store.judging(queue) as ledger:
             for row in filled[start : start + ROWS_A_TRANSACTION]:
                 try:
-                    _save(ledger, row, _judgement(row, inspector, len(answers[row.reference])), outcome)
+                    _save(ledger, row, _judgement(row, inspector, len(entries[row.reference])), outcome)
                 except InputError as error:
                     outcome.unmatched.append(Remark(row, str(error)))
     return outcome
 
 
-def _judgement(row: SheetRow, inspector: str, different_answers: int) -> Judgement:
+def _judgement(row: SheetRow, inspector: str, different_entries: int) -> Judgement:
     parts = re.fullmatch(r"(\w+)-(\w+)-(\w+)", row.reference.strip())
     if parts is None:
         raise InputError("Its reference is empty or was changed, so the record cannot be told for sure.")
     reference, edition, seal = parts.groups()
-    verdict, true_category, note = row.answer
+    answer, true_category, note = row.entry
     if seal != _seal(row.id):
         raise InputError("Its id and its reference belong to different records. Were only some columns sorted?")
-    if different_answers > 1:
+    if different_entries > 1:
         raise InputError("The workbook has this record more than once, with different answers.")
-    if not verdict:
+    if not answer:
         raise InputError("It has a note or a true category, but no verdict.")
-    return Judgement(reference, verdict, inspector, f"workbook {edition}", true_category, note)
+    return Judgement(reference, answer, inspector, f"workbook {edition}", true_category, note)
 
 
 def _save(ledger: Ledger, row: SheetRow, judgement: Judgement, outcome: Outcome) -> None:
@@ -143,7 +145,7 @@ def _save(ledger: Ledger, row: SheetRow, judgement: Judgement, outcome: Outcome)
     outcome.repeated += not receipt.added
     if receipt.overruled:
         earlier = receipt.overruled
-        outcome.noteworthy.append(Remark(row, f"{earlier.inspector} had judged it differently: {earlier.verdict}."))
+        outcome.noteworthy.append(Remark(row, f"{earlier.inspector} had judged it differently: {earlier.answer}."))
     if receipt.was_retired:
         text = "A newer run has changed or dropped this record. The verdict stays with the values in the workbook."
         outcome.noteworthy.append(Remark(row, text))

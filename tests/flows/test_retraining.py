@@ -80,7 +80,7 @@ def test_an_impossible_prevalence_is_still_refused_once_there_is_a_champion(proj
         scheduled_run(project.write(FIRST, **SPEC | {"constraints": {"prevalence": 0.01}}))
 
 
-def test_a_verdict_reaches_the_next_run(first, project):
+def test_a_judgement_reaches_the_next_run(first, project):
     assert scheduled_run(project) is None
     store = ReviewStore(Workspace(project.workspace).database_url)
     key = first[1].queue["key"].iloc[0]
@@ -88,7 +88,7 @@ def test_a_verdict_reaches_the_next_run(first, project):
         reference = ledger.session.query(Record).filter_by(key=key).one().reference
         ledger.add(Judgement(reference, "confirmed", "Ada", "form"))
     store.close()
-    assert scheduled_run(project).evidence.history.verdicts["key"].tolist() == [key]
+    assert scheduled_run(project).evidence.history.judgements["key"].tolist() == [key]
 
 
 def test_an_audit_in_which_a_part_crashed_is_tried_again(project, monkeypatch):

@@ -1,4 +1,4 @@
-"""What release 0.1 stored after a run and two verdicts. Every later one must read it; never regenerate it."""
+"""What release 0.1 stored after a run and two judgements. Every later one must read it; never regenerate it."""
 
 import json
 import sqlite3
@@ -24,14 +24,14 @@ def test_the_champion_still_knows_its_training_rows():
     assert len(today.history.reference.frame) == today.history.champion.seen.sum()
 
 
-def test_verdicts_still_find_their_records(tmp_path):
+def test_judgements_still_find_their_records(tmp_path):
     with closing(sqlite3.connect(tmp_path / "review.db")) as database:
         database.executescript((STORED / "review.sql").read_text())
     with closing(ReviewStore(f"sqlite:///{tmp_path / 'review.db'}")) as store:
         records = evidence().records
-        attached = attach(records, store.verdicts("loans"))
+        attached = attach(records, store.judgements("loans"))
     assert records.frame["loan"][attached["position"]].tolist() == ["L000017", "L000005"]
-    assert attached["verdict"].tolist() == ["confirmed", "correct"]
+    assert attached["answer"].tolist() == ["confirmed", "correct"]
 
 
 def test_its_findings_can_still_be_compared():

@@ -35,8 +35,8 @@ def judged_loans(project):
     """Those of today's rows that the stored inspections still concern."""
     records = read_before_run(project.folder / "spec.yaml", None, Workspace(project.workspace))[1].records
     with review_store(project) as store:
-        attached = attach(records, store.verdicts("loans"))
-    return dict(zip(records.frame["loan"][attached["position"]], attached["verdict"], strict=True))
+        attached = attach(records, store.judgements("loans"))
+    return dict(zip(records.frame["loan"][attached["position"]], attached["answer"], strict=True))
 
 
 def test_a_run_and_its_signature_verify_until_a_file_changes(project):

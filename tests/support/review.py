@@ -54,10 +54,10 @@ def find_record(store, number, name="waste", fingerprint="f1"):
         ).one()
 
 
-def judge(store, number, verdict, inspector="anna", name="waste", source="form", **more):
+def judge(store, number, answer, inspector="anna", name="waste", source="form", **more):
     reference = find_record(store, number, name).reference
     with store.judging(name) as ledger:
-        return ledger.add(Judgement(reference, verdict, inspector, f"{source} {inspector}", **more))
+        return ledger.add(Judgement(reference, answer, inspector, f"{source} {inspector}", **more))
 
 
 @contextmanager

@@ -24,5 +24,5 @@ def transports(rows=1500, seed=0):
     return frame, false
 
 
-def verdicts_on(queue, verdict="confirmed", true_category=None):
-    return queue[["key", "fingerprint", "declared", "score"]].assign(verdict=verdict, true_category=true_category)
+def judgements_on(queue, answer="confirmed", true_category=None):
+    return queue[["key", "fingerprint", "declared", "score"]].assign(answer=answer, true_category=true_category)

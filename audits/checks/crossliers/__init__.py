@@ -21,7 +21,7 @@ from riskmodels.metrics.diagnostics import rate_estimate
 MOST_LEVELS_DRAWN = 12
 MIDDLE, RANGE = [0.05, 0.5, 0.95], [0, 0.5, 1]
 ROWS_LISTED = 10
-VERDICTS_A_BAND = 10
+JUDGEMENTS_A_BAND = 10
 MOST_BANDS = 5
 
 
@@ -31,13 +31,13 @@ class Leads(Result):
 
 
 def check(evidence: Evidence) -> Leads:
-    records, verdicts = evidence.records, evidence.history.verdicts
-    found, attached = _find(records), attach(records, verdicts)
+    records, judgements = evidence.records, evidence.history.judgements
+    found, attached = _find(records), attach(records, judgements)
     which = shortlist(found, attached["position"].to_numpy())
     queue, main = build_queue(records, found, which), _main_finding(records, found, len(which))
     vague = _vague_levels(found)
     findings, exhibits = [main, *_level_findings(records, found, queue, vague)], _scores_by_level(found, queue)
-    if not (settled := _settled(records, verdicts, attached)).empty:
+    if not (settled := _settled(records, judgements, attached)).empty:
         findings.append(_hit_rate(records, settled, attached))
         exhibits.append(_hit_rate_by_score(settled, vague))
     if not queue.empty:
@@ -158,15 +158,15 @@ def _top_of(queue: pd.DataFrame, vague: list[str]) -> Listing:
     return Listing("The top of the queue", top, caption, {"Score": "decimal"}, holds_rows=True)
 
 
-def _settled(records: Records, verdicts: pd.DataFrame, attached: pd.DataFrame) -> pd.DataFrame:
-    """The verdicts other than unsure, each with the `unit` of its row; its own key where the row has gone."""
+def _settled(records: Records, judgements: pd.DataFrame, attached: pd.DataFrame) -> pd.DataFrame:
+    """The judgements other than unsure, each with the `unit` of its row; its own key where the row has gone."""
     units = attached[["key"]].assign(unit=as_hex(records.units[attached["position"]])).drop_duplicates("key")
-    settled = verdicts[verdicts["verdict"] != "unsure"]
+    settled = judgements[judgements["answer"] != "unsure"]
     return settled.assign(unit=settled["key"].map(units.set_index("key")["unit"]).fillna(settled["key"]))
 
 
 def _confirmed(settled: pd.DataFrame) -> dict[str, float]:
-    hits = (settled["verdict"] == "confirmed").to_numpy(dtype=bool)
+    hits = (settled["answer"] == "confirmed").to_numpy(dtype=bool)
     rate = rate_estimate(hits, groups=settled["unit"])
     return {"judged": len(hits), "confirmed": int(hits.sum()), "rate": rate.value, "low": rate.low, "high": rate.high}
 
@@ -186,7 +186,7 @@ def _hit_rate_by_score(settled: pd.DataFrame, vague: list[str]) -> Figure:
     """Weak leads have a band of their own, or a catch-all level would make the top of the queue look worthless."""
     weak = settled["declared"].isin(vague)
     scores = settled["score"][~weak].astype(float)
-    count = int(np.clip(len(scores) // VERDICTS_A_BAND, 1, MOST_BANDS))
+    count = int(np.clip(len(scores) // JUDGEMENTS_A_BAND, 1, MOST_BANDS))
     named = [
         (f"{between(band['score'].min(), band['score'].max(), 'decimal')} bits", band)
         for _, band in settled[~weak].groupby(np.ceil(scores.rank(ascending=False, pct=True) * count))

@@ -10,11 +10,11 @@ from audits.data.history import History
 from audits.evidence import Evidence
 from audits.results import Skip
 from tests.support.records import records_of, reference_records
-from tests.support.transports import COLUMNS, transports, verdicts_on
+from tests.support.transports import COLUMNS, judgements_on, transports
 
 
-def run(frame, verdicts=None, **columns):
-    history = History() if verdicts is None else History(verdicts=verdicts)
+def run(frame, judgements=None, **columns):
+    history = History() if judgements is None else History(judgements=judgements)
     return check(Evidence(records_of(frame, columns=COLUMNS | columns), history))
 
 
@@ -110,11 +110,11 @@ def test_a_catch_all_level_is_named_and_leaves_room_for_the_false(planted):
     assert false[result.exhibits[-1].frame["Row"] - 1].all()
 
     judged = result.queue[lambda queue: false[queue["row"] - 1] | (queue["declared"] == "other")]
-    verdicts = verdicts_on(judged, np.where(judged["declared"] == "other", "correct", "confirmed"))
-    bands = run(frame, verdicts).exhibits[1].frame
+    judgements = judgements_on(judged, np.where(judged["declared"] == "other", "correct", "confirmed"))
+    bands = run(frame, judgements).exhibits[1].frame
     assert set(bands["x"][:-1]) == {1.0}
     assert bands["y"].iloc[-1].startswith("Weak leads") and bands["x"].iloc[-1] == 0
-    assert len(run(frame, verdicts[verdicts["declared"] == "other"]).exhibits[1].frame) == 1
+    assert len(run(frame, judgements[judgements["declared"] == "other"]).exhibits[1].frame) == 1
 
 
 def test_a_record_shows_whose_it_is_and_its_exact_values(planted):
@@ -157,10 +157,10 @@ def test_a_category_that_cannot_be_judged_is_skipped(planted, waste, message):
 def test_judged_records_stay_out_and_give_the_hit_rate(planted):
     frame, false, result = planted
     judged = result.queue.head(30)
-    verdicts = verdicts_on(judged, ["confirmed"] * 12 + ["correct"] * 8 + ["unsure"] * 10)
+    judgements = judgements_on(judged, ["confirmed"] * 12 + ["correct"] * 8 + ["unsure"] * 10)
     edited = judged["id"][0]
     later = frame.assign(weight=frame["weight"] + 0.5 * (frame["id"] == edited)).sample(frac=1, random_state=0)
-    second = run(later, verdicts)
+    second = run(later, judgements)
     assert set(second.queue["id"]) & set(judged["id"]) == {edited}
     hits = by_code(second)["hit_rate"].evidence
     assert (hits["judged"], hits["rate"]) == (20, 0.6)
@@ -168,11 +168,11 @@ def test_judged_records_stay_out_and_give_the_hit_rate(planted):
     assert list(second.exhibits[1].frame["x"]) == [1.0, 0.2]
 
 
-def test_verdicts_on_one_entity_count_as_fewer(planted):
+def test_judgements_on_one_entity_count_as_fewer(planted):
     frame = planted[0].assign(firm=np.arange(1500) % 6)
     judged = run(frame, entity="firm").queue.head(30)
-    verdicts = verdicts_on(judged, np.where((judged["row"] - 1) % 6 < 3, "confirmed", "correct"))
-    hits = by_code(run(frame, verdicts, entity="firm"))["hit_rate"].evidence
+    judgements = judgements_on(judged, np.where((judged["row"] - 1) % 6 < 3, "confirmed", "correct"))
+    hits = by_code(run(frame, judgements, entity="firm"))["hit_rate"].evidence
     assert hits["high"] - hits["low"] > 0.55
 
 

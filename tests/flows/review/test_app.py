@@ -10,7 +10,7 @@ from sqlalchemy import select, text
 from expectations.errors import InputError
 from flows.review.picture import strip
 from flows.review.store import ReviewStore
-from flows.review.tables import Verdict
+from flows.review.tables import Judgement
 from tests.support.programs import free_port
 from tests.support.review import PASSWORD, RISKSCOPE, find_record, judge, queue_of, review_server, signed_in
 
@@ -21,7 +21,7 @@ def test_nothing_is_shown_or_saved_without_signing_in(store, stranger):
         assert stranger.get(path).url.path == "/sign-in"
     assert "not saved" in stranger.post(record, data={"verdict": "confirmed"}).text
     assert stranger.post("/workbook?queue=waste", files={"file": b"x"}).url.path == "/sign-in"
-    assert store.verdicts("waste").empty
+    assert store.judgements("waste").empty
 
 
 def test_signing_in_leads_back_only_to_the_apps_own_pages(stranger):
@@ -75,7 +75,7 @@ def test_other_sites_are_refused_even_with_a_valid_cookie(store, anna):
     ):
         assert anna.post(record, data={"verdict": "confirmed"}, headers=headers).status_code in (400, 403)
         assert anna.get(record, headers=headers).status_code in (400, 403)
-    assert store.verdicts("waste").empty
+    assert store.judgements("waste").empty
     assert anna.get(record, headers={"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}).is_success
 
 
@@ -85,7 +85,7 @@ def test_wrong_addresses_get_a_page_that_says_so(anna):
         assert (response.status_code, "That did not work" in response.text) == (status, True)
 
 
-def test_a_refused_verdict_keeps_its_note(store, anna):
+def test_a_refused_judgement_keeps_its_note(store, anna):
     form = {"verdict": "confirmed", "true_category": "wood", "note": "Opened the container"}
     response = anna.post(f"/records/{find_record(store, 0).reference}", data=form)
     assert response.status_code == 422 and "Opened the container</textarea>" in response.text
@@ -111,7 +111,7 @@ def test_a_wrong_database_address_is_explained_without_its_password(address):
     assert "hunter2" not in str(refusal.value)
 
 
-def test_the_first_start_makes_an_account_and_a_kill_loses_no_acknowledged_verdict(store, tmp_path):
+def test_the_first_start_makes_an_account_and_a_kill_loses_no_acknowledged_judgement(store, tmp_path):
     paths, acknowledged = [f"/records/{find_record(store, number).reference}" for number in range(60)], []
     with review_server(tmp_path) as (process, address, printed):
         assert address.startswith("http://127.0.0.1:")
@@ -124,7 +124,7 @@ def test_the_first_start_makes_an_account_and_a_kill_loses_no_acknowledged_verdi
                     threading.Timer(0.02, process.send_signal, [signal.SIGKILL]).start()
     with review_server(tmp_path) as (_, address, printed_again), store.session() as session:
         assert printed_again == "" and signed_in(address, *re.findall(r": (\S+)", printed)).get("/").status_code == 303
-        assert set(acknowledged) <= set(session.scalars(select(Verdict.note)))
+        assert set(acknowledged) <= set(session.scalars(select(Judgement.note)))
 
 
 def test_accounts_on_the_command_line(accounts, tmp_path):

@@ -45,7 +45,7 @@ def go(page, key):
 
 
 def latest(store):
-    return store.verdicts("waste")[["verdict", "true_category"]].fillna("").to_numpy().tolist()
+    return store.judgements("waste")[["answer", "true_category"]].fillna("").to_numpy().tolist()
 
 
 def test_working_through_a_queue_by_keyboard(app, store):
@@ -134,4 +134,4 @@ def test_values_stay_text_and_a_phone_needs_no_sideways_scrolling(app, store, ad
         assert app.evaluate("document.documentElement.scrollWidth") == 400
     app.keyboard.press("s")
     go(app, "Enter")
-    assert list(store.verdicts(markup)["true_category"]) == [markup + "2"]
+    assert list(store.judgements(markup)["true_category"]) == [markup + "2"]

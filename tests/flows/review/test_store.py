@@ -9,11 +9,11 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
-from audits.data.history import VERDICT_COLUMNS
+from audits.data.history import JUDGEMENT_COLUMNS
 from expectations.errors import InputError
 from flows.review.selection import Selection, count, history
 from flows.review.store import ReviewStore
-from flows.review.tables import Base, Verdict
+from flows.review.tables import Base, Judgement
 from tests.support.review import LEVELS, find_record, judge, line, queue_of
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
@@ -52,12 +52,14 @@ def test_a_newer_schema_is_refused(store, database_url):
         ReviewStore(database_url)
 
 
-def test_a_verdict_follows_its_record_when_the_file_is_resorted_and_grows(store):
+def test_a_judgement_follows_its_record_when_the_file_is_resorted_and_grows(store):
     judge(store, 1, "confirmed", true_category="glass")
     store.publish("waste", "run-2", queue_of([70, 2, 1]).assign(row=[2, 1, 3], score=[3.0, 2.0, 1.0]), LEVELS)
     assert ids(store) == {"00070", "00002"}
     assert ids(store, "confirmed") == {"00001"}
-    assert store.verdicts("waste").to_numpy().tolist() == [[line(1)["key"], "f1", "confirmed", "glass", "paper", 8.99]]
+    assert store.judgements("waste").to_numpy().tolist() == [
+        [line(1)["key"], "f1", "confirmed", "glass", "paper", 8.99]
+    ]
 
 
 def test_a_judged_record_returns_only_when_its_values_changed(store):
@@ -65,24 +67,24 @@ def test_a_judged_record_returns_only_when_its_values_changed(store):
     judge(store, 1, "unsure")
     store.publish("waste", "run-2", pd.DataFrame([line(0, fingerprint="f2"), line(1)]))
     assert ids(store) == {"00000"}
-    assert list(store.verdicts("waste")["fingerprint"]) == ["f1", "f1"]
+    assert list(store.judgements("waste")["fingerprint"]) == ["f1", "f1"]
     with store.session() as session:
-        assert [past.verdict for past in history(session, find_record(store, 0, fingerprint="f2"))] == ["correct"]
+        assert [past.answer for past in history(session, find_record(store, 0, fingerprint="f2"))] == ["correct"]
 
 
-def test_a_late_verdict_stays_with_the_values_that_were_seen(store):
+def test_a_late_judgement_stays_with_the_values_that_were_seen(store):
     store.publish("waste", "run-2", queue_of([0], fingerprint="f2"))
     assert judge(store, 0, "confirmed").was_retired
-    assert list(store.verdicts("waste")["fingerprint"]) == ["f1"]
+    assert list(store.judgements("waste")["fingerprint"]) == ["f1"]
     assert find_record(store, 0, fingerprint="f2").status == "open"
 
 
 def test_queues_are_apart_and_may_be_empty(store):
     store.publish("other", "run-1", queue_of([0]))
     judge(store, 0, "correct", name="other")
-    assert store.verdicts("waste").empty and list(store.verdicts("waste")) == VERDICT_COLUMNS
+    assert store.judgements("waste").empty and list(store.judgements("waste")) == JUDGEMENT_COLUMNS
     store.publish("other", "run-2", pd.DataFrame())
-    assert (len(ids(store)), ids(store, name="other"), len(store.verdicts("other"))) == (60, set(), 1)
+    assert (len(ids(store)), ids(store, name="other"), len(store.judgements("other"))) == (60, set(), 1)
 
 
 def test_identical_rows_are_judged_together(store):
@@ -104,38 +106,38 @@ def test_awkward_values_are_stored(store):
 
 
 def test_inspectors_at_once_lose_nothing_even_while_a_run_publishes(store):
-    verdicts = ["confirmed", "correct", "unsure"] * 8
+    judgements = ["confirmed", "correct", "unsure"] * 8
     with ThreadPoolExecutor(6) as pool:
-        work = [pool.submit(judge, store, at % 2, verdict, f"inspector {at}") for at, verdict in enumerate(verdicts)]
+        work = [pool.submit(judge, store, at % 2, answer, f"inspector {at}") for at, answer in enumerate(judgements)]
         work.insert(0, pool.submit(store.publish, "waste", "run-2", queue_of(range(60))))
     assert all(job.result().added for job in work[1:]) and work[0].result() is None
     with store.session() as session:
-        given = session.scalars(select(Verdict).order_by(Verdict.number)).all()
+        given = session.scalars(select(Judgement).order_by(Judgement.number)).all()
     assert len(given) == 24
-    assert {past.reference: past.verdict for past in given} == {
+    assert {past.reference: past.answer for past in given} == {
         record.reference: record.status for record in (find_record(store, 0), find_record(store, 1))
     }
     assert sum(len(ids(store, status)) for status in ("confirmed", "correct", "unsure")) == 2
     assert len(ids(store)) == 58
 
 
-def test_the_latest_verdict_counts_and_sending_one_again_adds_nothing(store):
+def test_the_latest_judgement_counts_and_sending_one_again_adds_nothing(store):
     judge(store, 0, "confirmed", true_category="metal")
     assert judge(store, 0, "unsure", "ben", true_category="glass").overruled.inspector == "anna"
     assert not judge(store, 0, "confirmed", true_category="metal").added
-    latest = store.verdicts("waste")
-    assert list(latest["verdict"]) == ["unsure"] and latest["true_category"].isna().all()
+    latest = store.judgements("waste")
+    assert list(latest["answer"]) == ["unsure"] and latest["true_category"].isna().all()
 
 
-def test_the_database_refuses_to_change_a_verdict(store):
+def test_the_database_refuses_to_change_a_judgement(store):
     judge(store, 0, "confirmed")
     for statement in ("UPDATE verdicts SET verdict = 'correct'", "DELETE FROM verdicts"):
         with pytest.raises(DBAPIError, match="append-only"), store.session.begin() as session:
             session.execute(text(statement))
 
 
-def test_contradictory_verdicts_are_refused(store):
-    for verdict, more, message in [
+def test_contradictory_judgements_are_refused(store):
+    for answer, more, message in [
         ("guilty", {}, "not a verdict"),
         ("confirmed", {"true_category": "paper"}, "cannot be the true"),
         ("confirmed", {"true_category": "wood"}, "not a known waste_type"),
@@ -143,8 +145,8 @@ def test_contradictory_verdicts_are_refused(store):
         ("unsure", {"note": "x" * 4001}, "Shorten"),
     ]:
         with pytest.raises(InputError, match=message):
-            judge(store, 0, verdict, **more)
-    assert store.verdicts("waste").empty
+            judge(store, 0, answer, **more)
+    assert store.judgements("waste").empty
 
 
 def test_pages_cover_a_selection_once_in_both_directions_despite_tied_scores(store):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from openpyxl import Workbook, load_workbook
 
-from flows.review.workbook import import_verdicts
+from flows.review.workbook import import_judgements
 from tests.support.review import LEVELS, judge, line, queue_of
 
 
@@ -29,8 +29,8 @@ class Sheet:
         return file
 
 
-def verdicts(store):
-    return {int(key, 16): verdict for key, verdict in store.verdicts("waste")[["key", "verdict"]].to_numpy()}
+def judgements(store):
+    return {int(key, 16): answer for key, answer in store.judgements("waste")[["key", "answer"]].to_numpy()}
 
 
 def test_the_workbook_has_text_ids_drop_downs_and_no_formulas(store, anna):
@@ -49,7 +49,7 @@ def test_the_workbook_holds_the_filtered_list(anna):
     assert Sheet(anna, "queue=waste&status=unsure").lines == {}
 
 
-def test_verdicts_come_back_and_every_row_that_did_not_match_is_listed(store, anna):
+def test_judgements_come_back_and_every_row_that_did_not_match_is_listed(store, anna):
     store.publish("other", "run-1", queue_of([9]))
     sheet = Sheet(anna)
     sheet.fill("00000", verdict=" Confirmed", true_category="Glass ", note=42)
@@ -64,25 +64,25 @@ def test_verdicts_come_back_and_every_row_that_did_not_match_is_listed(store, an
     sheet.sheet.cell(62, sheet.columns["verdict"], "correct")
     sheet.fill("00009", verdict="unsure", reference=Sheet(anna, "queue=other").cell("00009", "reference").value)
 
-    outcome = import_verdicts(store, "waste", sheet.saved(), "anna")
+    outcome = import_judgements(store, "waste", sheet.saved(), "anna")
     unmatched = {sheet.lines[f"{number:05d}"] for number in (2, 3, 4, 5, 7, 8, 9)} | {62}
     assert {remark.row.line for remark in outcome.unmatched} == unmatched
-    assert (outcome.saved, outcome.empty, verdicts(store)) == (2, 51, {0: "confirmed", 1: "correct"})
-    assert store.verdicts("waste")["true_category"][0] == "glass"
+    assert (outcome.saved, outcome.empty, judgements(store)) == (2, 51, {0: "confirmed", 1: "correct"})
+    assert store.judgements("waste")["true_category"][0] == "glass"
     status = Sheet(anna, "queue=waste&status=confirmed").cell("00000", "status").value
     assert status.startswith("confirmed, truly glass (anna, ") and status.endswith(") 42")
     page = anna.post("/workbook?queue=waste", files={"file": sheet.saved()}).text
     assert "imported before: 2" in page and "not matched: 8" in page and "Were only some columns sorted?" in page
 
 
-def test_importing_again_does_not_undo_a_later_verdict(store, anna):
+def test_importing_again_does_not_undo_a_later_judgement(store, anna):
     judge(store, 0, "unsure", "ben")
     sheet = Sheet(anna, "queue=waste&status=unsure")
     sheet.fill("00000", verdict="confirmed")
-    assert "ben had judged" in import_verdicts(store, "waste", sheet.saved(), "anna").noteworthy[0].text
+    assert "ben had judged" in import_judgements(store, "waste", sheet.saved(), "anna").noteworthy[0].text
     judge(store, 0, "correct", "ben")
-    assert import_verdicts(store, "waste", sheet.saved(), "anna").saved == 0
-    assert verdicts(store) == {0: "correct"}
+    assert import_judgements(store, "waste", sheet.saved(), "anna").saved == 0
+    assert judgements(store) == {0: "correct"}
 
 
 def test_an_old_workbook_finds_the_records_that_it_showed(store, anna):
@@ -91,16 +91,16 @@ def test_an_old_workbook_finds_the_records_that_it_showed(store, anna):
     store.publish("waste", "run-3", pd.DataFrame([line(1, id=None, row=1), line(0, id=None, row=2, fingerprint="f2")]))
     sheet.fill("Row 1", verdict="confirmed")
     sheet.fill("Row 2", verdict="correct")
-    assert len(import_verdicts(store, "waste", sheet.saved(), "anna").noteworthy) == 1
-    assert verdicts(store) == {0: "confirmed", 1: "correct"}
-    assert set(store.verdicts("waste")["fingerprint"]) == {"f1"}
+    assert len(import_judgements(store, "waste", sheet.saved(), "anna").noteworthy) == 1
+    assert judgements(store) == {0: "confirmed", 1: "correct"}
+    assert set(store.judgements("waste")["fingerprint"]) == {"f1"}
 
 
 def test_ids_that_a_workbook_cannot_hold_still_match(store, anna):
     store.publish("waste", "run-2", queue_of([0], id=" a\x01b\r\nc "))
     sheet = Sheet(anna)
     sheet.fill(*sheet.lines, verdict="unsure")
-    assert import_verdicts(store, "waste", sheet.saved(), "anna").saved == 1
+    assert import_judgements(store, "waste", sheet.saved(), "anna").saved == 1
 
 
 @pytest.mark.parametrize("is_workbook", [False, True])
