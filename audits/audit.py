@@ -13,7 +13,6 @@ from audits.results import SEVERITIES, Finding, Section
 
 if TYPE_CHECKING:
     from audits.scorers import Candidate
-    from expectations.shift.drift_report import DriftReport
     from riskmodels import SelectiveRiskModel
 
 
@@ -28,7 +27,6 @@ class Audit:
     """Every check in report order, and each candidate that was skipped or failed."""
     stopped: bool = False
     """The data broke its contract, so nothing else was checked."""
-    drift: DriftReport | None = None
     selection: SelectiveRiskModel | None = None
     """The audit fit."""
     contest: ModelEvidence | None = None

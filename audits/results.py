@@ -45,6 +45,8 @@ class Listing:
     """Shows single records, so it is left out of the report that MLflow gets."""
     folded: bool = False
     """Detail that the report shows only when opened or printed."""
+    page: str = ""
+    """A file in the run folder that draws the table. The report that MLflow gets does not link to it."""
 
 
 @dataclass(frozen=True)

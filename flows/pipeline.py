@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from audits.checks.contract import Contract
     from audits.checks.crossliers import Leads
     from audits.checks.leakage import Leakage
-    from audits.checks.shift import Shifted
 
 
 def begin(evidence: Evidence) -> Audit:
@@ -37,14 +36,12 @@ def check_data(stages: Stages, audit: Audit) -> Audit:
 
     started = {c.name: _start_check(stages, c, evidence) for c in _needing("data") if c.name != contract.check}
     leakage: Section[Leakage] = started["leakage"].result()
-    shift: Section[Shifted] = started["shift"].result()
     # Where the leakage check crashed, no column is known to be safe.
     leaks = leakage.output.set_aside if leakage.output else tuple(records.features)
     return replace(
         audit,
         evidence=replace(evidence, records=records.without(leaks)),
         sections=(contract, *(check.result() for check in started.values())),
-        drift=shift.output.drift if shift.output else None,
     )
 
 

@@ -15,6 +15,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from audits.audit import Audit
 from audits.catalogue import CHECKS, attempt
+from audits.checks.shift.psi import describe
 from audits.data.history import Champion
 from audits.evidence import Evidence
 from audits.report.findings_json import read_findings
@@ -29,7 +30,7 @@ from flows.tracking.experiment import Experiment
 from flows.tracking.registry import Registry
 from flows.workspace.baseline import Baseline
 from flows.workspace.layout import Workspace
-from flows.workspace.run_folder import FINDINGS, RunFolder, draw_drift_report
+from flows.workspace.run_folder import FINDINGS, RunFolder
 
 INPUTS = "inputs_digest"
 DRIFT_REPORT = replace(CHECKS["shift"], name="drift_report", title="Evidently's report")
@@ -109,22 +110,25 @@ def _inputs_digest(evidence: Evidence) -> str:
 
 def import_everything(evidence: Evidence) -> None:
     compared = evidence.records.roles.time or evidence.history.reference
-    evidently = ("evidently.legacy.metrics", "evidently.legacy.report") if compared else ()
+    evidently = ("evidently.metrics",) if compared else ()
     import_stages(evidence.records.spec, "great_expectations", *evidently)
 
 
 def conduct(stores: Stores, stages: Stages, audit: Audit, run_id: str) -> tuple[Audit, RunFolder]:
     import_everything(audit.evidence)
     audit = check_data(stages, audit)
-    drift_report = None
+    drift_page = ""
     if not audit.stopped:
-        drawing = stages.start(DRIFT_REPORT.title, attempt, DRIFT_REPORT, draw_drift_report, audit.drift)
+        compared = audit.evidence, audit.section("shift"), audit.run_id
+        drawing = stages.start(DRIFT_REPORT.title, attempt, DRIFT_REPORT, describe, *compared)
         audit = audit_models(stages, audit)
-        drift_report = drawing.result().output
+        if described := drawing.result().output:
+            sections = tuple(described.shift if section.check == "shift" else section for section in audit.sections)
+            audit, drift_page = replace(audit, sections=sections), described.page
         if setback := drawing.result().setback:
             audit = replace(audit, sections=(*audit.sections, setback))
 
-    folder = RunFolder.write(stores.workspace, audit, run_id, drift_report)
+    folder = RunFolder.write(stores.workspace, audit, run_id, drift_page)
     progress("Report written")
     with tempfile.TemporaryDirectory() as scratch:
         models = stores.experiment.log_audit(

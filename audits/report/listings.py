@@ -23,6 +23,7 @@ class TextTable:
     note: str
     folded: bool
     holds_rows: bool
+    page: str
 
 
 def tabulate(listing: Listing) -> TextTable:
@@ -41,4 +42,5 @@ def tabulate(listing: Listing) -> TextTable:
         note=f"Shows the first {MOST_ROWS} of {len(listing.frame):,} rows." if len(listing.frame) > MOST_ROWS else "",
         folded=listing.folded,
         holds_rows=listing.holds_rows,
+        page=listing.page,
     )

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,9 +10,9 @@ import pandas as pd
 
 from audits.audit import Audit
 from audits.checks.crossliers.queue import CSV_COLUMNS
+from audits.checks.shift.psi import PAGE
 from audits.report import render
 from audits.report.findings_json import findings_json
-from expectations.shift.drift_report import DriftReport
 from flows.scoring.export import write_csv
 from flows.workspace.layout import Workspace
 from flows.workspace.provenance import write_manifest
@@ -22,15 +21,6 @@ REPORT = "report.html"
 PUBLIC_REPORT = "report-public.html"
 FINDINGS = "findings.json"
 POSTERIOR = "posterior.nc"
-
-
-def draw_drift_report(drift: DriftReport | None) -> bytes | None:
-    """Evidently's page, as bytes since a worker may share no folder with the run."""
-    if drift is None:
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        drift.save(Path(folder, "drift.html"))
-        return Path(folder, "drift.html").read_bytes()
 
 
 def save_check(workspace: Workspace, audit: Audit) -> Path:
@@ -54,9 +44,7 @@ class RunFolder:
     manifest_digest: str
 
     @classmethod
-    def write(
-        cls, workspace: Workspace, audit: Audit, mlflow_run_id: str | None, drift_report: bytes | None = None
-    ) -> Self:
+    def write(cls, workspace: Workspace, audit: Audit, mlflow_run_id: str | None, drift_page: str = "") -> Self:
         records = audit.evidence.records
         draft, path = (
             workspace.staging(records.spec.slug) / audit.run_id,
@@ -71,8 +59,8 @@ class RunFolder:
         write_csv(pd.DataFrame(audit.queue, columns=list(CSV_COLUMNS)), draft / "crossliers.csv")
         if audit.selection:
             audit.selection.save_posterior(draft / POSTERIOR)
-        if drift_report:
-            (draft / "evidently.html").write_bytes(drift_report)
+        if drift_page:
+            (draft / PAGE).write_text(drift_page, encoding="utf-8")
         digest = write_manifest(
             draft,
             run_id=audit.run_id,

@@ -76,4 +76,6 @@ def test_a_retraining_carries_on_from_the_champion_and_the_last_run(project):
     (latest,) = set(run_folders(project)) - set(earlier)
     report = (latest / "report.html").read_text()
     assert "the champion has not seen" in report and "This is the first run" not in report
+    assert "The champion&#39;s risk" in report and 'href="evidently.html"' in report
+    assert latest.name in (latest / "evidently.html").read_text()
     project.riskscope("verify", latest)

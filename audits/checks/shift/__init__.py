@@ -16,7 +16,6 @@ from audits.results import Figure, Finding, Listing, Result, combined
 from expectations.messages import counted, listed
 from expectations.shift.columns import Movement
 from expectations.shift.detection import JOINT_ROWS, Shift, detect_shift
-from expectations.shift.drift_report import DriftReport
 
 FEW_ROWS = 200
 MOST_BARS = 12
@@ -29,8 +28,8 @@ ACTION = (
 
 @dataclass(frozen=True)
 class Shifted(Result):
-    drift: DriftReport | None = None
-    """What Evidently needs for its report."""
+    moved: tuple[str, ...] = ()
+    """The columns that moved, alone or together."""
 
 
 def check(evidence: Evidence) -> Shifted:
@@ -49,7 +48,7 @@ def check(evidence: Evidence) -> Shifted:
         ),
         omitted=others.omitted,
         unsought=others.unsought,
-        drift=DriftReport.of(reference, current, shift, seed) if comparison.columns else None,
+        moved=tuple(shift.columns),
     )
 
 
