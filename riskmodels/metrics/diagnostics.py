@@ -23,10 +23,10 @@ def rate_estimate(happened: np.ndarray, *, groups: Any = None) -> Estimate:
     clusters = cluster_codes(groups)
     error = standard_error((happened - rate) / rows, clusters)
     units = rows if clusters is None else clusters.max() + 1
-    worth = min(rows, rate * (1 - rate) / error**2) if error > 0 else units
-    shrink = 1 + Z_95**2 / worth
-    centre = (rate + Z_95**2 / (2 * worth)) / shrink
-    reach = Z_95 * np.sqrt(rate * (1 - rate) / worth + Z_95**2 / (4 * worth**2)) / shrink
+    effective_n = min(rows, rate * (1 - rate) / error**2) if error > 0 else units
+    shrink = 1 + Z_95**2 / effective_n
+    centre = (rate + Z_95**2 / (2 * effective_n)) / shrink
+    reach = Z_95 * np.sqrt(rate * (1 - rate) / effective_n + Z_95**2 / (4 * effective_n**2)) / shrink
     return Estimate(rate, error, max(0.0, centre - reach), min(1.0, centre + reach))
 
 

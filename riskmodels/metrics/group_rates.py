@@ -21,21 +21,21 @@ def group_rates(
     """For each level of `groups`, the share of its rows where something `happened`. NaN leaves a row out.
 
     Columns: `n`, `rate`, its exact 95% interval `low` to `high`, how many independent rows the group is
-    `worth`, and whether it is `judged`: known, with `min_rows` rows from at least ten entities.
+    `effective_n`, and whether it is `judged`: known, with `min_rows` rows from at least ten entities.
     """
     counted = ~np.isnan(happened)
     happened, codes, levels = happened[counted], groups.cat.codes.to_numpy()[counted], groups.cat.categories
     n = np.bincount(codes, minlength=len(levels))
     rate = np.bincount(codes, happened, len(levels)) / np.where(n > 0, n, np.nan)
-    worth, units = n.astype(float), n
+    effective_n, units = n.astype(float), n
     if entities is not None and counted.any():
         inflation, units = _clustering(happened - rate[codes], codes, np.asarray(entities)[counted], n)
-        worth /= inflation
-    yes, no = worth * rate, worth * (1 - rate)
+        effective_n /= inflation
+    yes, no = effective_n * rate, effective_n * (1 - rate)
     columns = {
         "n": n,
         "rate": rate,
-        "worth": worth,
+        "effective_n": effective_n,
         "low": np.where(yes == 0, 0.0, betaincinv(yes, no + 1, 0.025)),
         "high": np.where(no == 0, 1.0, betaincinv(yes + 1, no, 0.975)),
         "judged": (n >= min_rows) & (units >= MIN_ENTITIES) & (levels != UNKNOWN),
@@ -45,13 +45,13 @@ def group_rates(
 
 def impact_ratios(rates: pd.DataFrame) -> pd.DataFrame:
     """Each group's rate over the highest judged one: `ratio`, and Katz's 95% interval `ratio_low` to `ratio_high`."""
-    rate, worth = rates["rate"].to_numpy(), rates["worth"].to_numpy()
+    rate, effective_n = rates["rate"].to_numpy(), rates["effective_n"].to_numpy()
     judged_rate = np.where(rates["judged"], rate, 0)
     if not judged_rate.any():
         return rates.assign(ratio=np.nan, ratio_low=np.nan, ratio_high=np.nan)
     best = judged_rate.argmax()
     ratio = rate / rate[best]
-    yes, rows = worth * rate + 0.5, worth + 0.5
+    yes, rows = effective_n * rate + 0.5, effective_n + 0.5
     variance = 1 / yes - 1 / rows
     centre = yes / rows / (yes[best] / rows[best])
     centre[best] = np.nan
@@ -68,16 +68,17 @@ def clear_gaps(rates: pd.DataFrame, matters: Callable[[Any, Any], Any], level: f
     any gap at all is at most `level`.
     """
     judged = rates["judged"].to_numpy()
-    names, (rate, worth, low) = (
+    names, (rate, effective_n, low) = (
         rates.index[judged],
-        (rates[name].to_numpy()[judged] for name in ("rate", "worth", "low")),
+        (rates[name].to_numpy()[judged] for name in ("rate", "effective_n", "low")),
     )
     if len(names) < 2:
         return pd.DataFrame(columns=GAP_COLUMNS)
     rivals = np.argsort(-low, kind="stable")[:MOST_RIVALS, None]
     large = (rate < rate[rivals]) & matters(rate, rate[rivals])
-    other = rivals[(large * (rate[rivals] - rate) / np.sqrt(1 / worth + 1 / worth[rivals])).argmax(axis=0), 0]
-    rows = worth.round()
+    error = np.sqrt(1 / effective_n + 1 / effective_n[rivals])
+    other = rivals[(large * (rate[rivals] - rate) / error).argmax(axis=0), 0]
+    rows = effective_n.round()
     yes = (rows * rate).round()
     p_value = hypergeom.cdf(yes, rows + rows[other], yes + yes[other], rows)
     clear = np.flatnonzero(large.any(axis=0) & (p_value * len(names) * (len(names) - 1) <= level))

@@ -28,7 +28,7 @@ def _furthest_off(score: ExistingScore, attribute: str, table: pd.DataFrame) -> 
     """Only a note: where outcome rates differ, a score cannot both treat groups alike and mean the same in each."""
     table = table.query("judged")
     offset = (table["rate"] - table["expected"]).abs()
-    error = np.sqrt(table["expected"] * (1 - table["expected"]) / table["worth"])
+    error = np.sqrt(table["expected"] * (1 - table["expected"]) / table["effective_n"])
     clear = offset[
         (offset >= SMALLEST_OFFSET) & (offset > ndtri(1 - SHARES["calibration_gap"] / 2 / max(len(table), 1)) * error)
     ]

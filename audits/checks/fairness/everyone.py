@@ -35,6 +35,6 @@ def _drawn_rates(
 ) -> pd.DataFrame:
     """Each draw fills in the outcomes of one sample of rows, so its rate is drawn too, from Jeffreys' posterior."""
     mistakes, rows = (flags.groupby(groups.array, observed=False).sum() for flags in (wrong, among))
-    effective_share = (rates["worth"] / rates["n"].clip(lower=1)).to_numpy()[:, None]
+    effective_share = (rates["effective_n"] / rates["n"].clip(lower=1)).to_numpy()[:, None]
     drawn = rng.beta(effective_share * mistakes + 0.5, effective_share * (rows - mistakes) + 0.5)
     return pd.DataFrame(drawn, index=rows.index).where(rows > 0)
