@@ -29,16 +29,9 @@ logger = logging.getLogger(__name__)
 
 def create_app(store: ReviewStore, hosts: Sequence[str] = ()) -> FastAPI:
     """`hosts` are the names, beside loopback's, by which browsers may address the app."""
-    app = FastAPI(
-        openapi_url=None,
-        exception_handlers={
-            NotSignedIn: _ask_to_sign_in,
-            HTTPException: _explain_refusal,
-            InputError: _explain_input,
-            RequestValidationError: _explain_address,
-            OperationalError: _explain_outage,
-        },
-    )
+    app = FastAPI(openapi_url=None, exception_handlers={NotSignedIn: _ask_to_sign_in})
+    for problem in (HTTPException, InputError, RequestValidationError, OperationalError):
+        app.add_exception_handler(problem, _explain)
     app.state.store, app.state.accounts, app.state.attempts = store, Accounts(store.engine), Attempts()
     app.include_router(account_pages.router)
     app.include_router(queue_pages.router)
@@ -55,19 +48,17 @@ async def _ask_to_sign_in(request: Request, _: NotSignedIn) -> Response:
     return go_to("/sign-in?" + urlencode({"then": then} | ({"unsaved": 1} if request.method == "POST" else {})))
 
 
-async def _explain_refusal(request: Request, error: HTTPException) -> Response:
-    return render(request, "problem.html", error.status_code, problem=error.detail)
-
-
-async def _explain_input(request: Request, error: InputError) -> Response:
-    return render(request, "problem.html", 422, problem=str(error))
-
-
-async def _explain_address(request: Request, _: RequestValidationError) -> Response:
-    return render(request, "problem.html", 422, problem="That address or form is incomplete.")
-
-
-async def _explain_outage(request: Request, error: OperationalError) -> Response:
-    logger.error("The review database failed: %s", error.orig)
-    problem = "The database is busy, full or out of reach, so this was not saved. Go back and try again shortly."
-    return render(request, "problem.html", 503, problem=problem)
+async def _explain(request: Request, error: Exception) -> Response:
+    status, problem = 422, str(error)
+    match error:
+        case HTTPException():
+            status, problem = error.status_code, error.detail
+        case RequestValidationError():
+            problem = "That address or form is incomplete."
+        case OperationalError():
+            logger.error("The review database failed: %s", error.orig)
+            status = 503
+            problem = (
+                "The database is busy, full or out of reach, so this was not saved. Go back and try again shortly."
+            )
+    return render(request, "problem.html", status, problem=problem)

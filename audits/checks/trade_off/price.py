@@ -4,14 +4,7 @@ import numpy as np
 import pandas as pd
 
 from audits.checks.fairness.impact import FOUR_FIFTHS
-from audits.checks.fairness.tables import (
-    group_listing,
-    intervals,
-    judged_only,
-    named,
-    ratio_intervals,
-    stacked,
-)
+from audits.checks.fairness.tables import group_listing, intervals, judged_only, named, ratio_intervals, stacked
 from audits.checks.trade_off.capacity import Capacity
 from audits.false_alarms import SHARES
 from audits.formats import between, with_interval
@@ -86,13 +79,8 @@ def choices_listing(capacity: Capacity, models: list[Candidate], chosen: Candida
         }
         for model in sorted(models, key=lambda model: -model.metrics["sensitive_auc"])
     )
-    formats: dict[str, Format] = {
-        "AUC": "auc",
-        "Sensitive AUC": "auc",
-        "KS": "decimal",
-        cases_heading: "count",
-        "Lowest impact ratio": "decimal",
-    }
+    formats: dict[str, Format] = {"AUC": "auc", "Sensitive AUC": "auc", cases_heading: "count"}
+    formats |= {"KS": "decimal", "Lowest impact ratio": "decimal"}
     caption = (
         f"Each model chooses {capacity.rule}. An impact ratio is a group's selection rate over the highest group's. "
         "Brackets hold 95% intervals. The fairest models come last."
@@ -112,24 +100,14 @@ def groups_listing(capacity: Capacity, model: Candidate, *, folded: bool) -> Lis
         "Mean risk": table["risk"],
         "Outcome rate": table["outcome"],
     }
-    formats: dict[str, Format] = {
-        "Selection rate": "percent",
-        "Impact ratio": "decimal",
-        "Mean risk": "percent",
-        "Outcome rate": "percent",
-    }
+    formats: dict[str, Format] = dict.fromkeys(["Selection rate", "Mean risk", "Outcome rate"], "percent")
+    formats["Impact ratio"] = "decimal"
     caption = (
         f"The model chooses {capacity.rule}. Parity also costs calibration: where groups' outcome rates differ, a fair "
         f"model's mean risk is too high for one and too low for another.{left_out}"
     )
-    return group_listing(
-        f"Who is chosen: {label(model).lower()}{' (the most accurate)' * (model is capacity.reference)}",
-        table,
-        columns,
-        formats,
-        caption,
-        folded=folded,
-    )
+    title = f"Who is chosen: {label(model).lower()}{' (the most accurate)' * (model is capacity.reference)}"
+    return group_listing(title, table, columns, formats, caption, folded=folded)
 
 
 def _lowest_ratio(capacity: Capacity, model: Candidate) -> float:
