@@ -49,7 +49,7 @@ def against_plain():
     rates = [least_ess(run.value) / run.cpu for run in (ours, plain)]
     report("Least bulk ESS per CPU second, riskscope", rates[0])
     report("Least bulk ESS per CPU second, plain PyMC with nutpie", rates[1])
-    report("Ratio", rates[0] / rates[1], at_least=50)
+    report("Ratio", rates[0] / rates[1], at_least=150)
 
 
 def growth():
@@ -58,7 +58,7 @@ def growth():
         past = simulate_testing(rows, risk_coef=np.resize([0.6, -0.5, 0.3, 0.1, 0, 0], 30), random_state=0)
         model = SelectiveRiskModel(prevalence=past.prevalence, anchors=ANCHORS, random_state=0)
         seconds.append(timed(model.fit, past.X, past.y).cpu)
-        report(f"CPU seconds for {rows:,} rows by 30 terms ({model.draws_.method})", seconds[-1])
+        report(f"CPU seconds for {rows:,} rows by 30 terms ({model.method_})", seconds[-1])
         report("Reliable", model.reliable_, at_least=1)
     report("Time for ten times the rows", seconds[1] / seconds[0], at_most=12)
     # The large fit takes half the importance draws by default.

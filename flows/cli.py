@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import logging
 import os
 import sys
 import warnings
@@ -47,6 +48,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000, 20, 100)
     warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)  # News for its own users, once a day.
+    logging.getLogger("pytensor.configdefaults").setLevel(logging.ERROR)  # It asks for a C compiler that no audit uses.
     try:
         app()
     except InputError as error:

@@ -75,7 +75,7 @@ def audit_models(stages: Stages, audit: Audit) -> Audit:
 
 def import_stages(spec: Spec, *libraries: str) -> None:
     # xarray imports dask.array, where it is installed, on first use. SciPy crashes on finding half of it.
-    sampler = ("riskmodels.selective.nuts", "riskmodels.selective.study", "dask.array") if spec.columns.decision else ()
+    sampler = ("riskmodels.selective.posterior.nuts", "dask.array") if spec.columns.decision else ()
     import_ahead([*CHECKS.values(), *(recipe.check for recipe in RECIPES.values())], [*sampler, *libraries])
 
 

@@ -17,7 +17,7 @@ def fit(training: Training) -> Fit:
         {
             "prevalence": prevalence or "unknown",
             "anchors": ", ".join(model.anchors_) or "none",
-            "terms": len(model.terms_.table),
-            "curves": len(model.terms_.curves),
+            "terms": len(model.term_names_),
+            "curves": len(model.curved_),
         },
     )

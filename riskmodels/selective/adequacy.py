@@ -3,10 +3,10 @@
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from riskmodels.selective.density import log_density
-from riskmodels.selective.kernel import indices, log_likelihood
-from riskmodels.selective.laplace import Laplace
 from riskmodels.selective.parameters import Parameters
+from riskmodels.selective.posterior.density import log_density
+from riskmodels.selective.posterior.kernel import indices, log_likelihood
+from riskmodels.selective.posterior.laplace import Laplace
 from riskmodels.selective.study import Study
 
 SEPARATING_AUC = 0.995

@@ -10,6 +10,9 @@ from riskmodels.encoding import Column
 from riskmodels.selective.study import Study
 
 STRONG_CORRELATION = 0.7
+"""Two features that share half their variance."""
+MIN_RESPONSE_DEVIATIONS = 4.0
+"""Departures are ratios to the response, and a ratio is far from normal if its divisor is nearer to zero."""
 COLUMNS = ["feature", "level", "sensitive", "rows", "observed", "entities", "step"]
 
 
@@ -32,6 +35,26 @@ class Contrasts:
                 lines.append(weights)
         table, weights = pd.DataFrame(described, columns=COLUMNS), np.reshape(lines, (len(lines), len(study.matrix)))
         return cls(table.assign(partners=_partners(study, table["feature"], weights)), weights)
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Draws of what each contrast does to the risk and the decision, on the marginal scale."""
+
+    on_risk: np.ndarray
+    on_decision: np.ndarray
+    """Both are draws by contrasts."""
+    response: np.ndarray
+    """How far decisions move for one unit of risk, as the anchors show it. Negative where they avoid the outcome."""
+
+    @property
+    def departures(self) -> np.ndarray:
+        return self.on_decision - self.response[:, None] * self.on_risk
+
+    @property
+    def response_known(self) -> bool:
+        """Anchors that hardly predict the outcome, or hardly move decisions, leave it open."""
+        return bool(abs(self.response.mean()) > MIN_RESPONSE_DEVIATIONS * self.response.std())
 
 
 class _Contrast(NamedTuple):

@@ -17,7 +17,6 @@ from sklearn.utils.validation import check_is_fitted
 from riskmodels.base import TableClassifier, check_aligned
 from riskmodels.encoding import Encoder, as_frame
 from riskmodels.selective import inputs
-from riskmodels.selective.effects import Effects
 from riskmodels.selective.parameters import Parameters
 from riskmodels.selective.prevalence import Prevalence, possible_range, range_from_random
 from riskmodels.selective.terms import Terms
@@ -25,7 +24,8 @@ from riskmodels.selective.terms import Terms
 if TYPE_CHECKING:
     import pymc
 
-    from riskmodels.selective.inference import Draws
+    from riskmodels.selective.contrasts import Effects
+    from riskmodels.selective.posterior.inference import Draws
 
 CHOICES = {
     "unobservables": ("normal", "uniform"),
@@ -57,10 +57,10 @@ class SelectiveRiskModel(TableClassifier):
         Whether numeric features get a curve where the data call for one.
     method : {"auto", "nuts", "laplace", "quick"}
         "auto" is NUTS, and from 40,000 rows or 1.2 million rows times terms Laplace with importance sampling. Both
-        check themselves and try harder if they fall short. "quick" is Laplace unchecked: enough to predict, never for
-        verdicts.
+        draw round after round until they pass ArviZ's diagnostics. "quick" is Laplace unchecked: enough to predict,
+        never for verdicts.
     draws : int
-        Over all chains. Importance sampling takes half as many, and a quarter from 250,000 rows.
+        A round, over all chains. Importance sampling takes half as many, and a quarter from 250,000 rows.
     n_jobs : int
         Chains that run at once.
     random_state : int, RandomState or None
@@ -70,8 +70,10 @@ class SelectiveRiskModel(TableClassifier):
     posterior_ : ArviZ data
         `risk_coef` (β) and `policy_coef` (δ) by `term`, for standardised numbers and levels, and `sample_stats`.
     model_ : pymc.Model
-        The same posterior, written out in PyMC. It holds the rows.
+        The model that NUTS samples. It holds the rows.
+    method_ : {"nuts", "laplace", "quick"}
     diagnostics_ : dict of float
+        The method that gave the draws, and how well it did.
     doubts_ : list of str
         Why the fit cannot carry verdicts. `reliable_` is true if there are none.
     misfits_, sampler_doubts_ : list of str
@@ -79,8 +81,18 @@ class SelectiveRiskModel(TableClassifier):
     converged_ : bool
         Whether the optimiser found the mode.
     prevalence_ : (float, float) or None
-    anchors_ : tuple of str
+    anchors_, decision_only_ : tuple of str
         The constraints in force.
+    decided_ : ndarray of bool
+        The rows on which someone decided. None is, if all were tested or only at random.
+    outcome_counts_ : (int, int)
+        How many known outcomes are of each class.
+    clustered_ : bool
+        Whether any entity has several rows.
+    duplicates_ : dict
+        Each number that is left out for repeating or totalling others, with those.
+    term_names_, curved_ : list of str
+        The model's terms, and the features that got a curve.
 
     References
     ----------
@@ -172,6 +184,10 @@ class SelectiveRiskModel(TableClassifier):
             alpha=self.alpha,
         )
         self.contrasts_ = Contrasts.fit(self.study_, codes, sensitive)
+        self.decided_, self.outcome_counts_ = rows[1] != 0, (int((rows[0] < 0).sum()), int((rows[0] > 0).sum()))
+        self.clustered_, self.duplicates_ = self.study_.entities is not None, self.study_.duplicates
+        self.term_names_ = list(self.terms_.table.index)
+        self.curved_ = list(self.terms_.table.query("kind == 'curve'")["feature"].unique())
         self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         return self._infer(prevalence, anchors, self.method, start=None)
 
@@ -180,7 +196,7 @@ class SelectiveRiskModel(TableClassifier):
     ) -> np.ndarray:
         """The terms read every column, but `encoder_` keeps only those that scoring needs. Returns the codes of all."""
         added = sensitive.drop(columns=self.encoder_.names, errors="ignore")
-        self._sensitive, self._decision_only = list(added.columns), list(decision_only)
+        self._sensitive, self.decision_only_ = list(added.columns), decision_only
         everything = Encoder(self.encoder_.columns + Encoder.fit(added).columns)
         self.encoder_ = Encoder([column for column in self.encoder_.columns if column.name not in decision_only])
         codes = everything.codes(pd.concat([frame.reset_index(drop=True), added], axis=1))
@@ -194,7 +210,7 @@ class SelectiveRiskModel(TableClassifier):
 
     def departure_shifts(self, prevalence: Prevalence) -> np.ndarray:
         """How far the departure of each of `contrasts_` moves under another prevalence."""
-        from riskmodels.selective.laplace import mode_near
+        from riskmodels.selective.posterior.laplace import mode_near
 
         problem = self.study_.problem(self._possible(prevalence), self.anchors_)
         moved = mode_near(problem, self.study_.gram, self._mode())
@@ -208,7 +224,7 @@ class SelectiveRiskModel(TableClassifier):
 
     def _mode(self) -> np.ndarray:
         """With the anchors' effects on the decision written out, so that a fit that frees them can start here."""
-        from riskmodels.selective.inference import marginal_effects
+        from riskmodels.selective.posterior.inference import marginal_effects
 
         mode = self.draws_.laplace.mode
         on_risk, on_decision, _ = marginal_effects(mode[None], self.draws_.laplace)
@@ -216,8 +232,8 @@ class SelectiveRiskModel(TableClassifier):
 
     def _infer(self, prevalence: Any, anchors: tuple[str, ...], method: str, start: np.ndarray | None) -> Self:
         from riskmodels.selective.adequacy import misfits
-        from riskmodels.selective.inference import infer
-        from riskmodels.selective.laplace import find_mode
+        from riskmodels.selective.posterior.inference import infer
+        from riskmodels.selective.posterior.laplace import find_mode
 
         for name in BUILT_ON_DEMAND:
             self.__dict__.pop(name, None)
@@ -232,7 +248,7 @@ class SelectiveRiskModel(TableClassifier):
             laplace, method, self.draws, study.entities, rng, cores=cores, retry=not self.misfits_
         )
         self.parameters_ = Parameters(self.draws_.centre, study.probit, study.uniform)
-        self.converged_, self.sampler_doubts_ = laplace.converged, self.draws_.doubts
+        self.method_, self.converged_, self.sampler_doubts_ = self.draws_.method, laplace.converged, self.draws_.doubts
         unchecked = ['The method "quick" does not check its approximation.'] if method == "quick" else []
         self.doubts_ = self.misfits_ + self.sampler_doubts_ + unchecked
         self.reliable_ = not self.doubts_
@@ -265,7 +281,8 @@ class SelectiveRiskModel(TableClassifier):
         return self._effects(self.draws_.points)
 
     def _effects(self, points: np.ndarray) -> Effects:
-        from riskmodels.selective.inference import marginal_effects
+        from riskmodels.selective.contrasts import Effects
+        from riskmodels.selective.posterior.inference import marginal_effects
 
         on_risk, on_decision, response = marginal_effects(points, self.draws_.laplace)
         return Effects(on_risk @ self.contrasts_.weights.T, on_decision @ self.contrasts_.weights.T, response)
@@ -293,11 +310,11 @@ class SelectiveRiskModel(TableClassifier):
     def _blocks(self, X: Any, with_decision: bool, sensitive_features: Any = None) -> Iterator[tuple[slice, Any]]:
         """The terms of a table to be scored. Those of columns that are not read stay at their average."""
         columns = {column.name: column for column in self.terms_.design.encoder.columns}
-        if self._decision_only and not isinstance(X, pd.DataFrame):
+        if self.decision_only_ and not isinstance(X, pd.DataFrame):
             X = as_frame(X)
         read = dict(zip(self.encoder_.names, self._codes(X).T, strict=True))
-        if with_decision and self._decision_only:
-            decided_by = Encoder([columns[name] for name in self._decision_only])
+        if with_decision and self.decision_only_:
+            decided_by = Encoder([columns[name] for name in self.decision_only_])
             read |= zip(decided_by.names, decided_by.codes(X).T, strict=True)
         if sensitive_features is not None and self._sensitive:
             read |= inputs.group_codes([columns[name] for name in self._sensitive], X, sensitive_features)
@@ -309,19 +326,19 @@ class SelectiveRiskModel(TableClassifier):
 
     @cached_property
     def posterior_(self) -> Any:
-        from riskmodels.selective.export import to_arviz
+        from riskmodels.selective.posterior.export import to_arviz
 
         return to_arviz(self.draws_, self.terms_)
 
     @cached_property
     def model_(self) -> pymc.Model:
-        from riskmodels.selective.pymc_model import build
+        from riskmodels.selective.posterior.pymc_model import build
 
-        return build(self.draws_.laplace, self.terms_)
+        return build(self.draws_.laplace.problem, self.term_names_)
 
     def save_posterior(self, path: str | Path) -> None:
         """Write the posterior, which holds no rows, as NetCDF."""
-        from riskmodels.selective.export import save
+        from riskmodels.selective.posterior.export import save
 
         save(self.draws_, self.terms_, path)
 
@@ -334,11 +351,11 @@ class SelectiveRiskModel(TableClassifier):
             "parameters": self.parameters_.values.tolist(),
             "probit": self.parameters_.probit,
             "uniform": self.parameters_.uniform,
-            "decision_only": self._decision_only,
+            "decision_only": list(self.decision_only_),
             "sensitive": self._sensitive,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.terms_ = Terms.from_data(state["terms"])
         self.parameters_ = Parameters(np.array(state["parameters"]), state["probit"], state["uniform"])
-        self._decision_only, self._sensitive = state["decision_only"], state["sensitive"]
+        self.decision_only_, self._sensitive = tuple(state["decision_only"]), state["sensitive"]

@@ -26,7 +26,7 @@ def extrapolated_share(model: SelectiveRiskModel) -> float:
 
 def shares_without(model: SelectiveRiskModel, inside: np.ndarray, departures: list[float]) -> list[float]:
     """The share of a group that was tested, then the share that would have been without each of these departures."""
-    from riskmodels.selective.density import unobservable
+    from riskmodels.selective.posterior.density import unobservable
 
     rows = np.flatnonzero(inside & (model.study_.rows[1] != 0))
     laplace, parameters = model.draws_.laplace, model.parameters_

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from riskmodels.selective.density import ANCHORED, FIXED_ALPHA, OPEN, Problem, Settings
+from riskmodels.selective.posterior.density import ANCHORED, FIXED_ALPHA, OPEN, Problem, Settings
 from riskmodels.selective.terms import Terms
 
 NUMBER_PRIOR = 3.0
@@ -71,7 +71,7 @@ class Study:
     def problem(self, prevalence: tuple[float, float] | None, anchors: Any) -> Problem:
         table = self.terms.table
         anchored = self.anchored(anchors)
-        chart = FIXED_ALPHA if self.alpha is not None else ANCHORED if anchored.any() else OPEN
+        parametrisation = FIXED_ALPHA if self.alpha is not None else ANCHORED if anchored.any() else OPEN
         # Many standardised numbers cannot all have large effects.
         number = NUMBER_PRIOR * min(1.0, np.sqrt(10 / max(1, (table["kind"] == "number").sum())))
         scale = table["kind"].map(PRIOR_BY_KIND).fillna(number).to_numpy(dtype=float) * ~self.idle
@@ -80,7 +80,9 @@ class Study:
         low, high = prevalence if prevalence and self.selective else (np.nan, np.nan)
         if not np.isnan(low):
             on_risk[0] = 1.0 if high > low else 0.0
-        rest = np.concatenate([on_decision, UNOBSERVABLE_PRIOR[chart]]) * self.selective
+        rest = np.concatenate([on_decision, UNOBSERVABLE_PRIOR[parametrisation]]) * self.selective
         guess = np.nan_to_num(logit((low + high) / 2))
-        settings = Settings(*map(float, (self.probit, self.uniform, chart, self.alpha or 0, low, high, guess)))
+        settings = Settings(
+            *map(float, (self.probit, self.uniform, parametrisation, self.alpha or 0, low, high, guess))
+        )
         return Problem(self.matrix, self.rows, anchored.astype(float), np.concatenate([on_risk, rest]), settings)

@@ -22,7 +22,7 @@ def check(evidence: DecisionEvidence) -> Result:
     review = departures.review(model)
     withheld = tuple(words.withheld_finding(obstacle, review) for obstacle in review.obstacles)
     unsought = FLAGS if review.obstacles else ()
-    if not model.study_.selective:
+    if not model.decided_.any():
         return Result(withheld[0].summary, withheld, unsought=unsought)
     yardstick = "the typical feature" if review.exploratory else listed(model.anchors_)
     voice = Voice(str(records.roles.outcome), review.response < 0, yardstick)
@@ -86,19 +86,17 @@ def _assumptions(model: SelectiveRiskModel, voice: Voice) -> tuple[str, ...]:
         share = " to ".join(dict.fromkeys(f"{bound:.1%}" for bound in model.prevalence_))
         source = "as the spec says" if model.prevalence else "as the rows chosen at random show"
         stated.append(f"Among all rows, {share} have {voice.outcome}, {source}.")
-    if model.study_.decision_only:
-        stated.append(f"{listed(model.study_.decision_only)} moved decisions but not the risk.")
-    stated += [
-        f"{copy} follows from {listed(kept)}, so it is left out." for copy, kept in model.study_.duplicates.items()
-    ]
-    if model.study_.entities is not None:
+    if model.decision_only_:
+        stated.append(f"{listed(model.decision_only_)} moved decisions but not the risk.")
+    stated += [f"{copy} follows from {listed(kept)}, so it is left out." for copy, kept in model.duplicates_.items()]
+    if model.clustered_:
         stated.append("Intervals allow for rows of one entity being alike.")
     return (*stated, _computation(model))
 
 
 def _computation(model: SelectiveRiskModel) -> str:
     numbers = model.diagnostics_
-    if model.draws_.method == "nuts":
+    if model.method_ == "nuts":
         method = f"NUTS, with R-hat {numbers['r_hat']:.3f} and {counted(int(numbers['divergences']), 'divergence')}"
     else:
         method = f"Laplace's method and importance sampling, with k-hat {numbers['k_hat']:.2f}"

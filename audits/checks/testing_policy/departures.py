@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from audits.false_alarms import SHARES
 from expectations.messages import counted, listed
 from riskmodels.metrics.parity import MIN_ENTITIES, MIN_ROWS
-from riskmodels.selective.effects import Effects
+from riskmodels.selective.contrasts import Effects
 
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
@@ -68,9 +68,8 @@ def policy_departures(model: SelectiveRiskModel) -> pd.DataFrame:
 def review(model: SelectiveRiskModel) -> Review:
     contrasts, effects = model.contrasts_.table, model.effects()
     anchored = contrasts["feature"].isin(model.anchors_).to_numpy()
-    identified = (
-        model.study_.selective and bool(model.anchors_) and effects.response_known and _cases(model) >= MIN_CASES
-    )
+    decided, cases = bool(model.decided_.any()), min(model.outcome_counts_)
+    identified = decided and bool(model.anchors_) and effects.response_known and cases >= MIN_CASES
     reasons = _row_reasons(model)
     if not identified:
         effects = _against_typical(effects, ~contrasts["sensitive"].to_numpy(dtype=bool) & (reasons == ""))
@@ -85,8 +84,8 @@ def review(model: SelectiveRiskModel) -> Review:
     first = ["feature", "level", "estimate", "low", "high", "verdict"]
     table = table[first + [name for name in table.columns if name not in first]]
     low, middle, high = np.quantile(effects.response, [0.025, 0.5, 0.975])
-    response = float(middle) if model.study_.selective and low * high > 0 else np.nan
-    informative = model.reliable_ and model.study_.selective and bool(effects.response.any())
+    response = float(middle) if decided and low * high > 0 else np.nan
+    informative = model.reliable_ and decided and bool(effects.response.any())
     return Review(table, anchors, obstacles, response, not identified, informative)
 
 
@@ -169,7 +168,7 @@ def _check_anchors(model: SelectiveRiskModel, names: tuple[str, ...]) -> pd.Data
 def _row_reasons(model: SelectiveRiskModel) -> np.ndarray:
     """Why a single contrast cannot be judged; empty where it can."""
     table = model.contrasts_.table
-    repeats = table["feature"].map(lambda name: listed(model.study_.duplicates.get(name, ()))).astype(str)
+    repeats = table["feature"].map(lambda name: listed(model.duplicates_.get(name, ()))).astype(str)
     rules = [
         (repeats != "", "It follows from " + repeats + ", so it has no verdict of its own."),
         (table["rows"] == 0, "It is constant."),
@@ -180,19 +179,14 @@ def _row_reasons(model: SelectiveRiskModel) -> np.ndarray:
     return np.select([rule.to_numpy(dtype=bool) for rule, _ in rules], [reason for _, reason in rules], "")
 
 
-def _cases(model: SelectiveRiskModel) -> int:
-    outcome = model.study_.rows[0]
-    return int(min((outcome > 0).sum(), (outcome < 0).sum()))
-
-
 def _obstacles(model: SelectiveRiskModel, identified: bool, anchors: pd.DataFrame) -> list[Obstacle]:
-    if not model.study_.selective:
+    if not model.decided_.any():
         return [Obstacle("no_decisions", "Everyone was tested, or only at random, so there is no policy to judge.")]
     found = [Obstacle("misfit", misfit) for misfit in model.misfits_]
     if not model.anchors_:
         found.append(Obstacle("no_anchors", "Without anchors, nothing says how strongly decisions should follow risk."))
-    elif _cases(model) < MIN_CASES:
-        reason = f"The rarer outcome was seen only {counted(_cases(model), 'time')}, and verdicts need {MIN_CASES}."
+    elif (cases := min(model.outcome_counts_)) < MIN_CASES:
+        reason = f"The rarer outcome was seen only {counted(cases, 'time')}, and verdicts need {MIN_CASES}."
         found.append(Obstacle("few_cases", reason))
     elif not identified:
         reason = f"The anchors ({listed(model.anchors_)}) say too little about the outcome or about decisions."

@@ -100,7 +100,7 @@ def risk_curves(records: Records, model: SelectiveRiskModel, review: Review, voi
 
 
 def rates_by_group(records: Records, model: SelectiveRiskModel, voice: Voice) -> list[Figure]:
-    rows = records.sample(GROUP_ROWS, among=model.study_.rows[1] != 0)
+    rows = records.sample(GROUP_ROWS, among=model.decided_)
     sensitive, tested = records.sensitive.iloc[rows], records.tested[rows]
     risk = model.predict_proba(records.frame.iloc[rows], sensitive_features=sensitive)[:, 1]
     columns = dict(sensitive.items()) or {"All rows": pd.Series("Everyone", index=sensitive.index)}

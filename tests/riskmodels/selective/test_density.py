@@ -6,11 +6,12 @@ import sys
 
 import numpy as np
 import pytest
-from scipy import optimize, signal, stats
-from scipy.special import expit, ndtr, softmax
+import xarray
+from scipy import optimize, stats
+from scipy.special import expit, ndtr
 
 from riskmodels import SelectiveRiskModel
-from riskmodels.selective.density import (
+from riskmodels.selective.posterior.density import (
     ANCHORED,
     FIXED_ALPHA,
     OPEN,
@@ -20,21 +21,20 @@ from riskmodels.selective.density import (
     log_density,
     unobservable,
 )
-from riskmodels.selective.importance import pareto_smoothed
-from riskmodels.selective.kernel import indices, log_likelihood
-from riskmodels.selective.laplace import find_mode
-from riskmodels.selective.mixing import bulk_ess, r_hat
+from riskmodels.selective.posterior.diagnostics import Sample, of_chains, pareto_smoothed
+from riskmodels.selective.posterior.kernel import indices, log_likelihood
+from riskmodels.selective.posterior.laplace import find_mode
 from riskmodels.selective.quadrature import quadrature
 from riskmodels.simulate import simulate_testing
 from tests.support.published import sample_selection
 
 
-def random_problem(probit, uniform, chart, prevalence, rows=600, terms=4):
+def random_problem(probit, uniform, parametrisation, prevalence, rows=600, terms=4):
     rng = np.random.default_rng(0)
     matrix = np.vstack([np.ones(rows), rng.normal(size=(terms - 1, rows))]).astype(np.float32)
     targets = np.vstack([rng.choice([-1.0, 0, 1], (2, rows)), rng.choice([1, 1, 0.5, 0], rows)])
-    anchored = (np.arange(terms) == 1) * float(chart == ANCHORED)
-    settings = Settings(*map(float, (probit, uniform, chart, -1.3, *prevalence, 0)))
+    anchored = (np.arange(terms) == 1) * float(parametrisation == ANCHORED)
+    settings = Settings(*map(float, (probit, uniform, parametrisation, -1.3, *prevalence, 0)))
     return Problem(matrix, targets, anchored, np.full(2 * terms + 2, 2.0), settings), rng.normal(0, 0.6, 2 * terms + 2)
 
 
@@ -61,10 +61,10 @@ def obvious_log_density(point, problem):
 
 
 @pytest.mark.parametrize("prevalence", [(np.nan, np.nan), (0.3, 0.3), (0.01, 0.2)])
-@pytest.mark.parametrize("chart", [ANCHORED, OPEN, FIXED_ALPHA])
+@pytest.mark.parametrize("parametrisation", [ANCHORED, OPEN, FIXED_ALPHA])
 @pytest.mark.parametrize(("probit", "uniform"), [(0, 0), (0, 1), (1, 0)])
-def test_value_and_gradient_equal_the_obvious_version(probit, uniform, chart, prevalence):
-    problem, point = random_problem(probit, uniform, chart, prevalence)
+def test_value_and_gradient_equal_the_obvious_version(probit, uniform, parametrisation, prevalence):
+    problem, point = random_problem(probit, uniform, parametrisation, prevalence)
     value, gradient, _ = log_density(point, problem)
     steps = 1e-5 * np.eye(len(point))
     slopes = [(obvious_log_density(point + h, problem) - obvious_log_density(point - h, problem)) / 2e-5 for h in steps]
@@ -123,20 +123,20 @@ def test_probit_agrees_with_r_sample_selection():
 @pytest.mark.parametrize(("spread", "least", "most"), [(1.05, -0.2, 0.4), (4, 0.7, 1.3)])
 def test_k_hat_tells_a_good_proposal_from_a_bad_one(spread, least, most):
     proposal = np.random.default_rng(0).standard_normal(20_000)
-    weights, k_hat = pareto_smoothed(softmax(proposal**2 * (1 - spread**-2) / 2))
-    assert least < k_hat < most
-    assert weights.sum() == pytest.approx(1)
+    log_ratios = proposal**2 * (1 - spread**-2) / 2
+    log_ratios[:3] = np.nan, -np.inf, -1e9
+    weights, found = pareto_smoothed(log_ratios)
+    assert least < found["k_hat"] < most and found["k_hat_limit"] == 0.7
+    assert weights.sum() == pytest.approx(1) and weights[:3].sum() < 1e-100
+    assert weights @ proposal**2 > 1.05
+    assert pareto_smoothed(log_ratios[:100])[1]["k_hat_limit"] == 0.5
 
 
-def test_r_hat_and_ess_agree_with_arviz():
-    import arviz
-    import xarray
-
-    noise = np.random.default_rng(0).normal(size=(4, 500, 3))
-    draws = signal.lfilter([1], [1, -0.6], noise, axis=1) + np.outer(np.arange(4), [0, 0, 0.5])[:, None]
-    data = xarray.Dataset({"x": (("chain", "draw", "coordinate"), draws)})
-    assert r_hat(draws) == pytest.approx(arviz.rhat(data)["x"].values, abs=1e-6)
-    assert bulk_ess(draws) == pytest.approx(arviz.ess(data)["x"].values, rel=0.05)
+def test_one_stray_chain_in_one_coordinate_is_doubted():
+    draws = np.random.default_rng(0).normal(size=(4, 500, 3))
+    assert Sample("nuts", draws, {}, of_chains(draws)).doubts == []
+    draws[0, :, 2] += 0.4
+    assert "chains disagree (R-hat 1.01" in Sample("nuts", draws, {}, of_chains(draws)).doubts[0]
 
 
 @pytest.fixture
@@ -157,9 +157,22 @@ def small_fit(prevalence):
 def test_the_pymc_model_is_the_same_posterior(interpreted):
     fitted = small_fit(prevalence=(0.25, 0.3))
     problem, model = fitted.draws_.laplace.problem, fitted.model_
-    logp, free = model.compile_logp(), problem.prior > 0
-    gaps = [logp({"marginal": point[free]}) - log_density(point, problem)[0] for point in fitted.draws_.points[:5]]
+    logp, dlogp, free = model.compile_logp(), model.compile_dlogp(), problem.prior > 0
+    points, scale = fitted.draws_.points[:5], np.where(free, problem.prior, 1)
+    gaps = [logp({"marginal": at[free]}) - obvious_log_density(at, problem._replace(prior=scale)) for at in points]
     assert np.ptp(gaps) < 0.01
+    assert dlogp({"marginal": points[0, free]}) == pytest.approx(log_density(points[0], problem)[1][free])
+
+
+def test_an_extension_that_reads_the_parameters_has_the_right_gradient(interpreted):
+    import pymc as pm
+
+    fitted = small_fit(prevalence=0.28)
+    with fitted.model_ as model:
+        pm.Normal("expert", model["risk_coef"][1] + model["risk_intercept"], 0.1, observed=-1)
+    logp, at = model.compile_logp(), fitted.draws_.points[0, fitted.draws_.laplace.problem.prior > 0]
+    slopes = [(logp({"marginal": at + h}) - logp({"marginal": at - h})) / 2e-4 for h in 1e-4 * np.eye(len(at))]
+    assert model.compile_dlogp()({"marginal": at}) == pytest.approx(slopes, rel=0.01, abs=0.05)
 
 
 def test_pymc_samples_the_model_and_its_prior(interpreted):
@@ -172,7 +185,20 @@ def test_pymc_samples_the_model_and_its_prior(interpreted):
     assert np.isfinite(trace["posterior"]["policy_coef"].values).all()
 
 
-def test_a_second_process_compiles_nothing():
+def test_predictions_from_the_posterior_look_like_the_table(interpreted):
+    import pymc as pm
+
+    fitted = small_fit(prevalence=0.28)
+    points = fitted.draws_.points[:100, fitted.draws_.laplace.problem.prior > 0]
+    coords = {"chain": [0], "draw": range(100), "coordinate": list(fitted.model_.coords["coordinate"])}
+    trace = xarray.Dataset({"marginal": (list(coords), points[None])}, coords)
+    drawn = pm.sample_posterior_predictive(trace, fitted.model_, random_seed=0, progressbar=False)
+    for name in ("tested", "outcome"):
+        chance, seen = drawn["posterior_predictive"][name].values[0].mean(axis=0), drawn["observed_data"][name].values
+        assert chance.mean() == pytest.approx(seen.mean(), abs=0.06) and np.corrcoef(chance, seen)[0, 1] > 0.3
+
+
+def test_a_second_process_samples_through_pymc_and_compiles_nothing(tmp_path):
     past = simulate_testing(300, random_state=0)
     SelectiveRiskModel(anchors=["x0"], draws=400, random_state=0).fit(past.X, past.y, groups=np.arange(300) // 2)
     script = """
@@ -186,8 +212,9 @@ with event.install_recorder("numba:run_pass") as passes:
     SelectiveRiskModel(prevalence=0.28, anchors=["x0"], draws=400).fit(past.X, past.y, groups=np.arange(300) // 2)
 print(len(passes.buffer), "pymc" in sys.modules)
 """
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert result.stdout.split() == ["0", "False"]
+    environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
+    result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
+    assert result.stdout.split() == ["0", "True"] and not list(tmp_path.rglob("*.so"))
 
 
 def test_draws_do_not_depend_on_what_a_process_compiled_or_ran_before(tmp_path):
@@ -197,7 +224,7 @@ def test_draws_do_not_depend_on_what_a_process_compiled_or_ran_before(tmp_path):
 import numba, numpy as np
 numba.njit(fastmath=True)(lambda x: max(x, 1.0) ** 2)(1.5)
 from riskmodels import SelectiveRiskModel
-from riskmodels.selective import kernel
+from riskmodels.selective.posterior import kernel
 from riskmodels.simulate import simulate_testing
 kernel.log_likelihood(np.zeros(9), np.zeros(9), np.ones((3, 9)), 1.0, 1.0, False, False)
 past = simulate_testing(300, random_state=0)

@@ -2,6 +2,7 @@ import json
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -46,7 +47,8 @@ def test_nuts_recovers_the_truth(model):
     for name, truth in {"risk_coef": [1, -0.8, 0.8, 0.5, 0], "policy_coef": POLICY, "alpha": 1}.items():
         low, high = np.quantile(posterior[name].values, [0.001, 0.999], axis=(0, 1))
         assert np.all((low <= truth) & (truth <= high) & (high - low < 1))
-    assert model.reliable_ and model.diagnostics_["r_hat"] < 1.02 and model.diagnostics_["ess"] > 800
+    assert model.reliable_ and model.diagnostics_["r_hat"] <= 1.01
+    assert min(model.diagnostics_["ess"], model.diagnostics_["ess_tail"]) > 800
     assert not model.posterior_["sample_stats"]["diverging"].values.any()
 
 
@@ -98,7 +100,9 @@ print(risk[0, 1], len({{"pymc", "arviz", "numba"}} & set(sys.modules)))
 
 def test_results_depend_neither_on_threads_nor_on_row_order(past):
     X, y = past.X[:800], past.y[:800]
-    one, two = (SelectiveRiskModel(anchors=ANCHORS, draws=400, n_jobs=n, random_state=0).fit(X, y) for n in (1, 2))
+    models = [SelectiveRiskModel(anchors=ANCHORS, draws=400, n_jobs=n, random_state=0) for n in (1, 2)]
+    with ThreadPoolExecutor(2) as pool:
+        one, two = pool.map(lambda model: model.fit(X, y), models)
     assert np.array_equal(one.draws_.points, two.draws_.points)
     forwards, backwards = quick(anchors=ANCHORS).fit(X, y), quick(anchors=ANCHORS).fit(X[::-1], y[::-1])
     assert forwards.predict_proba(X) == pytest.approx(backwards.predict_proba(X), abs=1e-3)
@@ -128,7 +132,7 @@ def test_random_rows_give_the_prevalence_and_pending_rows_stay_tested(past):
 
 def test_only_a_bent_feature_gets_a_curve_and_a_wild_value_does_no_harm(past):
     bent = simulate_testing(5000, bend=0.4, random_state=0)
-    assert [curve.column for curve in quick().fit(bent.X, bent.y).terms_.curves] == [2]
+    assert quick().fit(bent.X, bent.y).curved_ == ["x2"]
     wild = past.X.copy()
     wild.loc[0, "x2"] = 1e12
     clean, fenced = (quick(prevalence=past.prevalence, anchors=ANCHORS).fit(X, past.y) for X in (past.X, wild))
@@ -138,6 +142,13 @@ def test_only_a_bent_feature_gets_a_curve_and_a_wild_value_does_no_harm(past):
 def test_a_quick_fit_that_finds_the_mode_has_no_sampler_doubts_but_carries_no_verdicts(past):
     model = quick(anchors=ANCHORS).fit(past.X, past.y)
     assert model.converged_ and model.sampler_doubts_ == [] and not model.reliable_
+
+
+def test_chains_are_lengthened_until_the_published_limits_hold(past):
+    model = SelectiveRiskModel(prevalence=past.prevalence, anchors=ANCHORS, draws=400, random_state=0)
+    found = model.fit(past.X[:2000], past.y[:2000]).diagnostics_
+    assert model.reliable_ and found["draws"] > 400
+    assert found["r_hat"] <= 1.01 and min(found["ess"], found["ess_tail"]) >= 400
 
 
 def test_too_few_draws_are_retried_and_then_doubted(past):
@@ -176,7 +187,7 @@ def test_sensitive_groups_are_never_mixed_up(past):
 
 
 def test_anchors_without_a_prevalence_find_the_right_sign():
-    """Few cases among the tested can pass for a policy that avoids them, which is a false summit."""
+    """Few cases among the tested can pass for a policy that avoids them, which is a false mode."""
     past = simulate_testing(
         5000, risk_coef=(0.8, 0.6, 0.6, -0.5, 0.3, 0), risk_intercept=-2.5, decision_intercept=-0.6, random_state=0
     )
@@ -198,7 +209,7 @@ def test_importance_sampling_serves_a_wide_table():
     """Over hundreds of coordinates the mass lies well away from the mode."""
     past = simulate_testing(8000, risk_coef=np.r_[1, -0.8, 0.8, np.zeros(150)], risk_intercept=-3, random_state=0)
     model = SelectiveRiskModel(prevalence=past.prevalence, anchors=ANCHORS, random_state=0).fit(past.X, past.y)
-    assert model.draws_.method == "laplace" and model.diagnostics_["ess"] > 500
+    assert model.method_ == "laplace" and model.diagnostics_["ess"] > 500
     low, high = np.quantile(model.effects().departures[:, 2:], [0.025, 0.975], axis=0)
     assert 0.9 < np.mean((low < 0) & (high > 0)) < 0.99
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskmodels.selective.kernel import compiled, gather, indices, log_likelihood, solve_intercept, total
+from riskmodels.selective.posterior.kernel import compiled, gather, indices, log_likelihood, solve_intercept, total
 
 LOGIT_ATTENUATION = 0.346
 MOST_UNOBSERVED = 0.95
@@ -25,7 +25,7 @@ class Settings(NamedTuple):
 
     probit: float
     uniform: float
-    chart: float
+    parametrisation: float
     """What the two last coordinates mean: see `unobservable`."""
     alpha: float
     low: float
@@ -56,11 +56,11 @@ def unobservable(first: Any, second: Any, settings: Settings) -> tuple[Any, Any,
     whichever is known better, which keeps the posterior from curving.
     """
     size = 1 / (1 + np.exp(-second))
-    if settings.chart == ANCHORED:
+    if settings.parametrisation == ANCHORED:
         response = first
         both = 1 + response**2.0
         share = MOST_UNOBSERVED * 2 * size / (both + (both**2.0 - 4 * response**2.0 * size) ** 0.5)
-    elif settings.chart == OPEN:
+    elif settings.parametrisation == OPEN:
         correlation = np.tanh(first)
         share = MOST_UNOBSERVED * (correlation**2.0 + (1 - correlation**2.0) * size**2.0)
         response = MOST_UNOBSERVED * correlation / share

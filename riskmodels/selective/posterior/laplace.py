@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize, stats
 
-from riskmodels.selective.density import FIXED_ALPHA, Problem, evaluate, log_density, unobservable
-from riskmodels.selective.kernel import indices, log_likelihood
+from riskmodels.selective.posterior.density import FIXED_ALPHA, Problem, evaluate, log_density, unobservable
+from riskmodels.selective.posterior.kernel import indices, log_likelihood
 
 LONG_STEP, SHORT_STEP = 0.1, 0.03
 FLATTEST = 0.25
@@ -46,7 +46,7 @@ def find_mode(problem: Problem, gram: np.ndarray, start: np.ndarray | None = Non
     for _ in range(3):
         whitener = _whitener(root)
         root = _root(whitener.T @ curvature(problem, mode, root) @ whitener, problem.prior)
-        before, mode = mode, climb(problem, mode, root)[1]
+        before, mode = mode, optimise(problem, mode, root)[1]
         if np.linalg.norm(_whitener(root) @ (mode - before)) < NEARBY:
             break
     _, gradient, parameters = log_density(mode, problem)
@@ -63,16 +63,16 @@ def mode_near(problem: Problem, gram: np.ndarray, start: np.ndarray) -> np.ndarr
 def _highest(problem: Problem, starts: list[np.ndarray], root: np.ndarray) -> np.ndarray:
     """The coefficients settle before the unobservable may move, or it would explain their errors, with either sign."""
     held = root[:, ~root[-2:].any(axis=0)]
-    settled = [climb(problem, start, held, ROUGHLY) for start in starts]
+    settled = [optimise(problem, start, held, ROUGHLY) for start in starts]
     best = max(value for value, _ in settled)
-    tops = [climb(problem, point, root, ROUGHLY) for value, point in settled if value > best - HOPELESS]
+    tops = [optimise(problem, point, root, ROUGHLY) for value, point in settled if value > best - HOPELESS]
     return max(tops, key=lambda top: top[0])[1]
 
 
 def _starts(problem: Problem) -> list[np.ndarray]:
     starts = np.zeros((2, len(problem.prior)))
     starts[:, -2] = 0.5, -0.5
-    return list(starts[: 1 if problem.settings.chart == FIXED_ALPHA else 2] * (problem.prior > 0))
+    return list(starts[: 1 if problem.settings.parametrisation == FIXED_ALPHA else 2] * (problem.prior > 0))
 
 
 def _rough_precision(problem: Problem, gram: np.ndarray) -> np.ndarray:
@@ -102,7 +102,7 @@ def _whitener(root: np.ndarray) -> np.ndarray:
     return inverse
 
 
-def climb(problem: Problem, start: np.ndarray, root: np.ndarray, slope: float = CLOSELY) -> tuple[float, np.ndarray]:
+def optimise(problem: Problem, start: np.ndarray, root: np.ndarray, slope: float = CLOSELY) -> tuple[float, np.ndarray]:
     """The highest log posterior, and its point, that can be reached from `start` along the columns of `root`."""
 
     def depth(whitened: np.ndarray) -> tuple[float, np.ndarray]:
@@ -137,7 +137,7 @@ def curvature(problem: Problem, point: np.ndarray, root: np.ndarray) -> np.ndarr
     return (slopes + slopes.T) / 2
 
 
-def widening(laplace: Laplace, entities: np.ndarray) -> np.ndarray:
+def sandwich_stretch(laplace: Laplace, entities: np.ndarray) -> np.ndarray:
     """The matrix that stretches whitened draws to the cluster-robust (sandwich) covariance. It never narrows them."""
     problem, count = laplace.problem, entities.max() + 1
     matrix, terms, settings = problem.matrix, len(problem.matrix), problem.settings

@@ -7,28 +7,31 @@ import numpy as np
 import xarray
 from scipy.special import ndtr
 
-from riskmodels.selective.inference import Draws
+from riskmodels.selective.posterior.inference import Draws
 from riskmodels.selective.terms import Terms
+
+
+def named(parameters: Any, anchored: np.ndarray) -> dict[str, Any]:
+    """From an array or a PyTensor variable whose last axis is what `Parameters` takes."""
+    risk, decision = parameters[..., : len(anchored)], parameters[..., len(anchored) : -2]
+    alpha = parameters[..., -1] / parameters[..., -2]
+    policy = (decision - alpha[..., None] * risk) * (1 - anchored)
+    return {
+        "risk_coef": risk[..., 1:],
+        "policy_coef": policy[..., 1:],
+        "risk_intercept": risk[..., 0],
+        "policy_intercept": policy[..., 0],
+        "alpha": alpha,
+        "sigma": parameters[..., -2],
+    }
 
 
 def _groups(draws: Draws, terms: Terms) -> dict[str, xarray.Dataset]:
     problem = draws.laplace.problem
-    parameters = draws.parameters()
-    risk, decision = np.split(parameters[:, :-2], 2, axis=1)
-    sigma, loading = parameters[:, -2:].T
-    alpha = loading / sigma
-    policy = np.where(problem.anchored > 0, 0, decision - alpha[:, None] * risk)
-    variables = {
-        "risk_coef": risk[:, 1:],
-        "policy_coef": policy[:, 1:],
-        "risk_intercept": risk[:, 0],
-        "policy_intercept": policy[:, 0],
-        "alpha": alpha,
-        "sigma": sigma,
-    }
+    variables = named(draws.parameters(), problem.anchored)
     if (width := problem.settings.high - problem.settings.low) > 0:
         variables["prevalence"] = problem.settings.low + width * ndtr(draws.points[:, 0])
-    shape, dims = (draws.chains, len(sigma) // draws.chains), ("chain", "draw", "term")
+    shape, dims = (draws.chains, len(draws.points) // draws.chains), ("chain", "draw", "term")
     coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
     posterior = {name: (dims[: v.ndim + 1], v.reshape(*shape, *v.shape[1:])) for name, v in variables.items()}
     statistics = {name: (dims[:2], values) for name, values in draws.statistics.items()}
