@@ -11,11 +11,10 @@ from sklearn.utils import check_random_state
 from riskmodels.base import TableClassifier, check_aligned
 from riskmodels.folds import assign_folds
 
-MIN_ROWS_TO_STOP_EARLY = 200
-ROUNDS_ON_TINY_TABLES = 50
-AMPLE_CASES = 50_000
-"""With so many of the rarer outcome, a tenth more rows is not worth a second fit."""
-MOST_UNUSED = 0.12
+MIN_ROWS_TO_STOP_EARLY = 200  # A fifth of fewer rows gives a loss too noisy to stop by.
+ROUNDS_ON_TINY_TABLES = 50  # Half of LightGBM's default, since nothing guards against overfitting there.
+AMPLE_CASES = 50_000  # With so many of the rarer outcome, a tenth more rows does not repay a second fit.
+MOST_UNUSED = 0.12  # The tenth that is held back, with room for uneven groups.
 
 
 class BoostedClassifier(TableClassifier):

@@ -16,3 +16,9 @@ def assign_folds(labels: np.ndarray, folds: int, *, groups: Any = None, random_s
     group_fold = np.empty_like(group_label)
     group_fold[dealt] = np.arange(len(dealt)) % folds
     return group_fold[group]
+
+
+def number_groups(groups: Any, rows: int) -> np.ndarray:
+    """Groups numbered from 0. A row with a gap, or without `groups`, is one of its own."""
+    codes = np.arange(rows) if groups is None else pd.factorize(np.asarray(groups).ravel())[0]
+    return np.where(codes < 0, np.cumsum(codes < 0) + codes.max(), codes)

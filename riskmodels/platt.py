@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-SMALLEST_SLOPE = 1e-3
+SMALLEST_SLOPE = 1e-3  # Above zero, so that even a useless margin keeps its order.
 
 
 class Line(NamedTuple):

@@ -16,8 +16,8 @@ from riskmodels.conformant.logistic import Logistic, read
 from riskmodels.conformant.mixture import Mixture
 from riskmodels.conformant.probing import UserTable, is_fitted
 
-MAX_ROWS = 20_000
-MAX_CELLS = 1_500_000
+MAX_ROWS = 20_000  # Over 600 for each of the most components, which settles their moments.
+MAX_CELLS = 1_500_000  # Bounds the time of expectation maximisation on a wide table.
 
 
 class ConformantClassifier(TableClassifier):

@@ -8,7 +8,7 @@ from math import comb
 
 import numpy as np
 
-CELLS_AT_ONCE = 2_000_000
+CELLS_AT_ONCE = 2_000_000  # 16 MB.
 
 
 @dataclass(frozen=True)

@@ -12,19 +12,19 @@ from riskmodels.conformant.layout import Layout, Rows
 from riskmodels.conformant.matching import Moments, match
 from riskmodels.conformant.mixture import Mixture
 
-MAX_COMPONENTS = 32
-MIN_ROWS_PER_COMPONENT = 5
+MAX_COMPONENTS = 32  # Scoring a row with gaps takes a pass for each.
+MIN_ROWS_PER_COMPONENT = 5  # The mean of fewer would give their values away.
 # These bound the cost of scoring a row, which grows with components × numbers² and with components × classes.
 MAX_COVARIANCE_CELLS = 8000
 MAX_TERMS = 256
-ITERATIONS = 15
+ITERATIONS = 15  # Expectation maximisation gains most at first, and stopping early regularises.
 # What a component borrows from the whole table: rows for all its moments, more rows for its covariance, and a share
 # of the table's covariance that keeps it from collapsing onto a value that many rows have.
 PRIOR_ROWS = 2.0
 COVARIANCE_ROWS = 10.0
 VARIANCE_FLOOR = 0.05
-NEGLIGIBLE_MEMBERSHIP = 1e-3
-TINY = 1e-7
+NEGLIGIBLE_MEMBERSHIP = 1e-3  # Skipping such rows spares most of the work and hardly moves a moment.
+TINY = 1e-7  # Keeps a covariance invertible, in squared standard deviations.
 
 
 @dataclass(frozen=True)

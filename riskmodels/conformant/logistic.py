@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 from riskmodels.encoding import Column, Encoder
 
-MAX_LEVELS = 100
-MIN_ROWS_PER_LEVEL = 5
+MAX_LEVELS = 100  # Up to here every level gets an effect, since the ridge penalty tames the rare ones.
+MIN_ROWS_PER_LEVEL = 5  # Beyond that, a level with fewer rows would be shrunk to nearly nothing.
 
 
 def read(encoder: Encoder, X: Any, codes: np.ndarray) -> np.ndarray:

@@ -12,8 +12,8 @@ from scipy.special import softmax
 from riskmodels.conformant.layout import Layout
 from riskmodels.conformant.mixture import Mixture, log_sum
 
-MAX_STEPS = 200
-MAX_MOVE = 2.0
+MAX_STEPS = 200  # Only a guard: both iterations stop at their tolerance.
+MAX_MOVE = 2.0  # In log-odds. Further out the softmax is flat, and a secant misleads.
 
 
 @dataclass(frozen=True)

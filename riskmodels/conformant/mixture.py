@@ -13,7 +13,7 @@ from riskmodels.conformant import gaussian
 from riskmodels.conformant.layout import Layout, Rows
 from riskmodels.conformant.logistic import Logistic
 
-CELLS_AT_ONCE = 200_000
+CELLS_AT_ONCE = 200_000  # 1.6 MB, which stays in the cache.
 _ARRAYS = ("offset", "shift", "precision", "shares")
 
 

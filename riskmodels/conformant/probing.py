@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from riskmodels.conformant.logistic import Logistic, per_class
 from riskmodels.encoding import Column, Encoder, as_frame
 
-ROWS_TO_VERIFY = 1000
+ROWS_TO_VERIFY = 1000  # A departure that touches one row in 200 all but surely shows.
 # Loose enough for a model that computes in single precision.
 TOLERANCE = 1e-4
 UNSEEN = "a level that no table has"

@@ -18,7 +18,7 @@ from riskmodels.folds import assign_folds
 
 Form = Literal["shared_slope", "published"]
 Names = Sequence[str | int] | str
-MAX_STABLE_LEVELS = 10
+MAX_STABLE_LEVELS = 10  # Each costs a regression and a derived feature, and rare ones add mostly noise.
 
 
 class CounterfactualFeatures(TransformerMixin, BaseEstimator):

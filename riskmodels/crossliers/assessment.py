@@ -12,11 +12,11 @@ from riskmodels.crossliers.rates import level_rates, route_rates
 from riskmodels.metrics.ranking import Z_95, Estimate
 from riskmodels.platt import platt
 
-RARE_WITNESSES = 10
-RARE_SHARE = 0.01
-DOUBTFUL_BITS = -4.0
-USEFUL_AUC = 0.6
-PAIRS_TO_CALIBRATE = 200_000
+RARE_WITNESSES = 10  # Each model sees half of them, about enough for one leaf.
+RARE_SHARE = 0.01  # Below it, even a row that fits its level well gets a low probability.
+DOUBTFUL_BITS = -4.0  # Odds of 1 to 16 that the declaration is false.
+USEFUL_AUC = 0.6  # Nearer to chance, the order of the scores is mostly noise.
+PAIRS_TO_CALIBRATE = 200_000  # Ample for a slope and an offset.
 
 
 @dataclass(frozen=True)

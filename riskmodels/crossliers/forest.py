@@ -10,9 +10,9 @@ import numpy as np
 
 SMOOTHING = (4.0, 32.0, 256.0)
 """A node's shares lean on its parent's as if on this many rows. Each strength gives a model of its own."""
-MAX_DEPTH = 40
-MIN_LEAF = 4
-MAX_TRIES = 40
+MAX_DEPTH = 40  # Only bounds the memory for a path: balanced trees end far sooner.
+MIN_LEAF = 4  # No single wrong label can make up most of a leaf.
+MAX_TRIES = 40  # Features a node, which bounds the time on a wide table.
 CHANCE_GAIN = 0.7
 """Sorting unordered values by their mean gains about this many variances for each value, from noise alone."""
 

@@ -5,19 +5,18 @@ from typing import Any, Self
 
 import lightgbm
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.utils import check_random_state
 
 from riskmodels.crossliers.forest import SMOOTHING, grow
 from riskmodels.encoding import Column, Encoder
-from riskmodels.folds import assign_folds
+from riskmodels.folds import assign_folds, number_groups
 
-MOST_ASKED = 16
+MOST_ASKED = 16  # Levels a row, so that time and memory do not grow with the levels.
 MOST_TRAINING_ROWS = 100_000
 """For one model, unless that leaves under 100 rows a level."""
-MOST_BOOSTED_LEVELS = 10
-FEWEST_BOOSTED_ROWS = 200
+MOST_BOOSTED_LEVELS = 10  # Boosting grows a tree for each, whereas the forest's cost stays level.
+FEWEST_BOOSTED_ROWS = 200  # With LightGBM's 20 rows a leaf, fewer leave it few splits to make.
 
 
 class UnusableCategory(ValueError):
@@ -54,8 +53,7 @@ class Declarations:
 
     @classmethod
     def of(cls, encoder: Encoder, codes: np.ndarray, labels: np.ndarray, groups: Any = None) -> Self:
-        group = np.arange(len(labels)) if groups is None else pd.factorize(np.asarray(groups))[0]
-        group = np.where(group < 0, np.cumsum(group < 0) + group.max(), group)
+        group = number_groups(groups, len(labels))
         if group.max() == 0:
             raise UnusableCategory("All rows are in one group, and rows of one group never score each other.")
         counts = np.bincount(labels)

@@ -8,7 +8,7 @@ from riskmodels.crossliers.likeness import Declarations, Likeness
 
 TAILS = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.5])
 """The least like a level are sought among these shares of the rows that do not declare it."""
-FEWEST_IN_THIN_TAIL = 15
+FEWEST_IN_THIN_TAIL = 15  # Such a count is known to about a quarter.
 CLEARLY_DIFFERENT = 9.0
 """The Poisson deviance of about three standard errors."""
 PLAINEST = (0.5, 0.1)
@@ -21,7 +21,7 @@ EVEN = 0.8
 """The part of their even share of a route that the plainest rows must hold."""
 TYPICAL = 0.5
 """A route that carries this much of the declared level is simply how that level looks."""
-FEW_WITNESSES = 30
+FEW_WITNESSES = 30  # At this many, a level's false rate is taken at half.
 
 
 def level_rates(rows: Declarations, likeness: Likeness) -> tuple[np.ndarray, np.ndarray]:

@@ -11,10 +11,10 @@ from sklearn.utils import check_random_state
 from riskmodels.crossliers.likeness import Declarations
 from riskmodels.crossliers.rates import CLEARLY_DIFFERENT
 
-SIMILAR_ROWS = 3
-MOST_COMPARED_ROWS = 50_000
-MOST_COMPARED_FEATURES = 10
-RELEVANT_BITS = 0.1
+SIMILAR_ROWS = 3  # As many as an inspector will look up.
+MOST_COMPARED_ROWS = 50_000  # Bounds the time of a search by brute force.
+MOST_COMPARED_FEATURES = 10  # In more dimensions all rows are about equally far apart.
+RELEVANT_BITS = 0.1  # A feature that tells less makes a value only 7% commoner under its own level.
 
 
 @dataclass(frozen=True)

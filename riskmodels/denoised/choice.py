@@ -8,11 +8,11 @@ import numpy as np
 
 from riskmodels.denoised.trials import Trial, Trials
 
-FEWEST_ROWS_FOR_FINE_TREES = 1000
-PLAIN_TREES = {"num_leaves": 31, "lambda_l2": 0.2, "feature_fraction": 1.0}
+FEWEST_ROWS_FOR_FINE_TREES = 1000  # Their 24 leaves or more would else hold a few dozen rows each.
+PLAIN_TREES = {"num_leaves": 31, "lambda_l2": 0.2, "feature_fraction": 1.0}  # Close to LightGBM's defaults.
 PLAIN_ROUNDS = 80
 """On a fold; that is LightGBM's default of 100 on all rows."""
-FEW_ROWS = 5000
+FEW_ROWS = 5000  # Beyond it early stopping is steady, and the extra trial costs the most.
 IMITATION = 0.01
 """The share of the weighted loss that fine trees may gain merely by imitating the weights."""
 CLEAR_GAIN = 0.005

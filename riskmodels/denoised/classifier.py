@@ -17,9 +17,9 @@ from riskmodels.denoised.choice import best_of_all, best_weighted
 from riskmodels.denoised.link import calibrated
 from riskmodels.denoised.trials import Trials, held_back, margins
 
-FEWEST_GROUPS = 50
-MOST_CLASSES = 200
-AMPLE_ROWS = 50_000
+FEWEST_GROUPS = 50  # Models that learn from half of fewer groups cannot judge a label.
+MOST_CLASSES = 200  # Each round grows a tree a class, so more would mean tens of thousands of trees.
+AMPLE_ROWS = 50_000  # From here a few trees judge a label about as well as many.
 
 
 class DenoisedClassifier(BoostedClassifier):

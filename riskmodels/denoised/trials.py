@@ -11,12 +11,11 @@ from riskmodels.boosted import subset
 from riskmodels.denoised.link import fit_link
 from riskmodels.folds import assign_folds
 
-FOLDS = 5
-ROWS_TO_CALIBRATE = 2000
-MINORITY_ROWS_TO_CALIBRATE = 300
-PATIENCE = 12
-WORTHWHILE_GAIN = 0.001
-"""As a share of the loss."""
+FOLDS = 5  # Each model then sees 80% of the rows, so its rounds and calibration carry over.
+ROWS_TO_CALIBRATE = 2000  # They give a rate to about a percentage point.
+MINORITY_ROWS_TO_CALIBRATE = 300  # They give a rare class's rate to about 6% of itself.
+PATIENCE = 12  # Rounds over which the pace is measured, since a single round's gain is noise.
+MIN_GAIN = 0.001  # As a share of the loss. Less does not repay twice the rounds.
 
 
 def held_back(labels: np.ndarray, groups: Any, random_state: Any) -> list[np.ndarray]:
@@ -96,4 +95,4 @@ def _promising(losses: list[float], rival: float) -> bool:
     if len(losses) <= PATIENCE:
         return True
     pace = (min(losses[:-PATIENCE]) - min(losses)) / PATIENCE
-    return min(losses) - pace * len(losses) < min(rival, (1 - WORTHWHILE_GAIN) * min(losses))
+    return min(losses) - pace * len(losses) < min(rival, (1 - MIN_GAIN) * min(losses))

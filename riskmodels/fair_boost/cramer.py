@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-BINS = 256
+BINS = 256  # As fine as LightGBM's own bins, and small enough to stay in the cache.
 
 
 class CramerObjective:

@@ -16,10 +16,10 @@ from riskmodels.folds import assign_folds
 from riskmodels.metrics.parity import trade_off_point
 from riskmodels.platt import platt
 
-PENALTIES = np.concatenate([[0], np.geomspace(0.02, 50, 27)])
-TREES_A_STEP = 7
-FOLDS = 3
-ENOUGH_HELD_BACK = 25_000
+PENALTIES = np.concatenate([[0], np.geomspace(0.02, 50, 27)])  # From no visible effect to parity, a third more a step.
+TREES_A_STEP = 7  # At a learning rate of 0.1, they cover half the way to a step's optimum.
+FOLDS = 3  # Each fold repeats the whole path, so they are few.
+ENOUGH_HELD_BACK = 25_000  # They give an AUC between even groups to within 0.004.
 ON_SHARES = {"objective": "cross_entropy"}
 # Histograms are quicker by rows, but their sums would then depend on the number of threads.
 BY_ROWS = {"force_col_wise": False, "force_row_wise": True, "num_threads": 1}

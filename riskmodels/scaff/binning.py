@@ -8,7 +8,7 @@ import numpy as np
 from riskmodels.encoding import Encoder
 from riskmodels.scaff.kernels import fill_bins
 
-PRIOR_ROWS = 20
+PRIOR_ROWS = 20  # Shrinks a small level to the overall rate, so that luck does not put it at an end.
 
 
 @dataclass(frozen=True)

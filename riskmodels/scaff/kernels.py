@@ -14,11 +14,11 @@ from numba import njit
 # Bins from `low` to `low + span` go to the node `left`, the others to `left + 1`. A leaf has `left` 0.
 NODE = np.dtype([("left", "u4"), ("feature", "u2"), ("low", "u1"), ("span", "u1")], align=True)
 ALL, CASES, GROUPS = 0, 1, 2
-ROUNDING = 1e-10
-BLOCK = 512
-FLAGS_A_PASS = 9
-FEWEST_ROWS_FOR_FLAGS = 500
-LARGE_NODE = 1 / 8
+ROUNDING = 1e-10  # Above the error of a ratio of sums, so that a tie or a pure node is seen as one.
+BLOCK = 512  # Numbers that stay in the cache while every cut is compared with them.
+FLAGS_A_PASS = 9  # Their 512 combinations make a histogram that stays in the cache.
+FEWEST_ROWS_FOR_FLAGS = 500  # Fewer rows than combinations would not repay summing those out.
+LARGE_NODE = 1 / 8  # A vectorised sweep reads about eight rows in the time of picking one.
 
 kernel = njit(nogil=True, cache=True, error_model="numpy")
 inlined = njit(inline="always")

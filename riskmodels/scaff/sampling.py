@@ -12,7 +12,7 @@ from riskmodels.scaff.kernels import Binned, draw_weights
 COPIES = np.searchsorted(pdtr(np.arange(8), 1), (np.arange(256) + 0.5) / 256)
 # Fine enough to keep the weights' ratios, and small enough for a float to hold their sums exactly.
 TOTAL_WEIGHT = 2**48
-LEAST_SHARE_OF_A_CELL = 0.02
+LEAST_SHARE_OF_A_CELL = 0.02  # Of a tree's sample: 200 rows in 10,000, which give a rate to a few points.
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from riskmodels.selective.posterior.kernel import indices, log_likelihood
 from riskmodels.selective.posterior.laplace import Laplace
 from riskmodels.selective.study import Study
 
-SEPARATING_AUC = 0.995
-MIN_ENTITIES = 20
-MISFIT_DEVIATIONS = 4.0
-MISFIT_SHARE = 0.03
+SEPARATING_AUC = 0.995  # Hardly a row is then out of order, and only the prior keeps the coefficients finite.
+MIN_ENTITIES = 20  # With fewer clusters the sandwich covariance is too uncertain, even on Student's t.
+MISFIT_DEVIATIONS = 4.0  # A score this far out does not come by chance.
+MISFIT_SHARE = 0.03  # In log-odds of the intercept. On a large table, less would be significant but harmless.
 
 
 def misfits(study: Study, laplace: Laplace) -> list[str]:

@@ -1,7 +1,7 @@
 """What a verdict can be about: a number's slope, or one level against the rest of its column."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,29 @@ import pandas as pd
 from riskmodels.encoding import Column
 from riskmodels.selective.study import Study
 
-STRONG_CORRELATION = 0.7
-"""Two features that share half their variance."""
-MIN_RESPONSE_DEVIATIONS = 4.0
-"""Departures are ratios to the response, and a ratio is far from normal if its divisor is nearer to zero."""
+STRONG_CORRELATION = 0.7  # Two features then share half their variance.
+MIN_RESPONSE_DEVIATIONS = 4.0  # Effects are judged as ratios to the response, which swing wildly if it is nearer zero.
 COLUMNS = ["feature", "level", "sensitive", "rows", "observed", "entities", "step"]
+_Contrast = tuple[str | None, np.ndarray, np.ndarray]  # Its level, its support and its weights.
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What each contrast does to the risk and the decision, as draws by contrasts on the marginal scale."""
+
+    on_risk: np.ndarray
+    on_decision: np.ndarray
+    response: np.ndarray
+    """How far decisions move for one unit of risk, as the anchors show it. Negative where they avoid the outcome."""
+
+    @property
+    def departures(self) -> np.ndarray:
+        return self.on_decision - self.response[:, None] * self.on_risk
+
+    @property
+    def response_known(self) -> bool:
+        """Anchors that hardly predict the outcome, or hardly move decisions, leave it open."""
+        return bool(abs(self.response.mean()) > MIN_RESPONSE_DEVIATIONS * self.response.std())
 
 
 @dataclass(frozen=True)
@@ -36,31 +54,9 @@ class Contrasts:
         table, weights = pd.DataFrame(described, columns=COLUMNS), np.reshape(lines, (len(lines), len(study.matrix)))
         return cls(table.assign(partners=_partners(study, table["feature"], weights)), weights)
 
-
-@dataclass(frozen=True)
-class Effects:
-    """Draws of what each contrast does to the risk and the decision, on the marginal scale."""
-
-    on_risk: np.ndarray
-    on_decision: np.ndarray
-    """Both are draws by contrasts."""
-    response: np.ndarray
-    """How far decisions move for one unit of risk, as the anchors show it. Negative where they avoid the outcome."""
-
-    @property
-    def departures(self) -> np.ndarray:
-        return self.on_decision - self.response[:, None] * self.on_risk
-
-    @property
-    def response_known(self) -> bool:
-        """Anchors that hardly predict the outcome, or hardly move decisions, leave it open."""
-        return bool(abs(self.response.mean()) > MIN_RESPONSE_DEVIATIONS * self.response.std())
-
-
-class _Contrast(NamedTuple):
-    level: str | None
-    support: np.ndarray
-    weights: np.ndarray
+    def effects(self, on_risk: np.ndarray, on_decision: np.ndarray, response: np.ndarray) -> Effects:
+        """From draws of the terms' effects."""
+        return Effects(on_risk @ self.weights.T, on_decision @ self.weights.T, response)
 
 
 def _of_column(study: Study, column: Column, values: np.ndarray, sensitive: pd.DataFrame) -> list[_Contrast]:
@@ -76,7 +72,7 @@ def _of_column(study: Study, column: Column, values: np.ndarray, sensitive: pd.D
     elif column.name in (*study.decision_only, *study.risk_only):
         return []
     elif column.levels is None:
-        return [_Contrast(None, _support(study, _untypical(values)), (terms & (kinds == "number")).astype(float))]
+        return [(None, _support(study, _untypical(values)), (terms & (kinds == "number")).astype(float))]
     else:
         # Of two levels, the first would only mirror the second.
         codes, first = values, int(len(column.levels) == 2)
@@ -99,7 +95,7 @@ def _level(study: Study, terms: np.ndarray, level: str, inside: np.ndarray) -> _
     # The terms are centred, so the mean of the rest follows from the level's own.
     weights = np.zeros(len(terms))
     weights[terms] = study.matrix[np.ix_(terms, inside)].mean(axis=1, dtype=float) / (1 - inside.mean())
-    return _Contrast(level, np.minimum(_support(study, inside), _support(study, ~inside)), weights)
+    return (level, np.minimum(_support(study, inside), _support(study, ~inside)), weights)
 
 
 def _support(study: Study, rows: np.ndarray) -> np.ndarray:

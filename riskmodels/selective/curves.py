@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)
-MIN_DISTINCT = 8
-MIN_PER_CLASS = 30
-MOST_CURVES = 12
+KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)  # Harrell's, for a spline of four knots.
+MIN_DISTINCT = 8  # Two values a knot. Fewer make a rating scale, which a spline would only interpolate.
+MIN_PER_CLASS = 30  # Below this the score test is far from its chi-squared distribution.
+MOST_CURVES = 12  # Each adds four coordinates to sample, and the clearest enter first.
 
 
 @dataclass(frozen=True)

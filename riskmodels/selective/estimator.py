@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from riskmodels.base import TableClassifier, check_aligned
 from riskmodels.encoding import Encoder, as_frame
+from riskmodels.folds import number_groups
 from riskmodels.selective import inputs
 from riskmodels.selective.parameters import Parameters
 from riskmodels.selective.prevalence import Prevalence, possible_range, range_from_random
@@ -169,13 +170,13 @@ class SelectiveRiskModel(TableClassifier):
         if self.prevalence is not None:
             prevalence = possible_range(self.prevalence, outcome, rows[2])
 
-        sensitive = inputs.sensitive_groups(X, sensitive_features)
+        sensitive, entities = inputs.sensitive_groups(X, sensitive_features), number_groups(groups, len(outcome))
         codes = self._learn_terms(as_frame(X), sensitive, decision_only, rows)
         self.study_ = Study(
             terms=self.terms_,
             matrix=self.terms_.lines(codes),
             rows=rows,
-            entities=inputs.entity_codes(groups),
+            entities=entities if entities.max() + 1 < len(codes) else None,
             decision_only=decision_only,
             risk_only=risk_only,
             preferred=(*anchors, *sensitive.columns),
@@ -213,8 +214,8 @@ class SelectiveRiskModel(TableClassifier):
         from riskmodels.selective.posterior.laplace import mode_near
 
         problem = self.study_.problem(self._possible(prevalence), self.anchors_)
-        moved = mode_near(problem, self.study_.gram, self._mode())
-        before, after = self._effects(np.vstack([self.draws_.laplace.mode, moved])).departures
+        modes = np.vstack([self.draws_.laplace.mode, mode_near(problem, self.study_.gram, self._mode())])
+        before, after = self.contrasts_.effects(*self.draws_.laplace.marginal_effects(modes)).departures
         return after - before
 
     def _possible(self, prevalence: Prevalence | None) -> tuple[float, float] | None:
@@ -224,10 +225,8 @@ class SelectiveRiskModel(TableClassifier):
 
     def _mode(self) -> np.ndarray:
         """With the anchors' effects on the decision written out, so that a fit that frees them can start here."""
-        from riskmodels.selective.posterior.inference import marginal_effects
-
         mode = self.draws_.laplace.mode
-        on_risk, on_decision, _ = marginal_effects(mode[None], self.draws_.laplace)
+        on_risk, on_decision, _ = self.draws_.laplace.marginal_effects(mode[None])
         return np.concatenate([on_risk[0], on_decision[0], mode[-2:]])
 
     def _infer(self, prevalence: Any, anchors: tuple[str, ...], method: str, start: np.ndarray | None) -> Self:
@@ -242,16 +241,13 @@ class SelectiveRiskModel(TableClassifier):
         # A category whose levels are all rare has no term, and so anchors nothing.
         self.anchors_ = tuple(name for name in anchors if study.anchored([name]).any())
         laplace = find_mode(study.problem(prevalence, anchors), study.gram, start)
-        rng, cores = np.random.default_rng(self._seed), effective_n_jobs(self.n_jobs)
-        self.misfits_ = misfits(study, laplace)
-        self.draws_: Draws = infer(
-            laplace, method, self.draws, study.entities, rng, cores=cores, retry=not self.misfits_
-        )
+        self.misfits_, cores = misfits(study, laplace), effective_n_jobs(self.n_jobs)
+        self.draws_: Draws = infer(laplace, study, method, self.draws, self._seed, cores=cores, retry=not self.misfits_)
         self.parameters_ = Parameters(self.draws_.centre, study.probit, study.uniform)
-        self.method_, self.converged_, self.sampler_doubts_ = self.draws_.method, laplace.converged, self.draws_.doubts
+        self.method_, self.sampler_doubts_ = self.draws_.sample.method, self.draws_.doubts
         unchecked = ['The method "quick" does not check its approximation.'] if method == "quick" else []
         self.doubts_ = self.misfits_ + self.sampler_doubts_ + unchecked
-        self.reliable_ = not self.doubts_
+        self.converged_, self.reliable_ = laplace.converged, not self.doubts_
         self.diagnostics_ = self.draws_.diagnostics | {"reliable": float(self.reliable_)}
         return self
 
@@ -278,14 +274,7 @@ class SelectiveRiskModel(TableClassifier):
 
     def effects(self) -> Effects:
         """What each of `contrasts_` does to the risk and the decision."""
-        return self._effects(self.draws_.points)
-
-    def _effects(self, points: np.ndarray) -> Effects:
-        from riskmodels.selective.contrasts import Effects
-        from riskmodels.selective.posterior.inference import marginal_effects
-
-        on_risk, on_decision, response = marginal_effects(points, self.draws_.laplace)
-        return Effects(on_risk @ self.contrasts_.weights.T, on_decision @ self.contrasts_.weights.T, response)
+        return self.contrasts_.effects(*self.draws_.laplace.marginal_effects(self.draws_.points))
 
     def contributions(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)
@@ -328,7 +317,7 @@ class SelectiveRiskModel(TableClassifier):
     def posterior_(self) -> Any:
         from riskmodels.selective.posterior.export import to_arviz
 
-        return to_arviz(self.draws_, self.terms_)
+        return to_arviz(self.draws_, self.term_names_)
 
     @cached_property
     def model_(self) -> pymc.Model:
@@ -340,7 +329,7 @@ class SelectiveRiskModel(TableClassifier):
         """Write the posterior, which holds no rows, as NetCDF."""
         from riskmodels.selective.posterior.export import save
 
-        save(self.draws_, self.terms_, path)
+        save(self.draws_, self.term_names_, path)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name not in BUILT_ON_DEMAND}

@@ -102,12 +102,3 @@ def group_codes(columns: list[Column], X: Any, sensitive_features: Any) -> dict[
             "bands yourself, the same for fitting and predicting."
         )
     return codes
-
-
-def entity_codes(groups: Any) -> np.ndarray | None:
-    """Entities numbered from 0, a gap being an entity of its own; None if none repeats."""
-    if groups is None:
-        return None
-    codes = pd.factorize(np.asarray(groups).ravel(), sort=False)[0]
-    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
-    return codes if codes.max() + 1 < len(codes) else None

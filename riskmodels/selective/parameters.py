@@ -8,7 +8,7 @@ from scipy.special import expit, ndtr
 
 from riskmodels.selective.quadrature import quadrature
 
-TINY = 1e-300
+TINY = 1e-300  # Keeps a decision that the model holds impossible from dividing by zero.
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from riskmodels.selective.parameters import Parameters
 if TYPE_CHECKING:
     from riskmodels.selective.estimator import SelectiveRiskModel
 
-ALMOST_NO_CHANCE = 0.02
-ROWS_FOR_GAIN = 6000
-ROWS_FOR_OVERLAP = 100_000
+ALMOST_NO_CHANCE = 0.02  # One tested row would have to speak for more than fifty like it.
+ROWS_FOR_GAIN = 6000  # Each draw solves for a policy on them, so they bound the time.
+ROWS_FOR_OVERLAP = 100_000  # They give a share to within a third of a percentage point.
 
 
 def extrapolated_share(model: SelectiveRiskModel) -> float:

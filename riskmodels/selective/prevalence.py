@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import betaincinv
 
 Prevalence = float | tuple[float, float]
-ROUNDING = 0.005
-MIN_RANDOM_ROWS = 20
+ROUNDING = 0.005  # Where every outcome is known, a share stated in whole percent must still pass.
+MIN_RANDOM_ROWS = 20  # Fewer give an interval so wide that it constrains nothing.
 
 
 def possible_range(

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import roots_hermitenorm, roots_legendre
 
-RUNGS = 25
-RUNGS_PER_UNIT = 2
-PROBIT_STEEPNESS = 1.7
-NEGLIGIBLE_WEIGHT = 1e-8
+RUNGS = 25  # They reach a slope of 12.5, beyond any logit that `density.MOST_UNOBSERVED` allows.
+RUNGS_PER_UNIT = 2  # Fine enough that a rule has few nodes to spare.
+PROBIT_STEEPNESS = 1.7  # The normal distribution function is close to a logistic of this slope.
+NEGLIGIBLE_WEIGHT = 1e-8  # Far below the error of a rule.
 
 
 def _rule(uniform: bool, steepness: float) -> tuple[np.ndarray, np.ndarray]:

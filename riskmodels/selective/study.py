@@ -10,10 +10,12 @@ from scipy.special import logit
 from riskmodels.selective.posterior.density import ANCHORED, FIXED_ALPHA, OPEN, Problem, Settings
 from riskmodels.selective.terms import Terms
 
-NUMBER_PRIOR = 3.0
+NUMBER_PRIOR = 3.0  # The paper's standard deviation, in log-odds.
+# The intercept must reach rare outcomes. A small level is shrunk more than a number, and a bend more still.
 PRIOR_BY_KIND = {"intercept": 5.0, "level": 2.0, "rare": 2.0, "gap": 2.0, "curve": 1.0}
+# Through `density.unobservable`, these spread the unobservable's share and correlation over their whole range.
 UNOBSERVABLE_PRIOR = {ANCHORED: (3.0, 1.75), OPEN: (0.75, 1.0), FIXED_ALPHA: (0.0, 1.0)}
-LEAST_OWN_VARIANCE = 2e-4
+LEAST_OWN_VARIANCE = 2e-4  # As a share of its variance: about what rounding leaves of a total beside its parts.
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from riskmodels.design import Design
 from riskmodels.encoding import Column, Encoder
 from riskmodels.selective.curves import Curve, needed_curves
 
-LEVEL_TERMS = 300
-MOST_LEVELS = 40
-CELLS_TO_CHOOSE_CURVES = 10_000_000
-CELLS_AT_A_TIME = 2_000_000
+LEVEL_TERMS = 300  # For all categories together. The curvature costs a pass over the rows for each coordinate.
+MOST_LEVELS = 40  # For one category, whose rarer levels would be too thin for a verdict.
+CELLS_TO_CHOOSE_CURVES = 10_000_000  # Bounds the time. A bend that so many cells do not show is slight.
+CELLS_AT_A_TIME = 2_000_000  # 16 MB.
 INTERCEPT = "intercept"
 
 

@@ -18,9 +18,9 @@ from riskmodels.selective.policy import ALMOST_NO_CHANCE, extrapolated_share, ga
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
 
-PREVALENCE_ERROR = 0.2
-EDGE = 0.15
-NOTABLE_EXTRAPOLATION = 0.05
+PREVALENCE_ERROR = 0.2  # A share borrowed from a survey or another year is easily off by a fifth.
+EDGE = 0.15  # Of the range. A mean this near an end shows a posterior piled up against it.
+NOTABLE_EXTRAPOLATION = 0.05  # Fewer such rows hardly move a figure for everyone.
 
 
 def group_shares(records: Records, model: SelectiveRiskModel, review: Review) -> dict[int, list[float]]:

@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 NUMBER_MARGIN = 0.1
 """Log-odds for each standard deviation. A smaller departure is too small to matter, or to tell from a mild misfit."""
-LEVEL_MARGIN = float(np.log(1.25))
-ANCHOR_MARGIN_SHARE = 0.25
-MIN_OBSERVED = 20
-MIN_CASES = 30
+LEVEL_MARGIN = float(np.log(1.25))  # The four-fifths rule, on the odds.
+ANCHOR_MARGIN_SHARE = 0.25  # A slightly wrong anchor tilts every other verdict, so its margin is narrow.
+MIN_OBSERVED = 20  # With fewer known outcomes, an effect on the risk is mostly its prior.
+MIN_CASES = 30  # Ten events a parameter, for an intercept and two anchors.
 FLAGS = ("underused", "reversed", "overused", "under_tested", "over_tested")
 
 
@@ -135,18 +135,18 @@ def _simultaneous(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 def _against_typical(effects: Effects, usable: np.ndarray) -> Effects:
     """Take for the response the median of the features' own, each weighted by how surely it predicts the outcome."""
-    sureness = np.abs(effects.on_risk.mean(axis=0)) / (effects.on_risk.std(axis=0) + 1e-12)
-    telling = usable & (sureness > 3)
+    z_score = np.abs(effects.on_risk.mean(axis=0)) / (effects.on_risk.std(axis=0) + 1e-12)
+    telling = usable & (z_score > 3)
     response = np.zeros(len(effects.response))
     if telling.any():
         ratios = effects.on_decision[:, telling] / effects.on_risk[:, telling]
-        weights = np.broadcast_to(sureness[telling], ratios.shape)
+        weights = np.broadcast_to(z_score[telling], ratios.shape)
         response = np.quantile(ratios, 0.5, axis=1, weights=weights, method="inverted_cdf")
     return Effects(effects.on_risk, effects.on_decision, response)
 
 
 def _check_anchors(model: SelectiveRiskModel, names: tuple[str, ...]) -> pd.DataFrame:
-    """Free each anchor in turn. The margin is narrow, since a slightly wrong anchor tilts every other verdict."""
+    """Free each anchor in turn."""
     contrasts = model.contrasts_.table
     found = contrasts[["feature", "level"]].assign(estimate=np.nan, spread=np.nan)
     for name in names:

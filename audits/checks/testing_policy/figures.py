@@ -17,14 +17,9 @@ from riskmodels.metrics.parity import MIN_ROWS
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
 
-MOST_DEPARTURES = 24
-MOST_PANELS = 3
-MOST_GROUPS = 6
-BINS = 10
-MIN_BIN_ROWS = 30
-CURVE_ROWS = 5000
-CURVE_DRAWS = 60
-GROUP_ROWS = 200_000
+MOST_DEPARTURES, MOST_PANELS, MOST_GROUPS, BINS = 24, 3, 6, 10  # What one figure shows legibly.
+MIN_BIN_ROWS = 30  # A point on fewer rows is noise, and could describe single records.
+CURVE_ROWS, CURVE_DRAWS, GROUP_ROWS = 5000, 60, 200_000  # More would take longer and hardly move a line.
 
 
 def forest(review: Review, voice: Voice) -> list[Figure | Listing]:

@@ -10,7 +10,7 @@ from audits.checks.testing_policy.departures import FLAGS, Obstacle, Review, mar
 from audits.results import Finding, Severity
 from expectations.messages import listed
 
-MOST_EXPLORATORY = 6
+MOST_EXPLORATORY = 6  # They are only questions, and must not crowd out the findings.
 ADD_ANCHORS = (
     "Under `constraints`, name two or more features that predict the outcome and that decision-makers weighed only as "
     "signs of risk, as in `anchors: [prior_violations, weight]`."

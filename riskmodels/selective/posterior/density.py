@@ -13,15 +13,15 @@ import numpy as np
 
 from riskmodels.selective.posterior.kernel import compiled, gather, indices, log_likelihood, solve_intercept, total
 
-LOGIT_ATTENUATION = 0.346
+LOGIT_ATTENUATION = 0.346  # (16√3 / 15π)²: normal noise of variance v divides a logit's slopes by √(1 + 0.346·v).
 MOST_UNOBSERVED = 0.95
 """The unobservable's largest share of either equation's variance. Beyond it the quadrature would be too coarse."""
 ANCHORED, OPEN, FIXED_ALPHA = range(3)
-BATCH = 16
+BATCH = 16  # Points that share a pass. Their indices take 128 bytes a row.
 
 
 class Settings(NamedTuple):
-    """All floats, so that they can cross into the sampler's callback as an array."""
+    """All floats, so that numba compiles each function for one type only."""
 
     probit: float
     uniform: float

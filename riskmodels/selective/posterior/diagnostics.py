@@ -12,8 +12,7 @@ import numpy as np
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
-MAX_DIVERGENT_SHARE = 0.005
-"""The quadrature changes its rule in steps, which alone makes a rare trajectory diverge."""
+MAX_DIVERGENT_SHARE = 0.005  # The quadrature changes its rule in steps, which can make a rare trajectory diverge.
 _SWITCHING = threading.Lock()
 
 

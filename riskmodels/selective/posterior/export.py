@@ -8,7 +8,6 @@ import xarray
 from scipy.special import ndtr
 
 from riskmodels.selective.posterior.inference import Draws
-from riskmodels.selective.terms import Terms
 
 
 def named(parameters: Any, anchored: np.ndarray) -> dict[str, Any]:
@@ -26,30 +25,28 @@ def named(parameters: Any, anchored: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _groups(draws: Draws, terms: Terms) -> dict[str, xarray.Dataset]:
+def _groups(draws: Draws, terms: list[str]) -> dict[str, Any]:
     problem = draws.laplace.problem
     variables = named(draws.parameters(), problem.anchored)
     if (width := problem.settings.high - problem.settings.low) > 0:
         variables["prevalence"] = problem.settings.low + width * ndtr(draws.points[:, 0])
-    shape, dims = (draws.chains, len(draws.points) // draws.chains), ("chain", "draw", "term")
+    shape, dims = draws.sample.whitened.shape[:2], ("chain", "draw", "term")
     coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
     posterior = {name: (dims[: v.ndim + 1], v.reshape(*shape, *v.shape[1:])) for name, v in variables.items()}
-    statistics = {name: (dims[:2], values) for name, values in draws.statistics.items()}
+    about = {"method": draws.sample.method, **draws.diagnostics}
     return {
-        "posterior": xarray.Dataset(
-            posterior, coords | {"term": list(terms.table.index[1:])}, {"method": draws.method, **draws.diagnostics}
-        ),
-        "sample_stats": xarray.Dataset(statistics, coords),
+        "posterior": xarray.Dataset(posterior, coords | {"term": terms[1:]}, about),
+        "sample_stats": xarray.Dataset({name: (dims[:2], v) for name, v in draws.sample.statistics.items()}, coords),
     }
 
 
-def to_arviz(draws: Draws, terms: Terms) -> Any:
+def to_arviz(draws: Draws, terms: list[str]) -> Any:
     """ArviZ 1 works on xarray's trees; earlier versions have a class of their own."""
     import arviz
 
-    groups: dict[str, Any] = _groups(draws, terms)
-    return arviz.InferenceData(**groups) if arviz.__version__.startswith("0.") else xarray.DataTree.from_dict(groups)
+    found = _groups(draws, terms)
+    return arviz.InferenceData(**found) if arviz.__version__.startswith("0.") else xarray.DataTree.from_dict(found)
 
 
-def save(draws: Draws, terms: Terms, path: str | Path) -> None:
+def save(draws: Draws, terms: list[str], path: str | Path) -> None:
     xarray.DataTree.from_dict(_groups(draws, terms)).to_netcdf(path, engine="h5netcdf")

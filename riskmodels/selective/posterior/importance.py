@@ -16,12 +16,10 @@ FLATTENING = 0.75
 TAIL_DEGREES = 4
 """The weights have a finite variance only if the proposal's tails are the heavier ones. So the mass along the ridge is
 flattened by this power, and the coordinates of uneven spread follow Student's t."""
-CELLS = 2000
-"""The ridge is cut so finely that its mass is level within a cell."""
+CELLS = 2000  # The ridge is cut so finely that its mass is level within a cell.
 EVEN = slice(2, -1)
 """The whitened coordinates whose spread changes little along the ridge: all but the response and the intercept."""
-SPREAD_STEP = 0.5
-"""In standard deviations, so that the curvature is that of the bulk and not of the summit alone."""
+SPREAD_STEP = 0.5  # In standard deviations, so that the curvature is that of the bulk, not of the mode alone.
 
 
 def samples(laplace: Laplace, ridge: Ridge, draws: int, rng: np.random.Generator) -> Iterator[Sample]:

@@ -14,10 +14,10 @@ from scipy.special import erfcx
 
 from riskmodels.selective import quadrature
 
-BLOCK = 512
-STRETCH = 16 * BLOCK
-SMALLEST_LIKELIHOOD = 1e-60
-INTERCEPT_TOLERANCE = 1e-5
+BLOCK = 512  # The nine lines of work on so many rows, 36 kB, stay close to the core.
+STRETCH = 16 * BLOCK  # Rows whose indices stay in the second-level cache while the terms stream past.
+SMALLEST_LIKELIHOOD = 1e-60  # Keeps the logarithm finite for a row that a wild point holds impossible.
+INTERCEPT_TOLERANCE = 1e-5  # For the last step. Halley's method converges cubically, so the error is far less.
 
 # A change in the last bit changes every draw, so the code must be the same in every process. Only functions that sum
 # over rows may reorder arithmetic, which vector instructions need. Inlining keeps a process from running whichever copy

@@ -8,14 +8,12 @@ from scipy import linalg, optimize, stats
 from riskmodels.selective.posterior.density import FIXED_ALPHA, Problem, evaluate, log_density, unobservable
 from riskmodels.selective.posterior.kernel import indices, log_likelihood
 
-LONG_STEP, SHORT_STEP = 0.1, 0.03
-FLATTEST = 0.25
-ROUGHLY, CLOSELY = 0.05, 0.002
-"""The steepest whitened slope at which a climb stops."""
-NEARBY = 0.5
-"""The whitened distance within which the curvature is not worth measuring again."""
-HOPELESS = 100.0
-"""A start whose log posterior settles this far below another's is given up."""
+# Lengths are in whitened units, that is in standard deviations of the posterior.
+LONG_STEP, SHORT_STEP = 0.1, 0.03  # For finite differences: above the noise of single precision, below any skew.
+FLATTEST = 0.25  # As a share of the prior's curvature, so that a saddle spreads at most twice as far as the prior.
+ROUGHLY, CLOSELY = 0.05, 0.002  # Gradients at which the optimiser stops. Each is also its distance from the mode.
+NEARBY = 0.5  # Within this distance the curvature changes too little to measure it again.
+HOPELESS = 100.0  # Freeing the unobservable is not expected to make up so much of another start's log posterior.
 
 
 @dataclass(frozen=True)
@@ -37,9 +35,15 @@ class Laplace:
     def whitened(self, point: np.ndarray) -> np.ndarray:
         return _whitener(self.root) @ (point - self.mode)
 
+    def marginal_effects(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each point's effects on the risk and on the decision (point, term), and its response."""
+        response = unobservable.py_func(points[:, -2], points[:, -1], self.problem.settings)[2]
+        on_risk, on_decision = np.split(points[:, :-2], 2, axis=1)
+        return on_risk, np.where(self.problem.anchored > 0, response[:, None] * on_risk, on_decision), response
+
 
 def find_mode(problem: Problem, gram: np.ndarray, start: np.ndarray | None = None) -> Laplace:
-    """Climb from `start`, else from a policy that seeks the outcome and from one that avoids it."""
+    """Optimise from `start`, else from a policy that seeks the outcome and from one that avoids it."""
     root = _root(_rough_precision(problem, gram), problem.prior)
     starts = _starts(problem) if start is None else [start * (problem.prior > 0)]
     mode = _highest(problem, starts, root)
@@ -105,14 +109,14 @@ def _whitener(root: np.ndarray) -> np.ndarray:
 def optimise(problem: Problem, start: np.ndarray, root: np.ndarray, slope: float = CLOSELY) -> tuple[float, np.ndarray]:
     """The highest log posterior, and its point, that can be reached from `start` along the columns of `root`."""
 
-    def depth(whitened: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss(whitened: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient, _ = log_density(start + root @ whitened, problem)
         if not np.isfinite(value + gradient.sum()):
             return 1e12, whitened
         return -value, -gradient @ root
 
     options = {"maxiter": 400, "maxcor": 30, "gtol": slope, "ftol": 1e-12, "maxls": 12}
-    top = optimize.minimize(depth, np.zeros(root.shape[1]), jac=True, method="L-BFGS-B", options=options)
+    top = optimize.minimize(loss, np.zeros(root.shape[1]), jac=True, method="L-BFGS-B", options=options)
     return -top.fun, start + root @ top.x
 
 

@@ -20,8 +20,7 @@ from riskmodels.selective.posterior.ridge import Ridge
 
 Target = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
-CHAINS = 4
-"""The limits on R-hat and the effective sample size are set for four."""
+CHAINS = 4  # The limits on R-hat and the effective sample size are set for four.
 EFFORTS: tuple[dict[str, Any], ...] = (
     # On a standard normal, two short trajectories a draw settle R-hat sooner than a long one, which lands opposite its
     # start. Hamiltonian Monte Carlo is cheapest there at an acceptance of 0.65.
@@ -30,11 +29,9 @@ EFFORTS: tuple[dict[str, Any], ...] = (
     # Short steps, the usual remedy for divergences.
     {"tune": 200, "target_accept": 0.97, "maxdepth": 6, "thin": 1},
 )
-SLOW_MIXING = 0.15
-"""Below this many effective draws a draw, longer trajectories pay better than longer chains."""
+SLOW_MIXING = 0.15  # With fewer effective draws a draw, longer trajectories pay better than longer chains.
 STATISTICS = ("logp", "energy", "step_size", "n_steps", "depth")
-_COMPILING = threading.Lock()
-"""PyTensor changes its global settings while it compiles."""
+_COMPILING = threading.Lock()  # PyTensor changes its global settings while it compiles.
 
 
 def samples(laplace: Laplace, ridge: Ridge, draws: int, rng: np.random.Generator, cores: int) -> Iterator[Sample]:

@@ -15,8 +15,7 @@ from riskmodels.selective.posterior.laplace import ROUGHLY, Laplace, optimise
 
 STATIONS = np.sinh(np.arange(1, 14) / 3) * 2
 """Where the ridge is measured on either side, in standard deviations: closely at the mode, and out to a flat tail."""
-NEGLIGIBLE_FALL = 10.0
-"""Where the log density has fallen this far, fewer than one draw in 20,000 would land."""
+NEGLIGIBLE_FALL = 10.0  # Where the log density has fallen this far, fewer than one draw in 20,000 would land.
 
 
 @dataclass(frozen=True)
@@ -52,21 +51,21 @@ def _walk(laplace: Laplace, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         for station in side * STATIONS:
             stride = station - last[0]
             start = laplace.points(last + stride * heading)
-            summit = laplace.whitened(optimise(laplace.problem, start, laplace.root[:, 1:], ROUGHLY)[1])
-            last, heading = summit, (summit - last) / stride
-            found.append(_cross_section(laplace, summit, probes))
+            mode = laplace.whitened(optimise(laplace.problem, start, laplace.root[:, 1:], ROUGHLY)[1])
+            last, heading = mode, (mode - last) / stride
+            found.append(_cross_section(laplace, mode, probes))
             if not found[-1][0] > max(height for height, _ in found) - NEGLIGIBLE_FALL:
                 break
     heights, path = map(np.array, zip(*sorted(found, key=lambda section: section[1][0]), strict=True))
     return np.fmax(heights - np.nanmax(heights), -5 * NEGLIGIBLE_FALL), path
 
 
-def _cross_section(laplace: Laplace, summit: np.ndarray, probes: np.ndarray) -> tuple[float, np.ndarray]:
-    """The mean log posterior around a summit, and the centre to which the mean slope there points.
+def _cross_section(laplace: Laplace, mode: np.ndarray, probes: np.ndarray) -> tuple[float, np.ndarray]:
+    """The mean log posterior around a conditional mode, and the centre to which the mean slope there points.
 
     Each coordinate is slightly skewed, and slightly wider at some stations than at others. Over hundreds of them that
-    adds up, so that the summit itself tells neither where the mass lies nor how much there is.
+    adds up, so that the mode itself tells neither where the mass lies nor how much there is.
     """
-    values, gradients, _ = evaluate(laplace.points(summit + probes), laplace.problem, slopes=True)
+    values, gradients, _ = evaluate(laplace.points(mode + probes), laplace.problem, slopes=True)
     pull = np.nan_to_num(gradients.mean(axis=0) @ laplace.root).clip(-1, 1)
-    return values.mean(), summit + np.r_[0, pull[1:]]
+    return values.mean(), mode + np.r_[0, pull[1:]]
