@@ -115,7 +115,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator, ABC):
             raise ValueError(f"Only binary classification is supported, but y has {len(self.classes_)} classes.")
         if np.count_nonzero(np.bincount(labels, weight)) < 2:
             raise ValueError("y has only one class, so there is nothing to tell apart.")
-        return codes, labels, weight
+        # Penalties count weight as rows, so weights that are all tiny or all huge are scaled until one is 1.
+        return codes, labels, weight / np.clip(1, weight[weight > 0].min(), weight.max())
 
     def _codes(self, X: Any) -> np.ndarray:
         """The codes of a table to be scored."""

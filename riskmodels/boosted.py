@@ -83,11 +83,6 @@ class BoostedClassifier(TableClassifier):
         shapley_values = np.asarray(self.booster_.predict(codes, pred_contrib=True, num_threads=self.n_jobs))[:, :-1]
         return self._by_feature(X, self.calibration_[0] * shapley_values)
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        codes, labels, weight = super()._learn(X, y, sample_weight)
-        # LightGBM's penalties count weight as rows, so weights that add up to 1 would leave it nothing to learn.
-        return codes, labels, weight / min(1.0, weight.max())
-
     def _parameters(self) -> dict[str, Any]:
         return {
             "objective": "binary",

@@ -122,11 +122,11 @@ class _Category:
 
     matrix: sparse.csr_matrix
     average: np.ndarray
-    counts: np.ndarray
+    level_shares: np.ndarray
 
     def effects(self, coefficients: np.ndarray) -> np.ndarray:
-        by_level = coefficients[np.minimum(np.arange(len(self.counts)), len(coefficients) - 2)]
-        centred = by_level - self.counts @ by_level / max(self.counts.sum(), 1)
+        by_level = coefficients[np.minimum(np.arange(len(self.level_shares)), len(coefficients) - 2)]
+        centred = by_level - self.level_shares @ by_level
         return np.vstack([centred, np.zeros(coefficients.shape[1])])
 
 
@@ -139,4 +139,6 @@ def _block(column: Column, values: np.ndarray, weight: np.ndarray) -> _Number | 
     gap = min(len(column.counts), pooled + 1)
     states = np.where(np.isnan(values), gap, np.minimum(values, pooled)).astype(np.intp)
     shares = np.bincount(states, weight, gap + 1) / weight.sum()
-    return _Category(one_hot(states[:, None], gap + 1), shares, np.array(column.counts))
+    seen = ~np.isnan(values)
+    by_level = np.bincount(values[seen].astype(np.intp), weight[seen], len(column.counts))
+    return _Category(one_hot(states[:, None], gap + 1), shares, by_level / (by_level.sum() or 1))

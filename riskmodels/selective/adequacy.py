@@ -32,7 +32,8 @@ def misfits(study: Study, laplace: Laplace) -> list[str]:
 
 def _separation(study: Study, what: str, index: np.ndarray, target: np.ndarray, coef: np.ndarray) -> str | None:
     known = target != 0
-    if len(np.unique(target[known])) < 2 or roc_auc_score(target[known], index[known]) < SEPARATING_AUC:
+    target, index, weight = target[known], index[known], study.rows[2, known] if study.weighted else None
+    if len(np.unique(target)) < 2 or roc_auc_score(target, index, sample_weight=weight) < SEPARATING_AUC:
         return None
     strongest = study.terms.table["feature"].iloc[1 + np.argmax((coef**2 * np.diag(study.gram))[1:])]
     return (
@@ -45,10 +46,12 @@ def _conflict(study: Study, mode: Parameters, risk: np.ndarray, decision: np.nda
     """A free intercept would reproduce the number of cases found. One that the prevalence holds may fail to."""
     sigma, loading = mode.values[-2:]
     by_intercept = log_likelihood(risk, decision, study.rows, sigma, loading, study.probit, study.uniform)[1][0]
-    pull, information = by_intercept.sum(), (by_intercept**2).sum()
-    if abs(pull) < max(MISFIT_DEVIATIONS * np.sqrt(information), MISFIT_SHARE * information):
+    # A row's score carries its weight, which the variance counts twice and the information once.
+    score, squares, weight = by_intercept.sum(), by_intercept**2, study.rows[2]
+    information = (squares[weight > 0] / weight[weight > 0]).sum()
+    if abs(score) < max(MISFIT_DEVIATIONS * np.sqrt(squares.sum()), MISFIT_SHARE * information):
         return None
     return (
         f"The prevalence conflicts with the outcomes of the tested and the other constraints: it looks too "
-        f"{'low' if pull > 0 else 'high'}. Check it, or give a range."
+        f"{'low' if score > 0 else 'high'}. Check it, or give a range."
     )

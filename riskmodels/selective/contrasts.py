@@ -77,8 +77,9 @@ def _of_column(study: Study, column: Column, values: np.ndarray, sensitive: pd.D
         # Of two levels, the first would only mirror the second.
         codes, first = values, int(len(column.levels) == 2)
         levels = list(enumerate(column.levels))[first : int(last_unpooled) + 1]
-    members = ((level, codes == code) for code, level in levels)
-    return [_level(study, terms, level, inside) for level, inside in members if terms.any() and not inside.all()]
+    counted = study.rows[2] > 0
+    members = ((level, counted & (codes == code)) for code, level in levels if terms.any())
+    return [_level(study, terms, level, inside) for level, inside in members if 0 < inside.sum() < counted.sum()]
 
 
 def _is_yes_or_no(values: np.ndarray) -> bool:
@@ -93,13 +94,14 @@ def _untypical(values: np.ndarray) -> np.ndarray:
 
 def _level(study: Study, terms: np.ndarray, level: str, inside: np.ndarray) -> _Contrast:
     # The terms are centred, so the mean of the rest follows from the level's own.
-    weights = np.zeros(len(terms))
-    weights[terms] = study.matrix[np.ix_(terms, inside)].mean(axis=1, dtype=float) / (1 - inside.mean())
+    weights, shares = np.zeros(len(terms)), study.rows[2, inside] / study.rows[2].sum()
+    weights[terms] = study.matrix[np.ix_(terms, inside)] @ shares / (shares.sum() * (1 - shares.sum()))
     return (level, np.minimum(_support(study, inside), _support(study, ~inside)), weights)
 
 
 def _support(study: Study, rows: np.ndarray) -> np.ndarray:
     """The numbers of rows, of known outcomes and of entities."""
+    rows = rows & (study.rows[2] > 0)
     entities = rows.sum() if study.entities is None else np.count_nonzero(np.bincount(study.entities[rows]))
     return np.array([rows.sum(), np.count_nonzero(study.rows[0][rows]), entities])
 

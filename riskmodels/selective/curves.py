@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from riskmodels.selective.weights import effective, known, quantiles
+
 KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)  # Harrell's, for a spline of four knots.
 MIN_DISTINCT = 8  # Two values a knot. Fewer make a rating scale, which a spline would only interpolate.
 MIN_PER_CLASS = 30  # Below this the score test is far from its chi-squared distribution.
@@ -22,14 +24,14 @@ class Curve:
     """From `_spline` to terms of variance 1 that are uncorrelated with the feature and with each other."""
 
     @classmethod
-    def fit(cls, column: int, values: np.ndarray) -> Self | None:
-        seen = values[~np.isnan(values)]
+    def fit(cls, column: int, values: np.ndarray, weight: np.ndarray) -> Self | None:
+        seen, weight = known(values, weight)
         if len(np.unique(seen)) < MIN_DISTINCT:
             return None
-        knots = np.unique(np.quantile(seen, KNOT_QUANTILES)).tolist()
+        knots = np.unique(quantiles(seen, weight, KNOT_QUANTILES)).tolist()
         if len(knots) < 3:
             return None
-        triangle = np.linalg.qr(_spline(seen, knots), mode="r") / np.sqrt(len(seen))
+        triangle = np.linalg.qr(_spline(seen, knots) * np.sqrt(weight / weight.sum())[:, None], mode="r")
         if np.abs(np.diag(triangle)).min() < 1e-8:
             return None
         return cls(column, knots, np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None])[:, 2:].tolist())
@@ -52,19 +54,22 @@ def _spline(values: np.ndarray, knots: list[float]) -> np.ndarray:
     return np.column_stack([np.ones(len(values)), place, *(ramp - ramps[-1] for ramp in ramps[:-1])])
 
 
-def needed_curves(straight: np.ndarray, codes: np.ndarray, numeric: list[int], targets: np.ndarray) -> list[Curve]:
-    """The curves that score tests ask for, in logistic regressions of each target (1, -1, or 0 for unknown).
+def needed_curves(straight: np.ndarray, codes: np.ndarray, numeric: list[int], rows: np.ndarray) -> list[Curve]:
+    """The curves that score tests ask for, in logistic regressions of the outcome and the decision in `rows`.
 
     They enter one by one, so that correlated features do not each get a curve for one bend that they share. The bar,
     twice the logarithm of the rows, is the Bayesian information criterion's for two terms.
     """
-    curves = [curve for column in numeric if (curve := Curve.fit(column, codes[:, column]))]
+    *targets, weight = rows
+    curves = [curve for column in numeric if (curve := Curve.fit(column, codes[:, column], weight))]
     usable = [target for target in targets if min((target > 0).sum(), (target < 0).sum()) >= MIN_PER_CLASS]
     if not curves or not usable:
         return []
     bends = np.hstack([curve.matrix(codes[:, curve.column]) for curve in curves])
     places = np.split(np.arange(bends.shape[1]), np.cumsum([curve.width for curve in curves])[:-1])
-    tests = [_ScoreTest.fit(straight[target != 0], bends[target != 0], target[target != 0] > 0) for target in usable]
+    tests = [
+        _ScoreTest.fit(*(part[target != 0] for part in (straight, bends, target > 0, weight))) for target in usable
+    ]
     chosen: list[int] = []
     while len(chosen) < MOST_CURVES:
         evidence = [0 if i in chosen else max(test.statistic(at) for test in tests) for i, at in enumerate(places)]
@@ -83,12 +88,16 @@ class _ScoreTest:
     information: np.ndarray
 
     @classmethod
-    def fit(cls, straight: np.ndarray, bends: np.ndarray, target: np.ndarray) -> Self:
-        chance = LogisticRegression(solver="newton-cholesky").fit(straight, target).predict_proba(straight)[:, 1]
-        terms = np.column_stack([bends, np.ones(len(target)), straight])
-        weighted = np.sqrt(chance * (1 - chance))[:, None] * terms
-        information = weighted.T @ weighted + np.eye(terms.shape[1])
-        return cls(terms.T @ (target - chance), information).given(np.arange(bends.shape[1], terms.shape[1]))
+    def fit(cls, straight: np.ndarray, bends: np.ndarray, target: np.ndarray, weight: np.ndarray) -> Self:
+        weight = effective(weight)
+        regression = LogisticRegression(solver="newton-cholesky").fit(straight, target, weight)
+        chance, terms = (
+            regression.predict_proba(straight)[:, 1],
+            np.column_stack([bends, np.ones(len(target)), straight]),
+        )
+        weighted = np.sqrt(weight * chance * (1 - chance))[:, None] * terms
+        score, information = terms.T @ (weight * (target - chance)), weighted.T @ weighted + np.eye(terms.shape[1])
+        return cls(score, information).given(np.arange(bends.shape[1], terms.shape[1]))
 
     def statistic(self, terms: np.ndarray) -> float:
         return float(self.score[terms] @ np.linalg.solve(self.information[np.ix_(terms, terms)], self.score[terms]))

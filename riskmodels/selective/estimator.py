@@ -151,6 +151,7 @@ class SelectiveRiskModel(TableClassifier):
     ) -> Self:
         """Fit to outcomes that are NaN where unknown.
 
+        `sample_weight` says how many rows of the population each stands for; only the weights' ratios matter.
         `tested` tells rows whose outcome is pending from the untested, and `random` marks those tested at random.
         `groups` names each row's entity, which widens the intervals. `sensitive_features` enter both equations, so that
         their groups can be compared at equal risk; prediction averages over them unless it is given them too.
@@ -163,10 +164,11 @@ class SelectiveRiskModel(TableClassifier):
                 raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}.")
         self._learn_columns(X)
         check_aligned(X, y=y, tested=tested, random=random, groups=groups)
+        check_aligned(X, sample_weight=sample_weight if isinstance(sample_weight, pd.Series) else None)
         self.classes_, outcome = inputs.outcomes(y)
         rows, at_random = inputs.targets(outcome, tested, random, sample_weight)
         anchors, decision_only, risk_only = inputs.roles(as_frame(X), self.anchors, self.decision_only, self.risk_only)
-        prevalence = range_from_random(outcome, at_random)
+        prevalence = range_from_random(outcome, at_random, rows[2])
         if self.prevalence is not None:
             prevalence = possible_range(self.prevalence, outcome, rows[2])
 
@@ -201,7 +203,7 @@ class SelectiveRiskModel(TableClassifier):
         everything = Encoder(self.encoder_.columns + Encoder.fit(added).columns)
         self.encoder_ = Encoder([column for column in self.encoder_.columns if column.name not in decision_only])
         codes = everything.codes(pd.concat([frame.reset_index(drop=True), added], axis=1))
-        self.terms_ = Terms.fit(everything, codes, rows[:2], curves=self.curves)
+        self.terms_ = Terms.fit(everything, codes, rows, curves=self.curves)
         return codes
 
     def under(self, *, prevalence: Prevalence | None, anchors: Sequence[str]) -> Self:

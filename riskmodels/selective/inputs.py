@@ -40,13 +40,12 @@ def flags(values: Any, name: str) -> np.ndarray:
 
 def targets(outcome: np.ndarray, tested: Any, random: Any, sample_weight: Any) -> tuple[np.ndarray, np.ndarray]:
     """The kernel's lines (outcome, decision, weight), and which rows were tested at random."""
-    known = ~np.isnan(outcome)
-    weight = _check_sample_weight(sample_weight, outcome, dtype=np.float64, ensure_non_negative=True)
+    known, weight = ~np.isnan(outcome), _weights(sample_weight, outcome)
     if len(np.unique(outcome[known & (weight > 0)])) < 2:
         raise ValueError("y has only one class among the tested, so there is nothing to tell apart.")
     at_random = np.zeros(len(outcome), dtype=bool) if random is None else flags(random, "random") == 1
     decision = known.astype(float) if tested is None else flags(tested, "tested")
-    decision = np.where(at_random, np.nan, decision)
+    decision = np.where(at_random | (weight == 0), np.nan, decision)
     if stray := int((known & (decision == 0)).sum()):
         raise ValueError(
             f"{stray:,} untested rows have an outcome. Mark them as tested, or blank their outcome if it was learned "
@@ -54,7 +53,15 @@ def targets(outcome: np.ndarray, tested: Any, random: Any, sample_weight: Any) -
         )
     if not ((decision == 0).any() and (decision == 1).any()):
         decision[:] = np.nan
-    return np.vstack([np.nan_to_num(2 * outcome - 1), np.nan_to_num(2 * decision - 1), weight]), at_random
+    return np.vstack([np.nan_to_num([2 * outcome - 1, 2 * decision - 1]) * (weight > 0), weight]), at_random
+
+
+def _weights(sample_weight: Any, outcome: np.ndarray) -> np.ndarray:
+    """With a mean of 1 over the rows that have any, so that the likelihood has the strength of the rows at hand."""
+    weight = _check_sample_weight(sample_weight, outcome, dtype=np.float64, ensure_non_negative=True)
+    # Rounding gives weights in any unit the same last bits, and so the same draws.
+    ratios = (weight / weight.max()).astype(np.float32).astype(float)
+    return ratios / ratios[ratios > 0].mean()
 
 
 def roles(frame: pd.DataFrame, anchors: Any, decision_only: Any, risk_only: Any) -> list[tuple[str, ...]]:

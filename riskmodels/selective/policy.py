@@ -19,7 +19,7 @@ ROWS_FOR_OVERLAP = 100_000  # They give a share to within a third of a percentag
 
 def extrapolated_share(model: SelectiveRiskModel) -> float:
     """The share of rows that had almost no chance of a test, random tests included."""
-    at_random = np.mean((model.study_.rows[1] == 0) & (model.study_.rows[0] != 0))
+    at_random = np.average(~model.decided_ & (model.study_.rows[0] != 0), weights=model.study_.rows[2])
     chance = model.parameters_.testing(model.parameters_.decision_coef @ _decided(model, ROWS_FOR_OVERLAP))
     return float(np.mean(at_random + (1 - at_random) * chance < ALMOST_NO_CHANCE))
 
@@ -28,13 +28,14 @@ def shares_without(model: SelectiveRiskModel, inside: np.ndarray, departures: li
     """The share of a group that was tested, then the share that would have been without each of these departures."""
     from riskmodels.selective.posterior.density import unobservable
 
-    rows = np.flatnonzero(inside & (model.study_.rows[1] != 0))
+    rows = np.flatnonzero(inside & model.decided_)
     laplace, parameters = model.draws_.laplace, model.parameters_
     middle = model.draws_.points.mean(axis=0)
     stretch = unobservable.py_func(middle[-2], middle[-1], laplace.problem.settings)[1]
     index = (parameters.decision_coef.astype(np.float32) @ model.study_.matrix)[rows].astype(float)
-    shares = [parameters.testing(index - stretch * departure).mean() for departure in departures]
-    return [float(share) for share in (np.mean(model.study_.rows[1, rows] > 0), *shares)]
+    chances = [parameters.testing(index - stretch * departure) for departure in departures]
+    _, decision, weight = model.study_.rows[:, rows]
+    return [float(np.average(tested, weights=weight)) for tested in (decision > 0, *chances)]
 
 
 def gain_without_departures(model: SelectiveRiskModel, draws: int = 100) -> np.ndarray:
@@ -60,8 +61,9 @@ def _gain(parameters: Parameters, matrix: np.ndarray, kept: np.ndarray) -> float
 
 
 def _decided(model: SelectiveRiskModel, most: int) -> np.ndarray:
-    """The terms of the rows on which someone decided. A sample of them is spread evenly over the range of risk."""
+    """The terms of the rows on which someone decided. Drawn by weight, and evenly over the range of risk."""
     rows = np.flatnonzero(model.study_.rows[1])
     by_risk = rows[np.argsort((model.parameters_.risk_coef.astype(np.float32) @ model.study_.matrix)[rows])]
-    count = min(most, len(rows))
-    return model.study_.matrix[:, by_risk[((np.arange(count) + 0.5) * len(rows) / count).astype(int)]].astype(float)
+    count, below = min(most, len(rows)), np.cumsum(model.study_.rows[2, by_risk])
+    picked = np.searchsorted(below, (np.arange(count) + 0.5) * below[-1] / count, side="right")
+    return model.study_.matrix[:, by_risk[picked]].astype(float)

@@ -38,11 +38,16 @@ class Study:
         """Whether there are decisions to learn from."""
         return bool((self.rows[1] < 0).any() and (self.rows[1] > 0).any())
 
+    @property
+    def weighted(self) -> bool:
+        return bool(np.ptp(self.rows[2, self.rows[2] > 0]))
+
     @cached_property
     def gram(self) -> np.ndarray:
         """The terms' covariance, with 1 for the intercept."""
-        parts = (part.astype(float) for part in np.array_split(self.matrix, self.matrix.size // 2**20 + 1, axis=1))
-        return np.sum([part @ part.T for part in parts], axis=0) / self.matrix.shape[1]
+        roots, count = np.sqrt(self.rows[2] / self.rows[2].sum()), self.matrix.size // 2**20 + 1
+        parts = map(np.multiply, np.array_split(self.matrix, count, axis=1), np.array_split(roots, count))
+        return np.sum([part @ part.T for part in parts], axis=0)
 
     @cached_property
     def duplicates(self) -> dict[str, list[str]]:

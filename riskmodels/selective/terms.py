@@ -11,6 +11,7 @@ import pandas as pd
 from riskmodels.design import Design
 from riskmodels.encoding import Column, Encoder
 from riskmodels.selective.curves import Curve, needed_curves
+from riskmodels.selective.weights import known, quantiles
 
 LEVEL_TERMS = 300  # For all categories together. The curvature costs a pass over the rows for each coordinate.
 MOST_LEVELS = 40  # For one category, whose rarer levels would be too thin for a verdict.
@@ -28,12 +29,14 @@ class Terms:
     means: list[float]
 
     @classmethod
-    def fit(cls, encoder: Encoder, codes: np.ndarray, targets: np.ndarray, *, curves: bool) -> Self:
+    def fit(cls, encoder: Encoder, codes: np.ndarray, rows: np.ndarray, *, curves: bool) -> Self:
+        """`rows` has the outcome, the decision and the weight, as the kernel takes them."""
+        weight = rows[2]
         numeric = [i for i, column in enumerate(encoder.columns) if column.levels is None]
-        fences = [_fence(codes[:, i]) if i in numeric else None for i in range(codes.shape[1])]
+        fences = [_fence(*known(codes[:, i], weight)) if i in numeric else None for i in range(codes.shape[1])]
         codes = _clipped(codes, fences)
         columns = [
-            Column.fit(pd.Series(codes[:, i], name=column.name)) if fences[i] else column
+            _standardised(column, *known(codes[:, i], weight)) if i in numeric else column
             for i, column in enumerate(encoder.columns)
         ]
         max_levels = int(np.clip(LEVEL_TERMS // max(1, len(encoder.categorical)), 3, MOST_LEVELS))
@@ -41,9 +44,9 @@ class Terms:
         bent: list[Curve] = []
         if curves and numeric:
             sample = _sample(codes, CELLS_TO_CHOOSE_CURVES // (len(design.terms) + 2 * len(numeric)))
-            bent = needed_curves(design.matrix(codes[sample]), codes[sample], numeric, targets[:, sample])
+            bent = needed_curves(design.matrix(codes[sample]), codes[sample], numeric, rows[:, sample])
         terms = cls(design, fences, bent, [])
-        means = sum(block.sum(axis=0) for _, block in terms._blocks(codes)) / len(codes)
+        means = sum(weight[part] @ block for part, block in terms._blocks(codes)) / weight.sum()
         return replace(terms, means=[0.0, *np.asarray(means)[1:].tolist()])
 
     @cached_property
@@ -100,10 +103,17 @@ class Terms:
         return cls(design, data["fences"], [Curve(**curve) for curve in data["curves"]], data["means"])
 
 
-def _fence(values: np.ndarray) -> list[float] | None:
+def _standardised(column: Column, seen: np.ndarray, weight: np.ndarray) -> Column:
+    """With the population's mean and standard deviation."""
+    if len(seen) == 0 or np.ptp(seen) == 0:
+        return column
+    mean = np.average(seen, weights=weight)
+    return replace(column, mean=float(mean), scale=float(np.sqrt(np.average((seen - mean) ** 2, weights=weight))))
+
+
+def _fence(seen: np.ndarray, weight: np.ndarray) -> list[float] | None:
     """Twice the span of the middle 98% beyond it on either side: 11 standard deviations for a normal column."""
-    seen = values[~np.isnan(values)]
-    low, high = np.quantile(seen, [0.01, 0.99]).tolist() if len(seen) else (0.0, 0.0)
+    low, high = quantiles(seen, weight, [0.01, 0.99]).tolist() if len(seen) else (0.0, 0.0)
     return [low - 2 * (high - low), high + 2 * (high - low)] if high > low else None
 
 

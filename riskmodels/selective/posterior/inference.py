@@ -53,7 +53,7 @@ def infer(laplace: Laplace, study: Study, method: str, draws: int, seed: int, *,
     whitened, doubts = last.whitened.reshape(-1, laplace.size), last.doubts
     # Importance sampling that failed rests on a few draws, and the mode predicts better.
     middle = np.zeros(laplace.size) if doubts and last.method != "nuts" else whitened.mean(axis=0)
-    if study.entities is not None:
+    if study.entities is not None or study.weighted:
         whitened = middle + (whitened - middle) @ sandwich_stretch(laplace, study.entities)
         last = replace(last, parameters=None)
     points = laplace.points(whitened)

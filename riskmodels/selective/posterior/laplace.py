@@ -141,9 +141,11 @@ def curvature(problem: Problem, point: np.ndarray, root: np.ndarray) -> np.ndarr
     return (slopes + slopes.T) / 2
 
 
-def sandwich_stretch(laplace: Laplace, entities: np.ndarray) -> np.ndarray:
-    """The matrix that stretches whitened draws to the cluster-robust (sandwich) covariance. It never narrows them."""
-    problem, count = laplace.problem, entities.max() + 1
+def sandwich_stretch(laplace: Laplace, entities: np.ndarray | None) -> np.ndarray:
+    """The matrix that stretches whitened draws to the sandwich covariance, which allows for entities and weights."""
+    problem, weight = laplace.problem, laplace.problem.rows[2]
+    entities = np.arange(len(weight)) if entities is None else entities
+    count = entities.max() + 1
     matrix, terms, settings = problem.matrix, len(problem.matrix), problem.settings
     parameters = log_density(laplace.mode, problem)[2]
     risk, decision = indices(matrix, parameters[:terms], parameters[terms:-2])
@@ -158,4 +160,5 @@ def sandwich_stretch(laplace: Laplace, entities: np.ndarray) -> np.ndarray:
     # Few entities leave the sandwich itself uncertain. Student's quantile, at a simultaneous level, allows for that.
     few = (stats.t.ppf(0.998, max(count - 1, 1)) / stats.norm.ppf(0.998)) ** 2 * count / max(count - 1, 1)
     variances, directions = np.linalg.eigh(few * (whitened @ whitened.T) + from_prior.T @ from_prior)
-    return directions * np.sqrt(np.maximum(variances, 1)) @ directions.T
+    # Independent rows would give at least the lightest weight. Less is taken for the sandwich's own noise.
+    return directions * np.sqrt(np.maximum(variances, weight[weight > 0].min())) @ directions.T

@@ -33,7 +33,7 @@ def quick(**settings):
 
 
 def test_scikit_learn_checks():
-    reason = "Weights enter the likelihood, but not the scaling of features, on which the priors are set."
+    reason = "Repeated rows outweigh the prior, whereas weights only shift the balance between rows."
     check_estimator(quick(), expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": reason})
 
 
