@@ -27,7 +27,7 @@ class Check:
     @property
     def module(self) -> str:
         kind, _, name = self.name.rpartition(":")
-        return f"audits.{'candidates' if kind else 'checks'}.{name}"
+        return f"audits.{'candidates' if kind else 'checks'}.{name.removesuffix(RECENT)}"
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Recipe:
     name: str
     title: str
     method: str
+    uses_selection: bool = True
+    """Whether it learns from the risks that the selection model gives the untested."""
 
     @property
     def check(self) -> Check:
@@ -51,6 +53,7 @@ CHECKS = {
         Check("shift", "Shift", "data", "data"),
         Check("testing_policy", "Past decisions", "decisions", "selection"),
         Check("promotion", "Promotion", "models", "candidates"),
+        Check("monitoring", "Performance over time", "models", "candidates"),
         Check("performance", "Candidates compared", "models", "candidates"),
         Check("follow_up", "Outcomes learned later", "models", "candidates"),
         Check("fairness", "The existing score", "models", "candidates"),
@@ -68,8 +71,10 @@ RECIPES = {
         Recipe(
             "selective", "Constrained risk model", "A Bayesian model of risk and of who was tested, fitted jointly."
         ),
-        Recipe("boosted", "Boosted trees", "Boosted trees on observed outcomes, which treat a gap as information."),
-        Recipe("denoised", "Denoised trees", "Boosted trees that give less weight to outcomes that look wrong."),
+        Recipe(
+            "boosted", "Boosted trees", "Boosted trees on observed outcomes, which treat a gap as information.", False
+        ),
+        Recipe("denoised", "Denoised trees", "Boosted trees that give less weight to outcomes that look wrong.", False),
         Recipe("fair_boost", "Fair boosted trees", "Boosted trees, penalised where groups' scores differ."),
         Recipe("scaff", "Fair forest", "A forest whose splits must separate outcomes more than they separate groups."),
         Recipe(
@@ -80,6 +85,14 @@ RECIPES = {
         Recipe("counterfactual", "Counterfactual features", "Stable features, and what their proxies say about them."),
         Recipe("stable_only", "Stable features only", "Boosted trees on the features that the spec calls stable."),
     )
+}
+
+
+RECENT = "_recent"
+# Fitted too where the relation has changed. The selection model knows only the old one, so these do without it.
+RECENT_RECIPES = {
+    name + RECENT: Recipe(name + RECENT, f"{RECIPES[name].title} on recent rows", RECIPES[name].method, False)
+    for name in ("boosted", "conformant", "fair_boost")
 }
 
 

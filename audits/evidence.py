@@ -11,6 +11,8 @@ from audits.data.history import History
 from audits.data.records import Records
 
 if TYPE_CHECKING:
+    from audits.data.track import Track
+    from audits.results import Finding
     from audits.scorers import Candidate
     from riskmodels import SelectiveRiskModel
 
@@ -30,6 +32,15 @@ class DecisionEvidence(Evidence):
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """Why a test that the challenger won may not mean what it seems to. Only a person can overrule it."""
+
+    code: str
+    text: str
+    column: str | None = None
+
+
+@dataclass(frozen=True)
 class Promotion:
     """Whether the challenger becomes the champion."""
 
@@ -37,7 +48,12 @@ class Promotion:
     promote: bool
     reason: str
     waiting: bool = False
-    """It passed its test, but the spec leaves promotion to a person."""
+    """It won its test, but is left to a person: the spec says so, or there are `doubts`."""
+    doubts: tuple[Doubt, ...] = ()
+    test: str = ""
+    """How the test came out, which stays true whatever becomes of the challenger."""
+    tested: bool = True
+    """False if there were too few rows to test it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +64,12 @@ class ModelEvidence(Evidence):
     """The champion from before this run. Its risk is NaN on the rows that it has seen."""
     drawn_outcomes: np.ndarray | None = None
     """Outcomes of the held-out rows, (draws, rows), with the untested filled in; None if all were tested."""
+    data_findings: tuple[Finding, ...] = ()
+    """What the checks of the data found."""
+    track: Track | None = None
+    """The incumbent's, with today's rows."""
+    is_sound: bool = False
+    """Nothing casts doubt on today's rows, so later challengers may be held against them."""
 
     @property
     def models(self) -> tuple[Candidate, ...]:

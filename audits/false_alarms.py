@@ -16,6 +16,10 @@ SHARES = {
     "missingness": 0.01,
     "anchors": 0.005,
     "worse_than_chance": 0.005,
+    # These three are shares of a whole year of monthly looks.
+    "performance_fell": 0.015,
+    "no_better_than_chance": 0.005,
+    "miscalibrated": 0.01,
     "score_direction": 0.001,
     "impact": 0.004,
     "error_rates": 0.003,

@@ -28,6 +28,11 @@ def parity_on(records: Records, rows: np.ndarray, risk: np.ndarray, *, intersect
     return parity(risk[rows], sensitive_features=sensitive, groups=entities, intersect=intersect)
 
 
+def parity_of_large_groups(records: Records, risk: np.ndarray) -> Parity:
+    """On all rows that have a risk. A group is judged by its size in the whole table, however few of those it has."""
+    return parity(risk, sensitive_features=records.sensitive, groups=records.entities, count_unscored=True)
+
+
 def errors_to_be_sure(records: Records, rows: np.ndarray, level: float) -> float:
     """The standard errors that chance exceeds, on one side, at this `level`. Few entities leave the error in doubt."""
     units = len(records.outcome[rows]) if records.entities is None else len(np.unique(records.entities[rows]))

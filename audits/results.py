@@ -32,6 +32,11 @@ class Finding:
     """How bad it is, comparable between findings with one code: it ranks them, and tells whether one got worse."""
     check: str = ""
 
+    @property
+    def columns(self) -> list[str]:
+        """Its subject, and the columns of the findings that were merged into it."""
+        return list(self.evidence.get("columns", [self.subject] if self.subject else []))
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -97,6 +102,12 @@ class Result:
     """Parts of the check that did not run, each with the reason and the spec line to add."""
     unsought: tuple[str, ...] = ()
     """The codes of the warnings that the omitted parts look for. Their absence resolves no earlier finding."""
+    unanswered: tuple[str, ...] = ()
+    """What the spec asks of this check and it could not answer, each with the reason. It rules out an all-clear."""
+
+    @property
+    def unchecked(self) -> tuple[str, ...]:
+        return (*self.unanswered, *self.omitted)
 
 
 def combined(lead: str, *parts: Result) -> Result:
@@ -108,6 +119,7 @@ def combined(lead: str, *parts: Result) -> Result:
         tuple(assumption for part in parts for assumption in part.assumptions),
         tuple(omission for part in parts for omission in part.omitted),
         unsought=tuple(code for part in parts for code in part.unsought),
+        unanswered=tuple(question for part in parts for question in part.unanswered),
     )
 
 

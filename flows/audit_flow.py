@@ -2,9 +2,8 @@
 
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -16,15 +15,18 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Completed, Crashed, Failed, State
 
+from audits.audit import Audit
 from audits.evidence import Evidence
+from audits.results import Severity
 from audits.spec import Spec, load_spec
 from expectations.errors import InputError
-from expectations.messages import printable
+from expectations.messages import listed, printable
 from flows.commands.terminal import summary
 from flows.errors import ServiceError
 from flows.execution.prefect_stages import prefect_stages
 from flows.intake import read_evidence
 from flows.pipeline import begin
+from flows.progress import progress
 from flows.retraining import Stores, conduct, import_everything, is_unchanged, recall, review_database
 from flows.review.store import ReviewStore
 from flows.serving.notifications import Audience, notify
@@ -33,9 +35,21 @@ from flows.tracking.registry import open_registry
 from flows.tracking.store import open_mlflow
 from flows.workspace.layout import Workspace
 
-ALREADY_READ: ContextVar[tuple[str | None, Evidence] | None] = ContextVar("already_read", default=None)
-"""The command line reads the data before any server starts, against the baseline with this id, and leaves it here."""
 DIED = "The run's process ended before the run did."
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a run is asked to do."""
+
+    spec_path: Path
+    workspace: Workspace
+    data: Path | None = None
+    scheduled: bool = False
+    dask: str | None = None
+    fail_on: Severity | None = None
+    read: tuple[str | None, Evidence] | None = None
+    """The command line reads the data before any server starts, against the baseline with this id."""
 
 
 @dataclass(frozen=True)
@@ -50,70 +64,93 @@ def _run_name() -> str:
     return f"{Path(flow_run.parameters['spec_path']).stem} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M}"
 
 
-@flow(name="riskscope audit", flow_run_name=_run_name, persist_result=False)
+as_flow = flow(name="riskscope audit", flow_run_name=_run_name, persist_result=False)
+
+
+@as_flow
 def audit_flow(
     spec_path: str, workspace: str, data: str | None = None, scheduled: bool = False, dask: str | None = None
 ) -> State:
     """Audit the data, retrain, and promote the challenger if it passes. A scheduled run skips unchanged input."""
-    home = Workspace.locate(workspace)
-    audience = Audience.last_known(home, spec_path)
+    return _run(Order(Path(spec_path), Workspace.locate(workspace), Path(data) if data else None, scheduled, dask))
+
+
+def run_now(order: Order) -> Delivery:
+    """Run the flow in this process, and raise whatever made it fail."""
+    deliveries: list[Delivery] = []
+
+    # Prefect would store the rows of a parameter, so the order reaches the flow by closure.
+    @as_flow
+    def audit_now(spec_path: str, workspace: str, data: str | None, dask: str | None) -> State:
+        return _run(order, deliveries.append)
+
+    # Prefect's server is still starting, so the slow imports and MLflow's first migration cost nothing now.
+    if order.read:
+        import_everything(order.read[1])
+    with suppress(ServiceError), open_mlflow(order.workspace):
+        pass
+    paths = str(order.spec_path), str(order.workspace.root), str(order.data) if order.data else None
     try:
-        spec = load_spec(Path(spec_path))
+        state = audit_now(*paths, order.dask, return_state=True)
+    except Exception as error:
+        if deliveries:
+            progress(f"The run is complete, but Prefect could not record that ({type(error).__name__}).")
+            return deliveries[0]
+        if not isinstance(error, RuntimeError | HTTPError):
+            raise
+        raise ServiceError(
+            f"Prefect's server did not answer ({type(error).__name__}). Check PREFECT_API_URL and "
+            "PREFECT_API_AUTH_STRING if you set them; otherwise check that the disk has room, "
+            f"and read {order.workspace.prefect_home / 'embedded.log'}."
+        ) from None
+    if not deliveries:
+        raise cast(BaseException, state.result(raise_on_failure=False))
+    return deliveries[0]
+
+
+def _run(order: Order, deliver: Callable[[Delivery], None] = lambda _: None) -> State:
+    audience = Audience.last_known(order.workspace, str(order.spec_path))
+    try:
+        spec = load_spec(order.spec_path)
         audience = Audience(spec.name, spec.notify)
-        audience.remember(home, spec_path)
-        with _open_stores(home, spec, audience) as stores:
-            return _run(stores, audience, Path(data) if data else None, scheduled, dask)
+        audience.remember(order.workspace, str(order.spec_path))
+        with _open_stores(order.workspace, spec, audience) as stores:
+            return _audit(stores, audience, order, deliver)
     except Exception as error:
         message = _without_rows(error)
         notify(audience, "the run failed", message)
         return Failed(message=message, data=error)
 
 
-def run_now(
-    spec_path: Path, workspace: Workspace, data: Path | None, dask: str | None, read: tuple[str | None, Evidence]
-) -> Delivery:
-    """Run the flow in this process on evidence that is already read, and raise whatever made it fail."""
-    ALREADY_READ.set(read)
-    # Prefect's server is still starting, so the slow imports and MLflow's first migration cost nothing now.
-    import_everything(read[1])
-    with suppress(ServiceError), open_mlflow(workspace):
-        pass
-    paths = str(spec_path.resolve()), str(workspace.root), str(data.resolve()) if data else None
-    try:
-        state = audit_flow(*paths, dask=dask, return_state=True)
-    except (RuntimeError, HTTPError) as error:
-        raise ServiceError(
-            f"Prefect's server did not answer ({type(error).__name__}). Check PREFECT_API_URL and "
-            "PREFECT_API_AUTH_STRING if you set them; otherwise check that the disk has room, "
-            f"and read {workspace.prefect_home / 'embedded.log'}."
-        ) from None
-    if isinstance(result := state.result(raise_on_failure=False), BaseException):
-        raise result
-    return cast(Delivery, result)
-
-
-def _run(stores: Stores, audience: Audience, data: Path | None, scheduled: bool, dask: str | None) -> State:
+def _audit(stores: Stores, audience: Audience, order: Order, deliver: Callable[[Delivery], None]) -> State:
     champion, last = stores.registry.champion(), stores.experiment.last_audit()
-    baseline_id, read = stores.registry.baselines.last_known(), ALREADY_READ.get()
+    baseline_id = stores.registry.baselines.last_known()
     evidence = (
-        read[1]
-        if read and read[0] == baseline_id
-        else read_evidence(stores.registry.spec, data, stores.registry.baselines.load(baseline_id))
+        order.read[1]
+        if order.read and order.read[0] == baseline_id
+        else read_evidence(stores.registry.spec, order.data, stores.registry.baselines.load(baseline_id))
     )
     evidence = recall(stores, evidence, champion, last)
-    if scheduled and is_unchanged(evidence, last):
+    if order.scheduled and is_unchanged(evidence, last):
         return Completed(name="Unchanged", message="The data, spec and verdicts are as in the last run.")
 
     audit = begin(evidence)
-    with prefect_stages(dask) as stages:
+    with prefect_stages(order.dask) as stages:
         run_id = stores.experiment.start(audit, {"flow_run": flow_run.id})
-        audit, folder = conduct(stores, stages, audit, run_id)
-    if critical := [finding.summary for finding in audit.findings if finding.severity == "critical"]:
-        notify(audience, "critical findings", "\n".join([*critical[:10], f"Run {audit.run_id}"]))
-    delivery = Delivery(folder.findings, summary(audit))
+        audit, folder = conduct(stores, stages, audit, run_id, order.fail_on)
+        deliver(delivery := Delivery(folder.findings, summary(audit)))
+        _notify_findings(audience, audit)
     if audit.stopped:
         return Failed(message=f"The data broke its contract; see the report of run {audit.run_id}.", data=delivery)
     return Completed(message=f"Run {audit.run_id}", data=delivery)
+
+
+def _notify_findings(audience: Audience, audit: Audit) -> None:
+    """One notice, of critical findings and of a challenger that is held."""
+    critical = [finding.summary for finding in audit.findings if finding.severity == "critical"][:10]
+    held = [finding.summary for finding in audit.findings if finding.code == "challenger_held"]
+    if subject := listed(["critical findings"] * bool(critical) + ["a challenger is held"] * bool(held)):
+        notify(audience, subject, "\n".join([*critical, *held, f"Run {audit.run_id}"]))
 
 
 @contextmanager

@@ -1,10 +1,15 @@
-"""Writing a file whole or not at all."""
+"""The workspace's files: written whole or not at all, and read back."""
+
+from __future__ import annotations
 
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @contextmanager
@@ -23,3 +28,10 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
 def replace_text(path: Path, text: str, *, private: bool = False) -> None:
     with replacing(path, private=private) as file:
         file.write(text.encode())
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    from pyarrow.parquet import ParquetFile
+
+    # pandas would hand Arrow's threads a Python file, which aborts a process that ends soon after.
+    return ParquetFile(path).read(use_threads=False).to_pandas(use_threads=False)

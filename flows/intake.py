@@ -23,6 +23,7 @@ def read_evidence(spec: Spec, data: Path | pd.DataFrame | None = None, baseline:
     if spec.shift.reference:
         reference = load_table(spec, spec.shift.reference)
     records = Records(spec, load_table(spec, data, known=reference.rules if reference else None))
+    _require_probabilities(records)
     if reference is None:
         _require_both_outcomes(records)
     # A small later batch can contradict the constraints by chance. The selection model is then skipped, and says why.
@@ -58,3 +59,14 @@ def _require_both_outcomes(records: Records) -> None:
             "needs rows with it and rows without it.\nName another column under `columns.outcome`, or remove that line "
             "to run only the checks that need no outcome."
         )
+
+
+def _require_probabilities(records: Records) -> None:
+    score = records.spec.columns.score
+    if score and score.probability and score.column in records.frame:
+        values = pd.to_numeric(records.frame[score.column], errors="coerce")
+        if ((values < 0) | (values > 100)).any():
+            raise InputError(
+                f'{records.table.source}: column "{score.column}" has values below 0 or above 100, so it is no '
+                "probability. List codes for a gap under `read.missing`, or remove `probability: true`."
+            )

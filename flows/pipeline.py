@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from audits.audit import Audit
-from audits.catalogue import CHECKS, RECIPES, Check, import_ahead, run_check, run_check_after
-from audits.evidence import Evidence
-from audits.results import Section
+from audits.catalogue import CHECKS, RECENT_RECIPES, RECIPES, Check, import_ahead, run_check, run_check_after
+from audits.evidence import Doubt, Evidence
+from audits.results import SEVERITIES, Section, Severity
 from audits.spec import Spec
 from flows.execution.stages import Pending, Stages
 
@@ -48,20 +48,32 @@ def check_data(stages: Stages, audit: Audit) -> Audit:
 def audit_models(stages: Stages, audit: Audit) -> Audit:
     """All that follows the data checks."""
     from audits.training.contest import hold_contest
-    from audits.training.fitting import fit_candidate, fit_selection, fit_training_selection
+    from audits.training.fitting import (
+        fit_candidate,
+        fit_on_recent_rows,
+        fit_selection,
+        fit_training_selection,
+        look_for_change,
+    )
 
     evidence = audit.evidence
     import_stages(evidence.records.spec)
     training_fit = stages.start("Selection model: training fit", fit_training_selection, evidence)
     audit_fit = stages.start("Selection model: audit fit", fit_selection, evidence)
+    looked = stages.start("Change of relation", look_for_change, evidence)
     candidates = [stages.start(r.check.title, fit_candidate, r, evidence, training_fit) for r in RECIPES.values()]
-    contest = stages.start("Challenger's test", hold_contest, evidence, *candidates)
     checks = {c.name: _start_check(stages, c, evidence) for c in _needing("features")}
     checks |= {c.name: stages.start(c.title, run_check_after, c, audit_fit) for c in _needing("selection")}
+    if change := looked.result().output:
+        candidates += [
+            stages.start(r.check.title, fit_on_recent_rows, r, evidence, change) for r in RECENT_RECIPES.values()
+        ]
+    contest = stages.start("Challenger's test", hold_contest, evidence, tuple(audit.findings), audit_fit, *candidates)
     checks |= {c.name: stages.start(c.title, run_check_after, c, contest) for c in _needing("candidates")}
 
     sections = [checks[name].result() for name in CHECKS if name in checks]
     unfitted = [setback for candidate in candidates if (setback := candidate.result().setback)]
+    unfitted += [setback] if (setback := looked.result().setback) and setback.status == "failed" else []
     crossliers: Section[Leads] = checks["crossliers"].result()
     decisions = audit_fit.result().output
     return replace(
@@ -71,6 +83,23 @@ def audit_models(stages: Stages, audit: Audit) -> Audit:
         contest=contest.result().output,
         queue=crossliers.output.queue if crossliers.output else None,
     )
+
+
+def hold_if_failing(stages: Stages, audit: Audit, fail_on: Severity | None) -> Audit:
+    """A run that is to end as failed moves no champion. The checks of models run again, as they say which is in use."""
+    from audits.training.promotion import held
+
+    if not (fail_on and audit.contest and audit.promoted):
+        return audit
+    if not any(finding.severity in SEVERITIES[SEVERITIES.index(fail_on) :] for finding in audit.findings):
+        return audit
+    contest = held(
+        audit.contest,
+        Doubt("fail_on", f"The run was told to fail on a finding of severity {fail_on} or worse, and has one."),
+    )
+    again = {c.name: _start_check(stages, c, contest) for c in _needing("candidates")}
+    sections = (again[section.check].result() if section.check in again else section for section in audit.sections)
+    return replace(audit, sections=tuple(sections), contest=contest)
 
 
 def import_stages(spec: Spec, *libraries: str) -> None:

@@ -1,14 +1,10 @@
-"""One run in a workspace: recall what earlier runs left, audit, then store everything and move the champion last."""
+"""One run in a workspace: recall what earlier runs left, audit, store everything, and only then move the champion."""
 
 import hashlib
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-import numpy as np
 from mlflow.entities import LoggedModel, Run
 from mlflow.entities.model_registry import ModelVersion
 from sqlalchemy.exc import SQLAlchemyError
@@ -16,21 +12,23 @@ from sqlalchemy.exc import SQLAlchemyError
 from audits.audit import Audit
 from audits.catalogue import CHECKS, attempt
 from audits.checks.shift.psi import describe
-from audits.data.history import Champion
 from audits.evidence import Evidence
 from audits.report.findings_json import read_findings
+from audits.results import Severity
 from expectations.errors import InputError
 from flows.errors import ServiceError, cause_of, stored
 from flows.execution.stages import Stages
-from flows.model_package import load_model
-from flows.pipeline import audit_models, check_data, import_stages
+from flows.pipeline import audit_models, check_data, hold_if_failing, import_stages
 from flows.progress import progress
 from flows.review.store import ReviewStore
+from flows.tracking.champion import accepted_leaks, recall_champion, track_name
+from flows.tracking.completion import clear_unfinished, complete
 from flows.tracking.experiment import Experiment
 from flows.tracking.registry import Registry
 from flows.workspace.baseline import Baseline
 from flows.workspace.layout import Workspace
-from flows.workspace.run_folder import FINDINGS, RunFolder
+from flows.workspace.run_folder import FINDINGS, RunFolder, publish
+from flows.workspace.tracks import Tracks
 
 INPUTS = "inputs_digest"
 DRIFT_REPORT = replace(CHECKS["shift"], name="drift_report", title="Evidently's report")
@@ -45,9 +43,12 @@ class Stores:
     registry: Registry
     review: ReviewStore
 
+    @property
+    def tracks(self) -> Tracks:
+        return Tracks.of(self.workspace, self.registry.spec.slug)
+
     def clear_unfinished(self, reason: str) -> list[Run]:
-        shutil.rmtree(self.workspace.staging(self.registry.spec.slug), ignore_errors=True)
-        return self.experiment.fail_running(reason)
+        return clear_unfinished(self.workspace, self.experiment, self.registry, reason)
 
 
 @contextmanager
@@ -72,24 +73,10 @@ def recall(stores: Stores, evidence: Evidence, champion: ModelVersion | None, la
         with stored(findings):
             history = replace(history, findings=read_findings(findings))
     if champion:
-        history = replace(history, champion=_scored(stores.registry, champion, evidence))
+        recalled = recall_champion(stores.registry, stores.tracks, champion, evidence)
+        history = replace(history, champion=recalled, accepted_leaks=accepted_leaks(stores.registry))
+    history = replace(history, score_ledger=stores.tracks.score_ledger(spec))
     return replace(evidence, history=history)
-
-
-def _scored(registry: Registry, version: ModelVersion, evidence: Evidence) -> Champion:
-    with registry.files(version) as folder:
-        model = load_model(folder).model
-    frame, reference = evidence.records.frame, evidence.history.reference
-    unseen = np.zeros(len(frame), dtype=bool)
-    champion = evidence.history.champion or Champion(
-        str(version.version), version.tags.get("candidate", ""), model.encoder_.names, unseen
-    )
-    try:
-        champion = replace(champion, model=model, risk=model.predict_proba(frame)[:, 1])
-        return replace(champion, reference_risk=model.predict_proba(reference.frame)[:, 1]) if reference else champion
-    except ValueError:
-        # A column that it reads is gone or has changed type, which the contract or the promotion check reports.
-        return champion
 
 
 def is_unchanged(evidence: Evidence, last: Run | None) -> bool:
@@ -114,7 +101,9 @@ def import_everything(evidence: Evidence) -> None:
     import_stages(evidence.records.spec, "great_expectations", *evidently)
 
 
-def conduct(stores: Stores, stages: Stages, audit: Audit, run_id: str) -> tuple[Audit, RunFolder]:
+def conduct(
+    stores: Stores, stages: Stages, audit: Audit, run_id: str, fail_on: Severity | None = None
+) -> tuple[Audit, RunFolder]:
     import_everything(audit.evidence)
     audit = check_data(stages, audit)
     drift_page = ""
@@ -127,44 +116,56 @@ def conduct(stores: Stores, stages: Stages, audit: Audit, run_id: str) -> tuple[
             audit, drift_page = replace(audit, sections=sections), described.page
         if setback := drawing.result().setback:
             audit = replace(audit, sections=(*audit.sections, setback))
+    audit = hold_if_failing(stages, audit, fail_on)
 
     folder = RunFolder.write(stores.workspace, audit, run_id, drift_page)
     progress("Report written")
-    with tempfile.TemporaryDirectory() as scratch:
-        models = stores.experiment.log_audit(
-            run_id, audit, folder.copy_without_rows(Path(scratch)), folder.manifest_digest
-        )
-    version = _register(stores.registry, audit, models)
+    version = _register(stores, audit, stores.experiment.log_audit(run_id, audit, folder.manifest_digest))
     progress("Logged to MLflow")
+    if not audit.stopped:
+        champion = stores.registry.champion()
+        stores.tracks.carry_on(audit, track_name(champion) if champion else None)
     _publish_queue(stores.review, audit)
-    folder.publish()
-    if version:
-        _move_alias(stores.registry, audit, version)
     # A part may have crashed for want of memory or a worker, so the next scheduled run tries such an audit again.
     if all(section.status != "failed" for section in audit.sections):
         stores.experiment.client.set_tag(run_id, INPUTS, _inputs_digest(audit.evidence))
-    stores.experiment.client.set_terminated(run_id, "FAILED" if audit.stopped else "FINISHED")
+    _commit(stores, audit, run_id, version)
     return audit, folder
 
 
-def _register(registry: Registry, audit: Audit, models: dict[str, LoggedModel]) -> ModelVersion | None:
+def _register(stores: Stores, audit: Audit, models: dict[str, LoggedModel]) -> ModelVersion | None:
     if audit.contest is None:
         return None
     promotion, challenger = audit.contest.promotion, audit.contest.challenger
     if not (challenger and (promotion.promote or promotion.waiting)):
         return None
+    registry = stores.registry
     version = registry.register(
-        models[challenger.name], audit_id=audit.run_id, candidate=challenger.name, reason=promotion.reason
+        models[challenger.name], audit_id=audit.run_id, candidate=challenger.name, promotion=promotion
     )
     registry.baselines.save(audit.run_id, Baseline.of(audit.evidence.records, challenger, str(version.version)))
+    stores.tracks.start(track_name(version), audit.contest, challenger)
     return version
 
 
-def _move_alias(registry: Registry, audit: Audit, version: ModelVersion) -> None:
-    if audit.contest and (promotion := audit.contest.promotion).promote:
-        registry.promote(version.version, by=f"audit {audit.run_id}", reason=promotion.reason)
-    else:
-        registry.nominate(version)
+def _commit(stores: Stores, audit: Audit, run_id: str, version: ModelVersion | None) -> None:
+    """A failure must mean that the champion stayed. Once it has moved, the run has succeeded whatever fails next."""
+    registry, moved = stores.registry, False
+    try:
+        if version and audit.contest and audit.promoted:
+            registry.promote(version, by=f"audit {audit.run_id}", reason=audit.contest.promotion.reason)
+            moved = True
+        elif version:
+            registry.nominate(version)
+        complete(stores.workspace, stores.experiment, registry, audit.run_id, run_id)
+    except Exception as error:
+        if not (moved or (version and audit.promoted and registry.has_alias(version))):
+            raise
+        with suppress(OSError):
+            publish(stores.workspace, registry.spec.slug, audit.run_id)
+        progress(
+            f"The champion has moved, but its record is unfinished ({type(error).__name__}). The next run ends it."
+        )
 
 
 def _publish_queue(review: ReviewStore, audit: Audit) -> None:

@@ -76,9 +76,10 @@ def check(evidence: Evidence) -> Leakage:
         tuple(findings),
         (_figure(aucs, leaks),) if aucs else (),
         ("A leak that is weak, or spread over several columns, can only be found by knowing when each is recorded.",),
-        () if can_judge(outcome) else (omitted,),
+        () if roles.outcome else (omitted,),
         set_aside=tuple(dict.fromkeys([*leaks, *naming])),
         unsought=() if can_judge(outcome) else ("predicts_outcome",),
+        unanswered=(omitted,) if roles.outcome and not can_judge(outcome) else (),
     )
 
 

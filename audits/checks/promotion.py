@@ -2,38 +2,79 @@
 
 from collections.abc import Iterator
 
-from audits.evidence import ModelEvidence
+from audits.data.periods import counted_in, period_name
+from audits.evidence import ModelEvidence, Promotion
 from audits.results import Finding, Result
-from audits.training.promotion import barred_features, breaks_limit
+from audits.training.limit import breach, too_small_to_judge
+from audits.training.promotion import barred_features
 from audits.training.samples import require_training
+from expectations.messages import listed
 
 
 def check(evidence: ModelEvidence) -> Result:
+    records, promotion = evidence.records, evidence.promotion
     if evidence.history.champion is None:
-        require_training(evidence.records)
+        require_training(records)
+    unanswered = None
+    if not promotion.tested:
+        unanswered = f"No challenger was tested. {promotion.reason}"
+    elif not (promotion.promote or promotion.waiting or evidence.history.champion or records.roles.score):
+        unanswered = f"No model is fit to be used. {promotion.reason}"
     return Result(
-        evidence.promotion.reason,
-        tuple(_findings(evidence, replaced=evidence.promotion.promote)),
+        " ".join(filter(None, [promotion.reason, _barred(evidence), _recent(evidence)])),
+        (*_on_champion(evidence), *_on_challenger(evidence.promotion)),
         assumptions=(
             "One challenger is picked on validation rows and tested once on held-out rows, one-sided at 5%. "
             "The test assumes that future records resemble the held-out ones.",
         ),
+        omitted=tuple(filter(None, [too_small_to_judge(records)])),
+        unanswered=(unanswered,) if unanswered and records.spec.asks_for_model else (),
     )
 
 
-def _findings(evidence: ModelEvidence, *, replaced: bool) -> Iterator[Finding]:
+def _barred(evidence: ModelEvidence) -> str:
+    barred = listed(candidate.title.lower() for candidate in evidence.candidates if candidate.barred)
+    return barred and f"The selection model failed its diagnostics, which bars what rests on it: {barred}."
+
+
+def _recent(evidence: ModelEvidence) -> str:
+    change = next((candidate.change for candidate in evidence.candidates if candidate.change), None)
+    if change is None:
+        return ""
+    return (
+        f"The link between the features and the outcome has changed {'suddenly' if change.sudden else 'slowly'}, so "
+        f"candidates were also fitted on the rows from {period_name(change.since, counted_in(evidence.records))} on."
+    )
+
+
+def _on_challenger(promotion: Promotion) -> Iterator[Finding]:
+    if promotion.doubts:
+        yield Finding(
+            "challenger_held",
+            "warning",
+            None,
+            " ".join(["A challenger won its test, but is held.", *(doubt.text for doubt in promotion.doubts)]),
+            "If the data is at fault, mend it and run again. If it is right, use `riskscope promote` with your reason.",
+            {"doubts": [doubt.code for doubt in promotion.doubts]},
+        )
+    elif promotion.waiting:
+        summary = "A challenger passed its test and waits for a person to promote it."
+        yield Finding("promotion_waiting", "info", None, summary, "Read its model card, then run `riskscope promote`.")
+
+
+def _on_champion(evidence: ModelEvidence) -> Iterator[Finding]:
     records, incumbent = evidence.records, evidence.incumbent
     action = (
         "This run replaced it. Review the decisions that it made."
-        if replaced
+        if evidence.promotion.promote
         else "It is still in use. Stop acting on its scores until a challenger takes over."
     )
-    if incumbent and breaks_limit(records, incumbent):
-        limit, value, low = (
-            records.spec.fairness.max_sensitive_auc,
-            incumbent.metrics["sensitive_auc"],
-            incumbent.metrics["sensitive_auc_low"],
-        )
+    if evidence.history.champion and incumbent is None:
+        summary = "The champion could not score these rows, so nothing is known of how it does on them."
+        advice = "Compare the columns with those that it was fitted on. `riskscope score` on this data names the cause."
+        yield Finding("champion_cannot_score", "critical", None, summary, advice)
+    if incumbent and (gaps := breach(records, incumbent)):
+        limit, value, low = records.spec.fairness.max_sensitive_auc, gaps.sensitive_auc, gaps.low
         yield Finding(
             "champion_breaks_limit",
             "critical",
@@ -54,6 +95,3 @@ def _findings(evidence: ModelEvidence, *, replaced: bool) -> Iterator[Finding]:
             f"The champion reads {name}, which {'now counts as a leak' if leak else 'is no longer a feature'}.",
             action,
         )
-    if evidence.promotion.waiting:
-        summary = "A challenger passed its test and waits for a person to promote it."
-        yield Finding("promotion_waiting", "info", None, summary, "Read its model card, then run `riskscope promote`.")

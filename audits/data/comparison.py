@@ -52,10 +52,10 @@ class Comparison:
     """Whether the reference is the champion's training rows, which are old enough for `known_after`."""
 
     @cached_property
-    def columns(self) -> list[str]:
+    def shared(self) -> list[str]:
         """What describes a row on both sides, less identifiers, dates and their parts, which always differ."""
         before, after = self.reference.records.table, self.current.records.table
-        naming = {name for table in (before, after) for name in identifiers(table.frame, self.current.records.roles)}
+        naming = identifiers(before.frame, self.current.records.roles)
         return [
             name
             for name in self.current.records.describing
@@ -64,6 +64,12 @@ class Comparison:
             and name not in naming
             and not _restates_time(self.current.records, name)
         ]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """Those that do not look like identifiers today either."""
+        naming = identifiers(self.current.records.frame, self.current.records.roles)
+        return [name for name in self.shared if name not in naming]
 
     @cached_property
     def is_current(self) -> np.ndarray:

@@ -13,8 +13,27 @@ from expectations.reading.table import Table
 
 if TYPE_CHECKING:
     from riskmodels.base import TableClassifier
+    from riskmodels.metrics.ranking import Estimate
 
 JUDGEMENT_COLUMNS = ["key", "fingerprint", "answer", "true_category", "declared", "score"]
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """Rows with outcomes from the last run that raised no doubt, none of which the champion was fitted on."""
+
+    frame: pd.DataFrame
+    lines: pd.DataFrame
+    """For each of them, the champion's line of a ledger."""
+    until: pd.Timestamp | None
+    """The latest period that the champion had been judged on then; None if it had just been accepted."""
+
+
+@dataclass(frozen=True)
+class Undone:
+    version: str
+    rows: pd.DataFrame
+    """A sample of the training rows that were new in it."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +52,13 @@ class Champion:
     model: TableClassifier | None = None
     seen_by_chance: float = 0.0
     """The share of new rows that would pass for seen, since their values happen to equal a training row's."""
+    ledger: pd.DataFrame | None = None
+    """Its track record so far."""
+    tested_auc: Estimate | None = None
+    """What it reached in the test that it passed."""
+    backtest: Backtest | None = None
+    undone: tuple[Undone, ...] = ()
+    """The versions that took its place and were rolled back."""
 
 
 @dataclass(frozen=True)
@@ -42,5 +68,9 @@ class History:
     champion: Champion | None = None
     findings: tuple[Finding, ...] | None = None
     """The last run's findings; None on a first run."""
+    score_ledger: pd.DataFrame | None = None
+    """The existing score's track record so far."""
+    accepted_leaks: frozenset[str] = frozenset()
+    """Columns that look like leaks, but which a person has let a champion read."""
     judgements: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=JUDGEMENT_COLUMNS))
     """The latest answer (confirmed, correct or unsure) on each judged record, with the queue's key and fingerprint."""

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from audits.audit import Audit
+from audits.report.unanswered import unanswered
 from audits.results import Finding
 from expectations.reading.table import Table
 
@@ -34,6 +35,7 @@ def findings_json(audit: Audit, *, folder: Path | None, mlflow_run_id: str | Non
             "data": _data(evidence.records.table),
             "findings": [{key: getattr(finding, key) for key in FINDING_KEYS} for finding in audit.findings],
             "skipped": _skipped(audit),
+            "unanswered": list(unanswered(audit)),
             "models": _models(audit),
             "promotion": audit.contest.promotion.reason if audit.contest else None,
         }
@@ -93,7 +95,7 @@ def _skipped(audit: Audit) -> list[dict[str, str]]:
     for section in audit.sections:
         if section.status == "skipped":
             skipped.append({"check": section.check, "reason": section.reason})
-        skipped += [{"check": f"{section.check}:part", "reason": reason} for reason in section.result.omitted]
+        skipped += [{"check": f"{section.check}:part", "reason": reason} for reason in section.result.unchecked]
     return skipped
 
 

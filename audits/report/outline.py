@@ -11,6 +11,7 @@ from audits.report.figures import Drawing, draw
 from audits.report.glossary import glossary
 from audits.report.listings import TextTable, tabulate
 from audits.report.summary import MODEL_CARD, Headline, Merged, headline, merge, tally
+from audits.report.unanswered import unanswered
 from audits.results import Figure, Listing, Question, Section
 from expectations.messages import counted
 from expectations.reading.parsing.times import PERIOD_NUMBERS
@@ -25,7 +26,7 @@ QUESTIONS: dict[Question, tuple[str, str]] = {
 
 @dataclass(frozen=True)
 class Standing:
-    """How a check or a question came out: a mark (critical, warning, clear, info or skipped), and the same in words."""
+    """How a check or a question came out: a mark (critical, warning, open, clear, info or skipped), and in words."""
 
     mark: str
     words: str
@@ -69,11 +70,16 @@ class Outline:
 
 def outline(audit: Audit) -> Outline:
     # A candidate that does not apply belongs only in the list of what was not checked.
-    parts = [_part(s) for s in audit.sections if not (s.status == "skipped" and s.check.startswith("candidate:"))]
+    open_checks = set(unanswered(audit))
+    parts = [
+        _part(s, open_checks)
+        for s in audit.sections
+        if not (s.status == "skipped" and s.check.startswith("candidate:"))
+    ]
     chapters = []
     for key, (name, question) in QUESTIONS.items():
         own = [part for part in parts if part.section.question == key and part.section.check != MODEL_CARD]
-        standing = _standing([section for section in audit.sections if section.question == key])
+        standing = _standing([section for section in audit.sections if section.question == key], open_checks)
         chapters.append(Chapter(key, name, question, standing, own))
     changed = changes(audit)
     return Outline(
@@ -88,11 +94,11 @@ def outline(audit: Audit) -> Outline:
     )
 
 
-def _part(section: Section) -> Part:
+def _part(section: Section, open_checks: set[str]) -> Part:
     merged = merge(section.result.findings)
     return Part(
         section,
-        _standing([section]),
+        _standing([section], open_checks),
         alerts=[group for group in merged if group.severity != "info"],
         notes=[group for group in merged if group.severity == "info"],
         exhibits=[_exhibit(exhibit) for exhibit in section.result.exhibits if not exhibit.frame.empty],
@@ -111,7 +117,7 @@ def _exhibit(exhibit: Listing | Figure) -> Drawing | TextTable:
         return tabulate(Listing(exhibit.title, exhibit.frame, caption))
 
 
-def _standing(sections: list[Section]) -> Standing:
+def _standing(sections: list[Section], open_checks: set[str]) -> Standing:
     merged = merge(finding for section in sections for finding in section.result.findings)
     if any(section.status == "failed" for section in sections):
         return Standing("critical", "Failed to run" if len(sections) == 1 else "Failed in part")
@@ -120,7 +126,9 @@ def _standing(sections: list[Section]) -> Standing:
     if not any(section.status == "ran" for section in sections):
         return Standing("skipped", "Not checked")
     if any(group.findings[0].code in WITHOUT_VERDICT for group in merged):
-        return Standing("info", "No firm verdict")
+        return Standing("open", "No firm verdict")
+    if any(section.check in open_checks for section in sections):
+        return Standing("open", "Not fully answered")
     if not merged and all(section.result.omitted for section in sections):
         return Standing("clear", "No problem in the part that ran")
     return (
@@ -133,7 +141,7 @@ def _standing(sections: list[Section]) -> Standing:
 def _unchecked(audit: Audit) -> dict[tuple[str, tuple[str, ...]], list[str]]:
     unchecked: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for section in audit.sections:
-        if reasons := section.result.omitted if section.status == "ran" else (section.reason,):
+        if reasons := section.result.unchecked if section.status == "ran" else (section.reason,):
             unchecked.setdefault((section.status, reasons), []).append(section.title)
     return unchecked
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from audits.audit import Audit
+from audits.report.unanswered import unanswered
 from audits.results import SEVERITIES, Finding, Question, Severity
 from expectations.messages import counted, listed
 
@@ -54,8 +55,8 @@ class Headline:
     verdict: str
     model: str
     """Which model or score is in use and how well it ranks; empty where there is none."""
-    severity: Severity | None
-    """The worst among the findings; None if there is no warning or critical finding."""
+    mark: str
+    """Critical or warning, as the worst finding is; else open, if a question was not answered; else clear."""
     findings: tuple[Merged, ...]
     """The few that matter most."""
     notes: tuple[Merged, ...]
@@ -71,7 +72,7 @@ def headline(audit: Audit) -> Headline:
     return Headline(
         verdict=_verdict(audit, alerts),
         model=card.result.lead if card else "",
-        severity=shown[0].severity if shown else None,
+        mark=shown[0].severity if shown else "open" if unanswered(audit) else "clear",
         findings=shown,
         notes=tuple(_answers(audit)[: MOST_HEADLINES - len(shown)]),
         more=len(alerts) - len(shown),
@@ -120,6 +121,8 @@ def _verdict(audit: Audit, alerts: tuple[Merged, ...]) -> str:
         return f"{cause}, so the audit stopped. Nothing else was checked."
     if failed:
         return f"The audit is incomplete: {counted(len(failed), 'step')} failed to run."
+    if not alerts and (questions := [s.title.lower() for s in audit.sections if s.check in unanswered(audit)]):
+        return f"No problem was found, but this is no all-clear. Not answered: {'; '.join(questions)}."
     if not alerts:
         return "None of the checks that ran found a problem."
     if alerts[0].severity == "critical":

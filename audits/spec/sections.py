@@ -105,6 +105,8 @@ class Score(Section):
     column: Name
     higher: Literal["better", "riskier"] = "riskier"
     """Whether a high score is good for the subject, as with credit points."""
+    probability: bool | None = None
+    """Whether it is a chance, from 0 to 1 or in percent. Default: if it is from 0 to 1 and has a name such as `pd`."""
 
 
 class Columns(Section):
@@ -177,6 +179,11 @@ class Fairness(Section):
     """Repeat the rates in each stratum of this column."""
 
 
+class Monitor(Section):
+    min_auc: Annotated[float, Field(ge=0.5, lt=1)] | None = None
+    """The lowest AUC at which a model or score may be in use."""
+
+
 class Shift(Section):
     reference: File | None = None
     """The rows to compare with. Default: the champion's training data, else the earlier part by time."""
@@ -221,6 +228,7 @@ class Spec(Section):
     """The share of rows that can be acted on. Default: the past testing rate, else a tenth."""
     fairness: Fairness = Fairness()
     shift: Shift = Shift()
+    monitor: Monitor = Monitor()
     train: bool = True
     """With false, audit the data and the `score`, and fit no candidates."""
     promotion: Literal["automatic", "manual"] = "automatic"
@@ -275,6 +283,10 @@ class Spec(Section):
         holders |= {"within": self.fairness.within, "anchors": self.constraints.anchors}
         check_roles(holders | {"stable": self.shift.stable, "proxies": self.shift.proxies}, roles)
         return self
+
+    @property
+    def asks_for_model(self) -> bool:
+        return self.train and self.columns.outcome is not None
 
     @property
     def slug(self) -> str:

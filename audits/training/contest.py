@@ -5,27 +5,46 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from audits.catalogue import CHECKS, RECIPES, Attempt, attempt
+from audits.catalogue import CHECKS, RECENT_RECIPES, RECIPES, Attempt, attempt
 from audits.data.records import Records
-from audits.evidence import Evidence, ModelEvidence
-from audits.measures import has_both_outcomes, held_out_metrics, parity_on
+from audits.data.track import champion_track
+from audits.evidence import DecisionEvidence, Evidence, ModelEvidence
+from audits.measures import has_both_outcomes, held_out_metrics, parity_of_large_groups
+from audits.results import Finding
 from audits.scorers import Candidate, existing_score
+from audits.training.backtest import sudden_fall
+from audits.training.doubts import doubts_on_data
 from audits.training.promotion import decide
-from audits.training.selection import outcome_draws
-from riskmodels.metrics.partial_auc import auc_draws
-from riskmodels.metrics.ranking import Z_95, auc, auc_estimate
+from audits.training.selection import auc_over_everyone, outcome_draws
+from riskmodels.metrics.ranking import auc
 
 DRAWS = 100
 
 
-def hold_contest(evidence: Evidence, *fitted: Attempt[Candidate]) -> Attempt[ModelEvidence]:
-    return attempt(CHECKS["promotion"], _hold, evidence, tuple(each.output for each in fitted if each.output))
+def hold_contest(
+    evidence: Evidence,
+    data_findings: tuple[Finding, ...],
+    audit_fit: Attempt[DecisionEvidence],
+    *fitted: Attempt[Candidate],
+) -> Attempt[ModelEvidence]:
+    def hold() -> ModelEvidence:
+        unsound = audit_fit.status == "failed" or bool(audit_fit.output and not audit_fit.output.selection.reliable_)
+        candidates = [each.output for each in fitted if each.output]
+        incumbent = _incumbent(evidence)
+        contest = ModelEvidence(
+            evidence.records,
+            evidence.history,
+            candidates=tuple(replace(c, barred=c.barred or (unsound and c.rests_on_selection)) for c in candidates),
+            incumbent=incumbent,
+            data_findings=data_findings,
+            track=champion_track(evidence, incumbent) if incumbent else None,
+        )
+        contest = _estimate_for_everyone(contest)
+        promotion = decide(contest, pick_challenger(contest.records, contest.candidates))
+        doubted = any(doubts_on_data(contest)) or sudden_fall(contest) or promotion.doubts
+        return replace(contest, promotion=promotion, is_sound=not doubted)
 
-
-def _hold(given: Evidence, candidates: tuple[Candidate, ...]) -> ModelEvidence:
-    evidence = ModelEvidence(given.records, given.history, candidates=candidates, incumbent=_incumbent(given))
-    evidence = _estimate_for_everyone(evidence)
-    return replace(evidence, promotion=decide(evidence, pick_challenger(evidence.records, evidence.candidates)))
+    return attempt(CHECKS["promotion"], hold)
 
 
 def _incumbent(evidence: Evidence) -> Candidate | None:
@@ -36,7 +55,7 @@ def _incumbent(evidence: Evidence) -> Candidate | None:
     # In a coarse table many records share their values, and so their key; the held-out ones always were held out.
     lookalike = records.held_out & (records.units != records.keys) & (records.entities is None)
     risk = np.where(champion.seen & ~lookalike, np.nan, champion.risk)
-    method = RECIPES[champion.candidate].method if champion.candidate in RECIPES else ""
+    method = recipe.method if (recipe := (RECIPES | RECENT_RECIPES).get(champion.candidate)) else ""
     title = f"Champion, version {champion.version}"
     return Candidate("champion", title, method, champion.model, risk, {}, held_out_metrics(records, risk))
 
@@ -59,31 +78,30 @@ def _estimate_for_everyone(evidence: ModelEvidence) -> ModelEvidence:
 
 
 def _with_auc_for_everyone(model: Candidate, records: Records, drawn_outcomes: np.ndarray) -> Candidate:
-    """By Rubin's rule, the interval covers both the spread of the draws and the luck of which rows were held out."""
     rows = records.held_out & ~np.isnan(model.risk)
     if not rows.any():
         return model
-    outcomes, risk = drawn_outcomes[:, rows[records.held_out]], model.risk[rows]
-    draws = auc_draws(outcomes, risk)
-    error = np.hypot(draws.std(), auc_estimate(outcomes[0], risk, groups=records.entities_of(rows)).error)
-    middle = np.median(draws)
-    low, high = np.clip([middle - Z_95 * error, middle + Z_95 * error], 0, 1)
-    estimate = {"auc_everyone": middle, "auc_everyone_low": low, "auc_everyone_high": high}
+    auc = auc_over_everyone(records, rows, model.risk, drawn_outcomes[:, rows[records.held_out]])
+    estimate = {"auc_everyone": auc.value, "auc_everyone_low": auc.low, "auc_everyone_high": auc.high}
     return replace(model, metrics=model.metrics | estimate)
 
 
 def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Candidate | None:
     """The best AUC on the validation rows among those that exceed the fairness limit least there, if at all."""
     rows, limit = records.validation, records.spec.fairness.max_sensitive_auc
+    eligible = [candidate for candidate in candidates if not candidate.barred]
     known = rows & records.observed
+    # Once the relation has changed, older rows would pick the model that suits the past.
+    for change in (candidate.change for candidate in eligible if candidate.change):
+        known &= change.rows(records)
 
     def rank(candidate: Candidate) -> tuple[float, float]:
         excess = 0.0
         if limit is not None and records.roles.sensitive:
-            gap = parity_on(records, rows, candidate.risk)
+            gap = parity_of_large_groups(records, np.where(rows, candidate.risk, np.nan))
             # A model tuned to the limit has shown its margin already; asking twice would fail it by chance.
             excess = (gap.low if candidate.met_limit else gap.safe_limit) - limit
         accuracy = auc(records.outcome[known], candidate.risk[known])
         return float(np.fmax(excess, 0)), -float(np.nan_to_num(accuracy))
 
-    return min(candidates, key=rank, default=None)
+    return min(eligible, key=rank, default=None)

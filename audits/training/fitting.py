@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from audits.catalogue import CHECKS, RECIPES, Attempt, Recipe, attempt
+from audits.catalogue import CHECKS, RECENT_RECIPES, RECIPES, Attempt, Recipe, attempt
 from audits.data.corrections import corrected
 from audits.data.records import Records
 from audits.evidence import DecisionEvidence, Evidence
 from audits.measures import held_out_metrics
 from audits.scorers import Candidate
+from audits.training.change import Change, find_change
 from audits.training.samples import Fit, Training, require_training
 from audits.training.selection import audit_fit, training_fit
 
@@ -39,13 +41,33 @@ def fit_candidate(recipe: Recipe, evidence: Evidence, selection: Attempt[Selecti
     if selection.setback and selection.setback.check == recipe.check.name:
         return Attempt(setback=selection.setback)
 
-    def fit() -> Candidate:
-        require_training(evidence.records)
-        records = corrected(evidence.records, evidence.history.judgements)
-        training = Training(records, selection.output)
-        return _judge(recipe, import_module(recipe.check.module).fit(training), evidence.records)
+    used = selection.output if recipe.uses_selection else None
+    return attempt(recipe.check, _fit, recipe, evidence, used, None)
 
-    return attempt(recipe.check, fit)
+
+def look_for_change(evidence: Evidence) -> Attempt[Change]:
+    def look() -> Change:
+        require_training(evidence.records)
+        return find_change(evidence.records)
+
+    return attempt(RECENT_RECIPES["boosted_recent"].check, look)
+
+
+def fit_on_recent_rows(recipe: Recipe, evidence: Evidence, change: Change) -> Attempt[Candidate]:
+    return attempt(recipe.check, _fit, recipe, evidence, None, change)
+
+
+def _fit(recipe: Recipe, evidence: Evidence, selection: SelectiveRiskModel | None, change: Change | None) -> Candidate:
+    require_training(evidence.records)
+    training = Training(corrected(evidence.records, evidence.history.judgements), selection, change)
+    candidate = _judge(recipe, import_module(recipe.check.module).fit(training), evidence.records)
+    return replace(
+        candidate,
+        settings=candidate.settings | ({"since": f"{change.since:%Y-%m-%d}"} if change else {}),
+        change=change,
+        rests_on_selection=selection is not None,
+        barred=selection is not None and not selection.converged_,
+    )
 
 
 def _judge(recipe: Recipe, fit: Fit, records: Records) -> Candidate:

@@ -1,24 +1,27 @@
 """The one test of the challenger on held-out rows, which decides whether it becomes the champion."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from audits.data.records import Records
-from audits.evidence import ModelEvidence, Promotion
+from audits.evidence import Doubt, ModelEvidence, Promotion
 from audits.measures import errors_to_be_sure, has_both_outcomes, lead_on
 from audits.scorers import Candidate, existing_score
+from audits.training.backtest import doubts_on_lead
+from audits.training.doubts import doubts_on_challenger, doubts_on_data
+from audits.training.limit import breach, doubts_on_limit
 from riskmodels.metrics.diagnostics import MIN_CASES
 from riskmodels.metrics.partial_auc import auc_draws
 from riskmodels.metrics.ranking import auc
 
 FALSE_PROMOTIONS = 0.05
+"""How often a challenger that is only as good as its rival may win."""
 # The estimate for everyone is noisy where the champion chose the tests, so being ahead on it is not enough.
 SURE_NOT_TO_LOSE = 0.9
 
 
-def breaks_limit(records: Records, model: Candidate) -> bool:
-    """Only when the lower bound is above the limit, so that chance and small groups block nothing."""
-    limit = records.spec.fairness.max_sensitive_auc
-    return limit is not None and model.metrics.get("sensitive_auc_low", np.nan) > limit
+class Untestable(Exception):
+    """The held-out rows cannot judge the challenger. The message follows "The challenger"."""
 
 
 def barred_features(evidence: ModelEvidence) -> list[str]:
@@ -28,57 +31,82 @@ def barred_features(evidence: ModelEvidence) -> list[str]:
 
 
 def decide(evidence: ModelEvidence, challenger: Candidate | None) -> Promotion:
-    champion = evidence.history.champion
-    otherwise = f"Version {champion.version} stays the champion." if champion else "There is no champion yet."
     if challenger is None:
-        return Promotion(None, False, f"No candidate was fitted. {otherwise}")
-    passed, verdict = _test(evidence, challenger)
-    reason = f"The challenger ({challenger.title.lower()}) {verdict}."
-    if not passed:
-        return Promotion(challenger.name, False, f"{reason} {otherwise}")
-    if evidence.records.spec.promotion == "manual":
-        return Promotion(
-            challenger.name, False, f"{reason} It waits for `riskscope promote`. {otherwise}", waiting=True
-        )
-    return Promotion(challenger.name, True, f"{reason} It is the {'new' if champion else 'first'} champion.")
+        none = "Every candidate rests on the selection model" if evidence.candidates else "No candidate was fitted"
+        return Promotion(None, False, f"{none}. {_otherwise(evidence)}", tested=False)
+    try:
+        (won, result), tested = _test(evidence, challenger), True
+    except Untestable as why:
+        won, result, tested = False, str(why), False
+    test = f"The challenger ({challenger.title.lower()}) {result}."
+    if not won:
+        return Promotion(challenger.name, False, f"{test} {_otherwise(evidence)}", test=test, tested=tested)
+    doubts = (
+        *doubts_on_data(evidence),
+        *doubts_on_lead(evidence, challenger, must_match=not _why_spec_rules_out_champion(evidence)),
+        *doubts_on_challenger(evidence, challenger),
+        *doubts_on_limit(evidence.records, challenger),
+    )
+    return _after_winning(evidence, challenger.name, test, doubts)
+
+
+def held(evidence: ModelEvidence, doubt: Doubt) -> ModelEvidence:
+    """The evidence with one more doubt about a challenger that has won."""
+    promotion = evidence.promotion
+    assert promotion.challenger is not None
+    doubts = (*promotion.doubts, doubt)
+    return replace(evidence, promotion=_after_winning(evidence, promotion.challenger, promotion.test, doubts))
+
+
+def _after_winning(evidence: ModelEvidence, name: str, test: str, doubts: tuple[Doubt, ...]) -> Promotion:
+    if not doubts and evidence.records.spec.promotion == "automatic":
+        place = "new" if evidence.history.champion else "first"
+        return Promotion(name, True, f"{test} It is the {place} champion.", test=test)
+    why = ["It is held all the same.", *(doubt.text for doubt in doubts)] if doubts else []
+    reason = " ".join([test, *why, "It waits for `riskscope promote`.", _otherwise(evidence)])
+    return Promotion(name, False, reason, waiting=True, doubts=doubts, test=test)
+
+
+def _otherwise(evidence: ModelEvidence) -> str:
+    champion = evidence.history.champion
+    return f"Version {champion.version} stays the champion." if champion else "There is no champion yet."
 
 
 def _test(evidence: ModelEvidence, challenger: Candidate) -> tuple[bool, str]:
     records = evidence.records
-    if breaks_limit(records, challenger):
-        value, limit = challenger.metrics["sensitive_auc"], records.spec.fairness.max_sensitive_auc
-        return False, f"breaks the fairness limit, with a sensitive AUC of {value:.3f} against {limit:g}"
-    verdicts = []
-    for name, risk in _rivals(evidence).items():
-        won, verdict = _compare(evidence, challenger.risk, risk, name)
+    if gaps := breach(records, challenger):
+        limit = records.spec.fairness.max_sensitive_auc
+        return False, f"breaks the fairness limit, with a sensitive AUC of {gaps.sensitive_auc:.3f} against {limit:g}"
+    unfit = _why_spec_rules_out_champion(evidence) or (barred_features(evidence) and "reads a column that is set aside")
+    results = []
+    for name, risk in _rivals(evidence, champion_counts=not unfit).items():
+        won, result = _compare(evidence, challenger.risk, risk, name)
         if not won:
-            return False, verdict
-        verdicts.append(verdict)
-    if unfit := _why_champion_is_unfit(evidence):
-        verdicts.append(f"may take over without beating the champion, which {unfit}")
-    return True, ", and ".join(verdicts)
+            return False, result
+        results.append(result)
+    if unfit:
+        return True, f"{results[0]}, and need not beat the champion, which {unfit}"
+    return True, results[0]
 
 
-def _why_champion_is_unfit(evidence: ModelEvidence) -> str | None:
-    if barred_features(evidence):
+def _why_spec_rules_out_champion(evidence: ModelEvidence) -> str | None:
+    records = evidence.records
+    if any(name not in records.leaks for name in barred_features(evidence)):
         return "reads a column that is no longer a feature"
-    if evidence.history.champion and evidence.incumbent is None:
-        return "cannot score these rows"
-    if evidence.incumbent and breaks_limit(evidence.records, evidence.incumbent):
+    if evidence.incumbent and breach(records, evidence.incumbent):
         return "now breaks the fairness limit"
     return None
 
 
-def _rivals(evidence: ModelEvidence) -> dict[str, np.ndarray]:
-    """What the challenger must beat. A rival's risk is NaN on rows that cannot be used."""
+def _rivals(evidence: ModelEvidence, *, champion_counts: bool) -> dict[str, np.ndarray]:
+    """What the challenger must beat, the strongest first. A rival's risk is NaN on rows that cannot be used."""
     records = evidence.records
     chance = {"chance": np.zeros(len(records.frame))}
-    if evidence.history.champion is None:
-        existing = existing_score(records)
-        return chance | {"the existing score": existing.risk} if existing else chance
-    if evidence.incumbent is None or _why_champion_is_unfit(evidence):
-        return chance
-    return {"the champion": evidence.incumbent.risk}
+    if evidence.history.champion is None and (existing := existing_score(records)):
+        return {"the existing score": existing.risk} | chance
+    if evidence.incumbent and champion_counts:
+        return {"the champion": evidence.incumbent.risk} | chance
+    return chance
 
 
 def _compare(evidence: ModelEvidence, risk: np.ndarray, rival: np.ndarray, name: str) -> tuple[bool, str]:
@@ -86,14 +114,14 @@ def _compare(evidence: ModelEvidence, risk: np.ndarray, rival: np.ndarray, name:
     rows = records.held_out & ~np.isnan(rival)
     known = rows & records.observed
     if not has_both_outcomes(records, known):
-        return False, (
+        raise Untestable(
             f"cannot be tested against {name}: of the {known.sum():,} held-out rows with a known outcome that "
             f"can judge both, fewer than {MIN_CASES} have the outcome, or lack it"
         )
     outcome = records.outcome[known]
     gain = lead_on(records, known, risk, rival)
     if np.isnan(gain.error):
-        return False, f"cannot be tested against {name}: the held-out rows are all of one entity"
+        raise Untestable(f"cannot be tested against {name}: the held-out rows are all of one entity")
     figures = (
         f"AUC {auc(outcome, risk[known]):.3f} against {auc(outcome, rival[known]):.3f} on {known.sum():,} held-out rows"
     )

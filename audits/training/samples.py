@@ -15,6 +15,7 @@ from audits.results import Skip
 from riskmodels.metrics.diagnostics import MIN_CASES
 
 if TYPE_CHECKING:
+    from audits.training.change import Change
     from riskmodels import SelectiveRiskModel
     from riskmodels.base import TableClassifier
 
@@ -37,23 +38,29 @@ class Training:
     records: Records
     selection: SelectiveRiskModel | None = None
     """The training fit of the selection model."""
+    change: Change | None = None
+    """If set, only the fitting rows since then."""
 
     @property
     def seed(self) -> int:
         return self.records.spec.seed
 
     @cached_property
+    def _rows(self) -> np.ndarray:
+        return self.records.fitting & self.change.rows(self.records) if self.change else self.records.fitting
+
+    @cached_property
     def observed(self) -> Sample:
         """The rows with an observed outcome."""
-        rows = np.flatnonzero(self.records.fitting & self.records.observed)
+        rows = np.flatnonzero(self._rows & self.records.observed)
         return self._sample(rows, self.records.outcome[rows], np.ones(len(rows)))
 
     @cached_property
     def everyone(self) -> Sample:
         """The observed rows, and each untested row twice: as a case with weight p and as none with 1 - p."""
         records = self.records
-        known = np.flatnonzero(records.fitting & records.observed)
-        untested = np.flatnonzero(records.fitting & ~records.tested)
+        known = np.flatnonzero(self._rows & records.observed)
+        untested = np.flatnonzero(self._rows & ~records.tested)
         if self.selection is None or len(untested) == 0:
             return self.observed
         ones, zeros = np.ones(len(untested)), np.zeros(len(untested))

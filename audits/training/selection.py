@@ -13,6 +13,8 @@ from audits.data.records import Records
 from audits.results import Skip
 from expectations.errors import InputError
 from expectations.messages import shown, suggestion
+from riskmodels.metrics.partial_auc import auc_draws
+from riskmodels.metrics.ranking import Z_95, Estimate, auc_estimate
 from riskmodels.selective.prevalence import possible_range
 
 if TYPE_CHECKING:
@@ -78,6 +80,14 @@ def outcome_draws(records: Records, rows: np.ndarray, scores: pd.DataFrame, draw
         chances = _chances(records, rows, scores, draws) if both_seen else np.nanmean(records.outcome)
         drawn[:, unknown] = np.random.default_rng(records.spec.seed).random((draws, unknown.sum())) < chances
     return drawn
+
+
+def auc_over_everyone(records: Records, rows: np.ndarray, risk: np.ndarray, outcomes: np.ndarray) -> Estimate:
+    """By Rubin's rule, the interval covers both the spread of the drawn `outcomes` and the luck of the `rows`."""
+    draws = auc_draws(outcomes, risk[rows])
+    error = float(np.hypot(draws.std(), auc_estimate(outcomes[0], risk[rows], groups=records.entities_of(rows)).error))
+    middle = float(np.median(draws))
+    return Estimate(middle, error, max(middle - Z_95 * error, 0), min(middle + Z_95 * error, 1))
 
 
 def rate_among_untested(records: Records, prevalence: float, known: np.ndarray) -> float:

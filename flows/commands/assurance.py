@@ -31,7 +31,7 @@ def sign(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Record a reviewer's decision on a run that verifies."""
-    signatures = _verified(folder, workspace)
+    signatures = _verified(folder, workspace, to_sign=True)
     signatures.add(reviewer, decision, comment)
     typer.echo(f"Recorded as {decision}, against manifest {signatures.digest}.")
 
@@ -42,8 +42,8 @@ def _workspace_of(folder: Path, named: Path | None) -> Workspace:
     return Workspace.locate(named or (runs.parent if runs.name == "runs" else None))
 
 
-def _verified(folder: Path, named: Path | None) -> Signatures:
-    from flows.tracking.experiment import recorded_digest
+def _verified(folder: Path, named: Path | None, *, to_sign: bool = False) -> Signatures:
+    from flows.tracking.experiment import find_run, has_ended, recorded_digest
     from flows.tracking.store import open_mlflow
     from flows.workspace import provenance
 
@@ -52,6 +52,10 @@ def _verified(folder: Path, named: Path | None) -> Signatures:
         manifest = provenance.read_manifest(folder)
         with open_mlflow(workspace.existing()) as client:
             provenance.verify(folder, recorded_digest(client, str(manifest["mlflow_run_id"])))
+            if to_sign and (run := find_run(client, str(manifest["mlflow_run_id"]))) and not has_ended(run):
+                raise provenance.VerificationError(
+                    ["The run did not reach its end, so what it says of the champion may be untrue."]
+                )
     except provenance.VerificationError as error:
         typer.echo(printable("\n  ".join(["Verification failed:", *error.problems])))
         raise typer.Exit(GATE_STOPPED_IT) from None

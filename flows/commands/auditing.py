@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -26,7 +26,9 @@ class Severity(StrEnum):
 
 
 DataOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Read this file instead of the spec's data.")]
-FailOnOption = Annotated[Severity | None, typer.Option(help="Exit with status 3 on a finding this severe or worse.")]
+FailOnOption = Annotated[
+    Severity | None, typer.Option(help="On a finding this severe or worse, promote nothing and exit with 3.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print findings.json, and nothing else, on standard output.")]
 
 
@@ -109,9 +111,10 @@ def run(
     progress(f"Read {len(table.frame):,} rows of {table.source}")
     with prefect_api(home), redirect_stdout(sys.stderr):
         progress("Starting Prefect and MLflow")
-        from flows.audit_flow import run_now
+        from flows.audit_flow import Order, run_now
 
-        delivery = run_now(spec_path, home, data, dask, read)
+        data, failing = data.resolve() if data else None, cast(Any, fail_on and fail_on.value)
+        delivery = run_now(Order(spec_path.resolve(), home, data, dask=dask, fail_on=failing, read=read))
     where = _where_to_look(delivery.findings, spec_path, home)
     _finish(delivery.findings, f"\n{delivery.summary}\n\n{where}", fail_on, as_json)
 

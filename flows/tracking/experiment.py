@@ -24,17 +24,27 @@ from flows.tracking.views import saved_views
 from flows.workspace.layout import Workspace
 
 MANIFEST_DIGEST = "manifest_digest"
+NOTE = "mlflow.note.content"
 LONGEST_VALUE = 5000
 
 
-def recorded_digest(client: MlflowClient, run_id: str) -> str | None:
-    """The digest of the manifest that this run wrote; None if MLflow knows no such run."""
+def find_run(client: MlflowClient, run_id: str) -> Run | None:
     try:
-        return client.get_run(run_id).data.params.get(MANIFEST_DIGEST)
+        return client.get_run(run_id)
     except MlflowException as error:
         if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             return None
         raise
+
+
+def recorded_digest(client: MlflowClient, run_id: str) -> str | None:
+    """The digest of the manifest that this run wrote; None if MLflow knows no such run."""
+    return run.data.params.get(MANIFEST_DIGEST) if (run := find_run(client, run_id)) else None
+
+
+def has_ended(run: Run) -> bool:
+    """Whether the audit reached its end, so that what its report says of the champion came true."""
+    return run.info.status != "RUNNING" and "failure" not in run.data.tags
 
 
 @dataclass(frozen=True)
@@ -53,13 +63,19 @@ class Experiment:
             return cls(client, experiment.experiment_id, workspace_id(workspace))
         served = client.tracking_uri.startswith("http")
         note = f"{spec.purpose or spec.name}\n\nTo compare runs, open Views."
-        tags = {"mlflow.experimentKind": "custom_model_development", "mlflow.note.content": note, **saved_views()}
+        tags = {"mlflow.experimentKind": "custom_model_development", NOTE: note, **saved_views()}
         location = None if served else (workspace.artifacts / spec.slug).as_uri()
         return cls(client, client.create_experiment(spec.name, location, tags), workspace_id(workspace))
 
+    def running(self) -> list[Run]:
+        return self._search("attributes.status = 'RUNNING'", 1000)
+
+    def audit(self, audit_id: str) -> Run | None:
+        return next(iter(self._search(f"tags.kind = 'audit' and tags.audit = '{audit_id}'", 1)), None)
+
     def fail_running(self, reason: str) -> list[Run]:
         """Mark every unfinished run failed. Only the holder of the spec's lock may: no other run can be alive."""
-        runs = self._search("attributes.status = 'RUNNING'", 1000)
+        runs = self.running()
         for run in runs:
             self.client.set_tag(run.info.run_id, "failure", reason)
             self.client.set_terminated(run.info.run_id, "FAILED")
@@ -72,8 +88,8 @@ class Experiment:
     def start(self, audit: Audit, tags: Mapping[str, str]) -> str:
         return self._start(f"audit {audit.started:%Y-%m-%d %H:%M}", audit, {"kind": "audit", **tags})
 
-    def log_audit(self, run_id: str, audit: Audit, files: Path, manifest_digest: str) -> dict[str, LoggedModel]:
-        """Log the audit with the row-free `files`, and return each candidate's stored model."""
+    def log_audit(self, run_id: str, audit: Audit, manifest_digest: str) -> dict[str, LoggedModel]:
+        """Log all that holds whatever becomes of the champion, and return each candidate's stored model."""
         contest, records = audit.contest, audit.evidence.records
         counts = Counter(finding.severity for finding in audit.findings)
         metrics: dict[str, float] = {"rows": len(records.frame)}
@@ -81,7 +97,6 @@ class Experiment:
         metrics |= audit.selection.diagnostics_ if audit.selection else {}
         if contest and contest.in_use:
             metrics |= {f"champion_{key}": value for key, value in contest.in_use.metrics.items()}
-        promotion = contest.promotion.reason if contest else ""
         self._log(
             run_id,
             metrics,
@@ -94,12 +109,8 @@ class Experiment:
             }
             | records.spec.constraints.model_dump(exclude_defaults=True)
             | records.spec.fairness.model_dump(exclude_defaults=True),
-            {
-                "promotion": promotion,
-                "mlflow.note.content": f"{headline(audit).verdict}\n\n{promotion}",
-            },
+            {NOTE: headline(audit).verdict},
         )
-        self.client.log_artifacts(run_id, str(files))
         models = {}
         for candidate in audit.candidates:
             models[candidate.name] = self._log_candidate(run_id, audit, candidate)
@@ -109,6 +120,15 @@ class Experiment:
                     self._log_child(run_id, audit, point, "frontier", f"{point.name} at {setting}")
                 )
         return models
+
+    def finish(self, run_id: str, files: Path, promotion: str, promoted_run_id: str | None, *, stopped: bool) -> None:
+        """Say what became of the champion, now that it is so, and add the row-free `files`."""
+        self.client.log_artifacts(run_id, str(files))
+        note = self.client.get_run(run_id).data.tags[NOTE].partition("\n\n")[0]
+        self._log(run_id, {}, {}, {"promotion": promotion, NOTE: f"{note}\n\n{promotion}"})
+        if promoted_run_id:
+            self.client.set_tag(promoted_run_id, "role", "promoted")
+        self.client.set_terminated(run_id, "FAILED" if stopped else "FINISHED")
 
     def _log_candidate(self, parent: str, audit: Audit, candidate: Candidate) -> LoggedModel:
         run_id = self._log_child(parent, audit, candidate, "candidate", candidate.name)
@@ -127,10 +147,10 @@ class Experiment:
             "mlflow.parentRunId": parent,
             "kind": kind,
             "candidate": candidate.name,
-            "mlflow.note.content": candidate.method,
+            NOTE: candidate.method,
         }
         if audit.contest and candidate is audit.contest.challenger:
-            tags["role"] = "promoted" if candidate is audit.promoted else "challenger"
+            tags["role"] = "challenger"
         run_id = self._start(name, audit, tags)
         self._log(run_id, candidate.metrics, candidate.settings, {})
         return run_id

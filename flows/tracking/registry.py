@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,14 +14,24 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
+from audits.evidence import Doubt, Promotion
 from audits.spec import Spec
 from expectations.errors import InputError
+from flows.tracking.experiment import LONGEST_VALUE
 from flows.tracking.store import open_mlflow
 from flows.workspace.baseline import Baselines
 from flows.workspace.layout import Workspace
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
+HELD = "held"
+REPLACED = "replaced"
+"""The tag of every version that has been the champion. It names the one before."""
+
+
+def doubts_of(version: ModelVersion) -> list[Doubt]:
+    """Why its run held it."""
+    return [Doubt(**json.loads(value)) for key, value in sorted(version.tags.items()) if key.startswith(f"{HELD} ")]
 
 
 @dataclass(frozen=True)
@@ -44,47 +54,68 @@ class Registry:
         with tempfile.TemporaryDirectory() as folder:
             yield Path(get_artifact_repository(location, self.client.tracking_uri).download_artifacts("", folder))
 
-    def register(self, model: LoggedModel, *, audit_id: str, candidate: str, reason: str) -> ModelVersion:
+    def register(self, model: LoggedModel, *, audit_id: str, candidate: str, promotion: Promotion) -> ModelVersion:
         if self._aliases() is None:
             self.client.create_registered_model(self.spec.name, description=self.spec.purpose)
+        # One tag for each, since MLflow limits a tag's length.
+        doubts = {
+            f"{HELD} {number}": json.dumps(asdict(doubt), ensure_ascii=False)
+            for number, doubt in enumerate(promotion.doubts, 1)
+        }
         return self.client.create_model_version(
             self.spec.name,
             model.artifact_location,
             run_id=model.source_run_id,
-            tags={"audit": audit_id, "candidate": candidate},
-            description=reason,
+            tags={"audit": audit_id, "candidate": candidate, **doubts},
+            description=" ".join([promotion.test, *(doubt.text for doubt in promotion.doubts)])[:LONGEST_VALUE],
             model_id=model.model_id,
         )
+
+    def withdraw(self, version: ModelVersion) -> None:
+        """Take back what a run registered before it died."""
+        self.client.delete_model_version(self.spec.name, version.version)
+
+    def versions(self) -> list[ModelVersion]:
+        return list(self.client.search_model_versions(f'name = "{self.spec.name}"'))
+
+    def has_alias(self, version: ModelVersion) -> bool:
+        return str(version.version) in map(str, (self._aliases() or {}).values())
 
     def nominate(self, version: ModelVersion) -> None:
         """Leave the version waiting for a person to promote it."""
         self.client.set_registered_model_alias(self.spec.name, CHALLENGER, version.version)
 
-    def promote(self, number: str | None = None, *, by: str, reason: str) -> ModelVersion:
-        """Make that version the champion; by default, the challenger that waits."""
+    def to_promote(self, number: str | None) -> ModelVersion:
+        """That version; by default, the challenger that waits."""
         version = self._aliased(CHALLENGER) if number is None else self._numbered(number)
         if version is None:
             raise InputError(
-                f'No challenger of "{self.spec.name}" is waiting. A run with `promotion: manual` leaves one when it '
-                "passes its test; `--version N` promotes an earlier version."
+                f'No challenger of "{self.spec.name}" is waiting. A run leaves one that wins its test and is held, or '
+                "that `promotion: manual` keeps back; `--version N` promotes an earlier version."
             )
-        champion = self.champion()
-        if champion and champion.version == version.version:
+        if (champion := self.champion()) and champion.version == version.version:
             raise InputError(f'Version {version.version} of "{self.spec.name}" is already the champion.')
-        self._tag(version, "replaced", str(champion.version) if champion else "")
-        return self._crown(version, "promoted", by, reason)
+        return version
+
+    def promote(self, version: ModelVersion, *, by: str, reason: str) -> ModelVersion:
+        """Make it the champion, which overrules the doubts for which it was held."""
+        champion = self.champion()
+        self._tag(version, REPLACED, str(champion.version) if champion else "")
+        overruled = " ".join(doubt.text for doubt in doubts_of(version))[: LONGEST_VALUE // 2]
+        return self._crown(
+            version, "promoted", {"by": by, "reason": reason} | ({"overruled": overruled} if overruled else {})
+        )
 
     def rollback(self, *, by: str, reason: str) -> ModelVersion:
         """Restore the version that the champion replaced."""
         champion = self.champion()
-        if champion is None or not champion.tags.get("replaced"):
+        if champion is None or not champion.tags.get(REPLACED):
             raise InputError(f'"{self.spec.name}" has no earlier champion to roll back to.')
-        return self._crown(self._numbered(champion.tags["replaced"]), "restored", by, reason)
+        return self._crown(self._numbered(champion.tags[REPLACED]), "restored", {"by": by, "reason": reason})
 
-    def _crown(self, version: ModelVersion, action: str, by: str, reason: str) -> ModelVersion:
+    def _crown(self, version: ModelVersion, action: str, record: dict[str, str]) -> ModelVersion:
         # The record comes first, so that the alias never moves without one. Each has its own key and none is replaced.
-        record = json.dumps({"by": by, "reason": reason}, ensure_ascii=False)
-        self._tag(version, f"{action} {datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}", record)
+        self._tag(version, f"{action} {datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}", json.dumps(record, ensure_ascii=False))
         self.client.set_registered_model_alias(self.spec.name, CHAMPION, version.version)
         # A waiting challenger was tested against the champion that has just left.
         if CHALLENGER in (self._aliases() or {}):

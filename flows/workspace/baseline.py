@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from pyarrow.parquet import ParquetFile
 
 from audits.data.history import Champion
 from audits.data.records import Records
@@ -16,7 +15,7 @@ from audits.scorers import Candidate
 from expectations.digests import digests
 from expectations.reading.table import ColumnRule, Table
 from flows.errors import stored
-from flows.files import replace_text
+from flows.files import read_parquet, replace_text
 from flows.workspace.layout import Workspace
 
 FORMAT = 1
@@ -93,8 +92,7 @@ class Baselines:
         with stored(folder):
             about = json.loads((folder / "baseline.json").read_bytes())
             rules = {name: ColumnRule(**rule) for name, rule in about["rules"].items()}
-            # pandas would hand Arrow's threads a Python file, which aborts a process that ends soon after.
-            frame = ParquetFile(folder / "reference.parquet").read(use_threads=False).to_pandas(use_threads=False)
+            frame = read_parquet(folder / "reference.parquet")
             reference = Table(frame, rules, about["source"], about["digest"])
             return Baseline(**about["model"], keys=np.load(folder / "keys.npy"), reference=reference)
 

@@ -83,6 +83,9 @@ class Workspace:
     def champions(self, slug: str) -> Path:
         return self.root / "champions" / slug
 
+    def tracks(self, slug: str) -> Path:
+        return self.root / "tracks" / slug
+
     def lock(self, name: str) -> BaseFileLock:
         """A lock between processes that ends with its holder, even a killed one."""
         return FileLock(self.create().root / "locks" / f"{name}.lock")

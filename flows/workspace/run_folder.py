@@ -38,8 +38,6 @@ def _write_findings(folder: Path, findings: dict[str, Any]) -> None:
 
 @dataclass(frozen=True)
 class RunFolder:
-    draft: Path
-    path: Path
     findings: dict[str, Any]
     manifest_digest: str
 
@@ -51,6 +49,7 @@ class RunFolder:
             workspace.runs(records.spec.slug) / audit.run_id,
         )
         draft.mkdir(parents=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         report = render(audit)
         (draft / REPORT).write_text(report.full, encoding="utf-8")
         (draft / PUBLIC_REPORT).write_text(report.public, encoding="utf-8")
@@ -69,15 +68,20 @@ class RunFolder:
             spec=records.spec,
             data_digest=records.table.digest,
         )
-        return cls(draft, path, findings, digest)
+        return cls(findings, digest)
 
-    def copy_without_rows(self, destination: Path) -> Path:
-        """The files that may leave the run folder."""
-        for name, new_name in {PUBLIC_REPORT: REPORT, FINDINGS: FINDINGS, POSTERIOR: POSTERIOR}.items():
-            if (self.draft / name).exists():
-                shutil.copyfile(self.draft / name, destination / new_name)
-        return destination
 
-    def publish(self) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.draft.rename(self.path)
+def publish(workspace: Workspace, slug: str, run_id: str) -> Path:
+    """Move a run's folder into place, unless it is there."""
+    path = workspace.runs(slug) / run_id
+    if not path.exists():
+        (workspace.staging(slug) / run_id).rename(path)
+    return path
+
+
+def copy_without_rows(folder: Path, destination: Path) -> Path:
+    """The files that may leave the run folder."""
+    for name, new_name in {PUBLIC_REPORT: REPORT, FINDINGS: FINDINGS, POSTERIOR: POSTERIOR}.items():
+        if (folder / name).exists():
+            shutil.copyfile(folder / name, destination / new_name)
+    return destination

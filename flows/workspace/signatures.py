@@ -44,6 +44,14 @@ class Signatures:
         return sorted(map(_read, (self.folder / self.digest).glob("*.json")), key=lambda signature: signature.time)
 
 
+def standing_rejection(folder: Path, run_id: str) -> Signature | None:
+    """The latest ruling on a run, if it is a rejection. Taking note of the run lifts none, nor does losing it."""
+    signatures = map(_read, folder.glob("*/*.json"))
+    rulings = [signature for signature in signatures if signature.run_id == run_id and signature.decision != "noted"]
+    latest = max(rulings, key=lambda signature: signature.time, default=None)
+    return latest if latest and latest.decision == "rejected" else None
+
+
 def _read(file: Path) -> Signature:
     try:
         return Signature(**json.loads(file.read_bytes()))

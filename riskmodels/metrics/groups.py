@@ -72,6 +72,12 @@ def protected_groups(sensitive_features: Any, X: Any) -> tuple[np.ndarray, np.nd
     return member, protected
 
 
+def large_groups(groups: pd.Series, min_rows: float = MIN_ROWS) -> pd.Series:
+    """For each level of a column of groups, whether both it and the rest have this many rows."""
+    rows = groups.value_counts(sort=False)
+    return np.minimum(rows, len(groups) - rows) >= min_rows
+
+
 def rows_to_judge(rows: int) -> float:
     """In a small table, a group that holds a tenth of it matters, however few rows that is."""
     return min(MIN_ROWS, rows / 10)

@@ -9,7 +9,14 @@ import pandas as pd
 from scipy.special import kolmogi, stdtrit
 
 from riskmodels.base import check_aligned
-from riskmodels.metrics.groups import MIN_ENTITIES, MIN_ROWS, groups_of_rows, rows_to_judge, with_intersections
+from riskmodels.metrics.groups import (
+    MIN_ENTITIES,
+    MIN_ROWS,
+    groups_of_rows,
+    large_groups,
+    rows_to_judge,
+    with_intersections,
+)
 from riskmodels.metrics.ranking import auc, auc_influence, cluster_codes, dense_ranks, standard_error
 
 AS_FAIR = 0.002
@@ -52,6 +59,7 @@ def parity(
     sample_weight: Any = None,
     intersect: bool = False,
     min_rows: float = MIN_ROWS,
+    count_unscored: bool = False,
 ) -> Parity:
     """Compare each group's scores with everyone else's.
 
@@ -68,6 +76,9 @@ def parity(
         Whether the table also lists the intersections of the attributes.
     min_rows : int
         A group is judged if it and the rest each have this many rows, from at least ten entities.
+    count_unscored : bool
+        Whether rows without a score count towards `min_rows`. A large group is then judged on the few rows of it that
+        a model was not fitted on, with intervals to match.
     """
     if sensitive_features is None:
         raise ValueError("sensitive_features is None. Pass each row's group.")
@@ -81,8 +92,14 @@ def parity(
     ranks, clusters = dense_ranks(scores[scored]), cluster_codes(groups, scored)
     columns = with_intersections(attributes) if intersect else attributes
     compared = {
-        name: _compare_levels(values, ranks, weight[scored], clusters, min_rows)
-        for name, values in columns[scored].items()
+        name: _compare_levels(
+            values[scored],
+            large_groups(values if count_unscored else values[scored], min_rows),
+            ranks,
+            weight[scored],
+            clusters,
+        )
+        for name, values in columns.items()
     }
     table = _table(compared, attributes.columns)
     single = table[~table["intersection"]]
@@ -144,13 +161,15 @@ def _describe(scores: Any, sensitive_features: Any) -> Parity:
 
 
 def _compare_levels(
-    values: pd.Series, ranks: np.ndarray, weight: np.ndarray, clusters: np.ndarray | None, min_rows: float
+    values: pd.Series, large: pd.Series, ranks: np.ndarray, weight: np.ndarray, clusters: np.ndarray | None
 ) -> list[Group]:
     codes = values.cat.codes.to_numpy()
     rows = []
     for code, n in enumerate(np.bincount(codes)):
         if n > 0:
-            gap = _gap(codes == code, ranks, weight, clusters) if min(n, len(codes) - n) >= min_rows else {}
+            gap = (
+                _gap(codes == code, ranks, weight, clusters) if large.iloc[code] and min(n, len(codes) - n) > 1 else {}
+            )
             rows.append({"group": values.cat.categories[code], "n": int(n), "judged": bool(gap), **gap})
     return rows
 

@@ -39,7 +39,10 @@ def auc_estimate(y: Any, score: Any, *, groups: Any = None) -> Estimate:
     """The AUC with an interval on the logit scale. Rows that share a value of `groups` count as one cluster."""
     kept, (y, score) = _complete(y, score)
     value, influence = auc_influence(y, dense_ranks(score))
-    error = standard_error(influence, cluster_codes(groups, kept))
+    return auc_with_interval(value, standard_error(influence, cluster_codes(groups, kept)))
+
+
+def auc_with_interval(value: float, error: float) -> Estimate:
     if not 0 < value < 1:
         return Estimate(value, error, value - error, value + error)
     reach = Z_95 * error / (value * (1 - value))

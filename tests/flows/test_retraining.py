@@ -1,25 +1,21 @@
 """Runs that follow one another in a workspace, with MLflow but without Prefect."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 
 from audits.catalogue import CHECKS, Check
-from audits.spec import load_spec
 from expectations.errors import InputError
 from flows.errors import ServiceError
-from flows.execution.stages import Cores, DirectStages
-from flows.intake import read_before_run
-from flows.pipeline import begin
-from flows.retraining import Stores, conduct, is_unchanged, recall
+from flows.execution.stages import Cores
 from flows.review.store import Judgement, ReviewStore
 from flows.review.tables import Record
-from flows.tracking.experiment import Experiment
-from flows.tracking.registry import open_registry
 from flows.tracking.store import open_mlflow
 from flows.workspace.layout import Workspace
 from tests.support.command import Project, loans
+from tests.support.runs import run_here
 
 SPEC = {
     "name": "Ann's prêts (A&B)",
@@ -36,18 +32,7 @@ def approved(frame):
 FIRST, NEXT = approved(loans(800)), approved(loans(300, start=5000, seed=2))
 
 
-def scheduled_run(project, cores=None):
-    """The audit, or None if nothing has changed."""
-    spec, workspace = load_spec(project.folder / "spec.yaml"), Workspace(project.workspace)
-    _, evidence = read_before_run(project.folder / "spec.yaml", None, workspace)
-    with open_registry(workspace, spec) as registry, DirectStages(cores) as stages:
-        experiment = Experiment.of(registry.client, workspace, spec)
-        stores = Stores(workspace, experiment, registry, ReviewStore(workspace.database_url))
-        last = experiment.last_audit()
-        audit = begin(recall(stores, evidence, registry.champion(), last))
-        if is_unchanged(audit.evidence, last):
-            return None
-        return conduct(stores, stages, audit, experiment.start(audit, {}))[0]
+scheduled_run = partial(run_here, scheduled=True)
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import pandas as pd
+import psutil
 import pytest
 
 from flows.tracking.experiment import recorded_digest
@@ -75,6 +76,23 @@ def test_manual_promotion_waits_and_rollback_restores(project):
     }.items():
         assert json.dumps(record) in project.mlflow.get_model_version("loans", version).tags.values()
     assert "no earlier champion" in project.riskscope("rollback", "spec.yaml", "--reason", "Again", status=2).stderr
+
+
+def test_a_held_challenger_is_notified_and_the_status_agrees_with_the_alias(project, webhook):
+    swapped = loans(3000, start=10_000, seed=1, signal=0).assign(default=lambda rows: 1 - rows["default"])
+    document = project.write(swapped, notify=["HOOK"]).run("--fail-on", "critical", status=3, HOOK=webhook.url)
+    assert "It is held" in document["promotion"] and project.champion() == 1
+    (message,) = webhook.messages
+    assert "a challenger is held" in message and "fell suddenly" in message
+
+
+def test_a_run_whose_champion_moved_succeeds_although_prefect_fails_at_the_end(project):
+    process = project.write(GROWN).start("run", "spec.yaml", PREFECT_CLIENT_MAX_RETRIES="0")
+    assert any("Report written" in line for line in process.stderr)
+    for child in psutil.Process(process.pid).children():
+        child.kill()
+    assert "It is the new champion" in " ".join(finished(process).stdout.split())
+    assert project.champion() == 2
 
 
 def test_a_scheduled_run_on_unchanged_input_does_not_retrain(project):

@@ -47,7 +47,16 @@ def check(evidence: Evidence) -> Leads:
         "Most records are right. A falsehood that all similar records share looks normal.",
         f'The queue is only as good as the features are at predicting "{doubted_column(records)}": {_skill(found)}.',
     ]
-    return Leads(main.summary, tuple(findings), tuple(exhibits), tuple(assumptions), _omitted(records), queue=queue)
+    unanswered = (main.summary,) if found.assessment.weak and records.roles.category else ()
+    return Leads(
+        main.summary,
+        tuple(findings),
+        tuple(exhibits),
+        tuple(assumptions),
+        _omitted(records),
+        unanswered=unanswered,
+        queue=queue,
+    )
 
 
 def _find(records: Records) -> Crossliers:

@@ -46,6 +46,11 @@ def check(evidence: Evidence) -> Result:
         ),
         (parity_listing(f"How far {score.name} tells groups apart", apart),),
         ASSUMPTIONS,
+        unanswered=tuple(
+            f"Groups of {name} were not compared: it has no two that are large enough."
+            for name in records.sensitive
+            if rates[name]["judged"].sum() < 2
+        ),
     )
     return combined(
         score.direction, impact(score, rates, gaps, explained), errors(score, rates, wrong), strata, overview

@@ -10,6 +10,7 @@ from audits.checks.fairness.tables import TOO_SMALL, group_listing, intervals, n
 from audits.false_alarms import SHARES
 from audits.formats import between
 from audits.results import Figure, Finding, Format, Listing, Result
+from audits.scorers import existing_score
 from riskmodels.metrics.diagnostics import calibration
 from riskmodels.metrics.group_rates import group_rates
 from riskmodels.metrics.ranking import auc
@@ -47,14 +48,22 @@ def _furthest_off(score: ExistingScore, attribute: str, table: pd.DataFrame) -> 
 
 
 def _offsets(score: ExistingScore) -> dict[str, pd.DataFrame]:
-    """Each group's outcome rate, and the rate `expected` of it from everyone with the same scores."""
+    """Each group's outcome rate, and the rate `expected` of it from everyone with the same scores.
+
+    A probability also has the rate that it `promised`.
+    """
     records, known = score.records, score.known
     expected = np.full(len(known), np.nan)
     risk, cases = score.risk[known], records.outcome[known]
     expected[known] = IsotonicRegression(increasing=not auc(cases, risk) < 0.5).fit_transform(risk, cases)
     outcome = np.where(known, records.outcome, np.nan)
+    means = {"expected": expected}
+    if (scorer := existing_score(records)) and scorer.is_probability:
+        means["promised"] = np.where(known, scorer.risk, np.nan)
     return {
-        name: group_rates(outcome, values, records.entities).assign(expected=group_rates(expected, values)["rate"])
+        name: group_rates(outcome, values, records.entities).assign(
+            **{column: group_rates(rows, values)["rate"] for column, rows in means.items()}
+        )
         for name, values in score.groups.items()
     }
 
@@ -83,11 +92,12 @@ def _listing(table: pd.DataFrame) -> Listing:
     columns = {
         "Outcome rate": table["rate"],
         "Interval": intervals(table, "percent"),
-        "Expected from scores": table["expected"],
+        **({"Expected from scores": table["promised"]} if "promised" in table else {}),
+        "All with such scores": table["expected"],
     }
     caption = (
-        "Rows with a known outcome. The expected rate is that of everyone with the same scores: where it lies above "
-        f"the 95% interval, the score overstates the group's risk. {TOO_SMALL}."
+        "Rows with a known outcome. The last column is the outcome rate of everyone with the same scores: where it "
+        f"lies above the 95% interval, the score ranks the group as riskier than it is. {TOO_SMALL}."
     )
-    formats: dict[str, Format] = {"Outcome rate": "percent", "Expected from scores": "percent"}
+    formats: dict[str, Format] = {name: "percent" for name in columns if name != "Interval"}
     return group_listing("Calibration by group and intersection", table, columns, formats, caption, folded=True)

@@ -98,13 +98,14 @@ def limits(subject: Subject) -> dict[str, str]:
 
 
 def _introduce(evidence: ModelEvidence, model: Candidate) -> str:
-    waiting = evidence.promotion.waiting
+    promotion = evidence.promotion
+    waits = "is held for a person to judge" if promotion.doubts else "waits for a person to promote it"
     if model is evidence.incumbent:
-        though = ", though a better one waits for a person to promote it" if waiting else ""
+        though = f", though a challenger {waits}" if promotion.waiting else ""
         return f"The model in use has not changed ({model.title.lower()}){though}."
     if model is evidence.in_use:
         return f"This run put a new model in use ({model.title.lower()})."
-    why = "waits for a person to promote it" if waiting else "was not promoted"
+    why = waits if promotion.waiting else "was not promoted"
     in_use = "The model in use could not be judged" if evidence.history.champion else "No model is in use"
     return f"{in_use}, and the challenger ({model.title.lower()}) {why}."
 

@@ -40,7 +40,7 @@ def check(evidence: Evidence) -> Shifted:
     others = combined("", changed_rates(comparison), effect_on_champion(evidence, comparison, shift))
     return Shifted(
         lead=_lead(shift, comparison, [finding for finding in others.findings if finding.severity != "info"]),
-        findings=(*at_most(moved), *others.findings),
+        findings=(*at_most(moved), *others.findings, *_left_to_the_contract(shift)),
         exhibits=(*_exhibits(shift), *timeline(evidence, shift)),
         assumptions=(
             "Within the reference and within the current rows, rows are independent, or their entities are. A change "
@@ -58,6 +58,14 @@ def _finding(movement: Movement, comparison: Comparison) -> Finding:
     return Finding(code, "warning", movement.column, summary, ACTION, evidence, movement.size)
 
 
+def _left_to_the_contract(shift: Shift) -> list[Finding]:
+    """A note, so that the check does not read as clear beside the contract's warning."""
+    columns = list(dict.fromkeys(m.column for m in shift.movements if m.kind in LEFT_TO_THE_CONTRACT))
+    summary = f"The levels or the share of gaps changed in {listed(columns)}."
+    note = Finding("see_contract", "info", None, summary, "Read the findings of the data contract.")
+    return [note] if columns else []
+
+
 def _lead(shift: Shift, comparison: Comparison, other_warnings: list[Finding]) -> str:
     reference, current = comparison.reference, comparison.current
     columns = counted(len(comparison.columns), "column")
@@ -66,8 +74,6 @@ def _lead(shift: Shift, comparison: Comparison, other_warnings: list[Finding]) -
         f"Comparing {current.name} ({len(current):,}) with {reference.name} ({len(reference):,}), "
         f"{moved or f'none of {columns} moved by enough to matter'}."
     ]
-    if any(movement.kind in LEFT_TO_THE_CONTRACT for movement in shift.movements):
-        sentences.append("New levels and changed shares of gaps are findings of the data contract.")
     if other_warnings:
         changed = [finding.code.replace("_", " ").replace("auc", "AUC") for finding in other_warnings]
         sentences.append(f"Changed{' too' if moved else ', though'}: the {', the '.join(changed)}.")

@@ -16,6 +16,7 @@ from expectations.shift.expected_auc import expected_auc
 MIN_SCORE_SIZE = 0.15
 MIN_SCORE_DEVIATIONS = 0.1
 MIN_AUC_LOSS = 0.03
+STRAGGLERS = 0.05
 CODES = ("champion_scores", "expected_auc")
 
 
@@ -27,11 +28,23 @@ def effect_on_champion(evidence: Evidence, comparison: Comparison, shift: Shift)
         omitted = "The champion's scores and expected AUC need its scores, which `riskscope run` gives."
         return Result(omitted=(omitted,), unsought=CODES)
     risk, before = champion.risk[comparison.current.rows], champion.reference_risk
-    expected = tuple(_expected_auc(risk, before, shift, evidence.records.spec.seed))
+    # A forecast that cannot see a changed relation must not stand beside outcomes that can.
+    records = evidence.records
+    awaited = comparison.current.rows & (records.pending if records.roles.outcome else True)
+    expected = (
+        tuple(_expected_auc(champion.risk[awaited], before, shift, records.spec.seed))
+        if _is_a_batch(awaited, comparison)
+        else ()
+    )
     if before is None or len(before) != len(comparison.reference):
         omitted = "The champion's scores were not compared: it could not score the reference rows."
         return Result(findings=expected, omitted=(omitted,), unsought=CODES)
     return Result(findings=(*_scores(before, risk, comparison), *expected))
+
+
+def _is_a_batch(awaited: np.ndarray, comparison: Comparison) -> bool:
+    """More than the stragglers that any table has."""
+    return awaited.sum() > STRAGGLERS * np.sum(comparison.current.rows & (comparison.current.records.decision != 0))
 
 
 def _scores(before: np.ndarray, after: np.ndarray, comparison: Comparison) -> list[Finding]:
@@ -66,7 +79,7 @@ def _expected_auc(risk: np.ndarray, before: np.ndarray | None, shift: Shift, see
     if np.isnan(now.value):
         return []
     summary = (
-        f"The champion's AUC on the {len(risk):,} current rows should come to about {now.value:.2f} (between "
+        f"The champion's AUC on the {len(risk):,} rows without an outcome should be about {now.value:.2f} (between "
         f"{now.low:.2f} and {now.high:.2f}) once all outcomes are known, if its risks are still right."
     )
     evidence = {"expected_auc": now.value, "low": now.low, "high": now.high, "rows": len(risk)}

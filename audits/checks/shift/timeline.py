@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from audits.checks.shift.words import telling_rows
+from audits.data.periods import period_starts
 from audits.evidence import Evidence
 from audits.results import Figure
 from expectations.shift.columns import Movement
@@ -42,11 +43,7 @@ def timeline(evidence: Evidence, shift: Shift) -> list[Figure]:
 
 
 def _periods(time: pd.Series) -> pd.Series:
-    """The start of each row's period, in the finest unit that gives a readable number of them."""
-    if time.nunique() <= MOST_PERIODS:
-        return time
-    units = (time.dt.to_period(unit) for unit in ("h", "D", "W", "M", "Q"))
-    return next((unit for unit in units if unit.nunique() <= MOST_PERIODS), time.dt.to_period("Y")).dt.start_time
+    return time if time.nunique() <= MOST_PERIODS else period_starts(time, "hDWMQ", MOST_PERIODS)
 
 
 def _telling(movement: Movement, values: pd.Series) -> np.ndarray:

@@ -21,9 +21,10 @@ def check(evidence: DecisionEvidence) -> Result:
     records, model = evidence.records, evidence.selection
     review = departures.review(model)
     withheld = tuple(words.withheld_finding(obstacle, review) for obstacle in review.obstacles)
-    unsought = FLAGS if review.obstacles else ()
+    reasons = " ".join(obstacle.reason for obstacle in review.obstacles)
+    no_verdicts = Result(unsought=FLAGS, unanswered=(f"Every verdict is withheld. {reasons}",)) if reasons else Result()
     if not model.decided_.any():
-        return Result(withheld[0].summary, withheld, unsought=unsought)
+        return combined(withheld[0].summary, Result(findings=withheld), no_verdicts)
     yardstick = "the typical feature" if review.exploratory else listed(model.anchors_)
     voice = Voice(str(records.roles.outcome), review.response < 0, yardstick)
     flagged = words.departure_findings(review, voice, consequences.group_shares(records, model, review))
@@ -35,7 +36,8 @@ def check(evidence: DecisionEvidence) -> Result:
     ]
     return combined(
         f"{_direction(review, voice)} {_answer(review, voice)}",
-        Result(findings=verdicts, exhibits=tuple(pictures), assumptions=_assumptions(model, voice), unsought=unsought),
+        Result(findings=verdicts, exhibits=tuple(pictures), assumptions=_assumptions(model, voice)),
+        no_verdicts,
         consequences.gain(records, model, review, voice),
         consequences.prevalence_sensitivity(records, model, review, voice),
         consequences.anchor_check(model, review),

@@ -1,5 +1,8 @@
 """Accuracy against parity: the frontier, its price at capacity, and the proxies that make it necessary."""
 
+from dataclasses import replace
+from itertools import takewhile
+
 import numpy as np
 import pandas as pd
 
@@ -12,10 +15,10 @@ from audits.evidence import ModelEvidence
 from audits.measures import has_both_outcomes, parity_on
 from audits.results import Figure, Finding, Guide, Listing, Result, Skip, combined
 from audits.scorers import Candidate, existing_score
-from audits.training.promotion import breaks_limit
+from audits.training.limit import breach
 from riskmodels.metrics.ranking import auc
 
-FAIR_FAMILIES = ("fair_boost", "scaff")
+FAIR_FAMILIES = ("fair_boost", "fair_boost_recent", "scaff")
 FAIRER_BY = 0.01
 
 
@@ -27,9 +30,9 @@ def check(evidence: ModelEvidence) -> Result:
     except Skip as skip:
         if not evidence.records.features:
             raise
-        trade_off = Result(
-            omitted=(f"The trade-off between accuracy and fairness: {skip}",), unsought=("limit_not_met",)
-        )
+        why, spec = (f"The trade-off between accuracy and fairness: {skip}",), evidence.records.spec
+        trade_off = Result(unsought=("limit_not_met",))
+        trade_off = replace(trade_off, unanswered=why) if spec.asks_for_model else replace(trade_off, omitted=why)
     return combined("", trade_off, proxies(evidence.records))
 
 
@@ -101,11 +104,12 @@ def _lead(capacity: Capacity, chosen: Candidate | None) -> str:
 
 def _limit_out_of_reach(evidence: ModelEvidence) -> list[Finding]:
     records = evidence.records
-    if not all(breaks_limit(records, model) for model in evidence.models):
+    breaches = list(takewhile(bool, (breach(records, model) for model in evidence.models)))
+    if len(breaches) < len(evidence.models):
         return []
-    fairest = min(model.metrics["sensitive_auc"] for model in evidence.models)
+    fairest = min(gaps.sensitive_auc for gaps in breaches if gaps)
     summary = (
-        f"No model meets the fairness limit of {records.spec.fairness.max_sensitive_auc:g} on the held-out rows. "
+        f"No model meets the fairness limit of {records.spec.fairness.max_sensitive_auc:g} on rows that are new to it. "
         f"The fairest has a sensitive AUC of {fairest:.3f}, which is above it by more than chance."
     )
     action = "Drop the strongest proxies from the features, look for a shift, or choose a limit from the trade-off."

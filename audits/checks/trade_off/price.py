@@ -10,7 +10,7 @@ from audits.false_alarms import SHARES
 from audits.formats import between, with_interval
 from audits.results import Finding, Format, Listing
 from audits.scorers import Candidate
-from audits.training.promotion import breaks_limit
+from audits.training.limit import breach
 from riskmodels.metrics.group_rates import clear_gaps
 
 
@@ -126,6 +126,6 @@ def _standing(capacity: Capacity, model: Candidate) -> str | None:
     limit = capacity.records.spec.fairness.max_sensitive_auc
     if limit is None:
         return None
-    if breaks_limit(capacity.records, model):
+    if breach(capacity.records, model):
         return "broken"
     return "met" if model.metrics["sensitive_auc"] <= limit else "within chance"

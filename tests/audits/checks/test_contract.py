@@ -94,10 +94,62 @@ def test_new_levels_gaps_and_ranges_are_warnings_that_shift_does_not_repeat(colu
     assert "500.5" not in repr(result)
 
 
-def test_a_change_of_unit_is_left_to_shift():
+def test_a_change_of_unit_is_critical_and_shift_sees_it_too():
     evidence = evidence_of(batch(1).assign(price=lambda frame: frame["price"] * 1000), batch(0))
-    assert alerts(contract.check(evidence)) == set()
+    assert [(f.code, f.subject, f.severity) for f in contract.check(evidence).findings] == [
+        ("out_of_range", "price", "critical")
+    ]
     assert alerts(shift.check(evidence)) == {("column_moved", "price")}
+
+
+def year_with(change, months):
+    rows = batch(0, 6000).assign(day=pd.date_range("2024-01-01", "2024-12-31", periods=6000).date)
+    struck = pd.to_datetime(rows["day"]).dt.month.isin(months)
+    return evidence_of(pd.concat([rows[~struck], change(rows[struck])]), columns={**ROLES, "time": "day"})
+
+
+@pytest.mark.parametrize("months", [[12], [11, 12], [9, 10, 11, 12]])
+@pytest.mark.parametrize(
+    ("column", "change", "code"),
+    [
+        ("price", lambda values: np.nan, "column_emptied"),
+        ("weight", lambda values: 0.0, "column_stuck"),
+        ("weight", lambda values: values / 100, "column_stuck"),
+        ("port", lambda values: "north", "column_stuck"),
+    ],
+)
+def test_an_input_that_died_in_the_latest_months_is_critical(column, change, code, months):
+    result = contract.check(year_with(lambda rows: rows.assign(**{column: change(rows[column])}), months))
+    (finding,) = (finding for finding in result.findings if finding.severity == "critical")
+    assert (finding.code, finding.subject, finding.evidence["periods"][-1]) == (code, column, "December 2024")
+    assert not result.broken
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [({"weight": lambda f: f["weight"] * 1000}, "out_of_range"), ({"port": lambda f: "p" + f["port"]}, "new_levels")],
+)
+def test_one_month_in_another_unit_or_code_list_is_critical(change, code):
+    result = contract.check(year_with(lambda rows: rows.assign(**change), [12]))
+    assert [finding.code for finding in result.findings if finding.severity == "critical"] == [code]
+
+
+@pytest.mark.parametrize(
+    ("change", "months"),
+    [
+        (lambda rows: rows.assign(price=np.nan), [3, 6, 9, 12]),
+        (lambda rows: rows.assign(weight=rows["weight"] / 3 + 1), [11, 12]),
+        (lambda rows: rows.assign(weight=pd.to_datetime(rows["day"]).dt.month % 5 * 0.37), range(1, 13)),
+    ],
+    ids=["asked only in some months", "a season", "a rate that holds for a month"],
+)
+def test_a_habit_or_a_season_is_not_critical(change, months):
+    assert "critical" not in {finding.severity for finding in contract.check(year_with(change, months)).findings}
+
+
+def test_shift_does_not_read_as_clear_beside_a_column_that_emptied():
+    result = shift.check(year_with(lambda rows: rows.assign(price=np.nan), [11, 12]))
+    assert [finding.code for finding in result.findings] == ["see_contract"]
 
 
 def test_a_lone_new_level_is_noted_without_its_name():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from audits.candidates import fair_boost, scaff
-from audits.catalogue import RECIPES
+from audits.catalogue import RECIPES, Attempt
 from audits.checks.trade_off import check
 from audits.evidence import Evidence, ModelEvidence, Promotion
 from audits.results import Skip
@@ -25,7 +25,9 @@ def table(rows=10_000):
 def contest(records, names=("boosted", "fair_boost", "scaff")):
     evidence = Evidence(records)
     selection = fit_training_selection(evidence)
-    return hold_contest(evidence, *(fit_candidate(RECIPES[name], evidence, selection) for name in names)).output
+    return hold_contest(
+        evidence, (), Attempt(), *(fit_candidate(RECIPES[name], evidence, selection) for name in names)
+    ).output
 
 
 def found(result):

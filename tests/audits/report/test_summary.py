@@ -32,7 +32,7 @@ def test_critical_findings_lead_and_then_those_about_decisions():
         )
     )
     assert [merged.check for merged in brief.findings] == ["promotion", "policy", "policy", "policy"]
-    assert (brief.severity, brief.more) == ("critical", 3)
+    assert (brief.mark, brief.more) == ("critical", 3)
     assert "1 critical finding and 6 warnings" in brief.verdict
 
 
@@ -43,7 +43,7 @@ def test_one_check_cannot_crowd_out_the_others():
 
 def test_a_note_can_answer_a_question_but_raises_no_alarm():
     brief = headline(audit_of(section("crossliers", finding("crossliers", severity="info"), question="records")))
-    assert (brief.severity, brief.findings, len(brief.notes)) == (None, (), 1)
+    assert (brief.mark, brief.findings, len(brief.notes)) == ("clear", (), 1)
 
 
 def test_a_crash_of_the_contract_check_is_not_blamed_on_the_data():

@@ -6,12 +6,14 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from audits.catalogue import CHECKS, Attempt, run_check
+from audits.catalogue import CHECKS, RECIPES, Attempt, run_check
 from audits.data.history import Champion, History
-from audits.evidence import Evidence
+from audits.evidence import DecisionEvidence, Evidence
 from audits.measures import held_out_metrics
-from audits.scorers import Candidate
+from audits.scorers import Candidate, Scorer
 from audits.training.contest import hold_contest
+from audits.training.fitting import fit_candidate, fit_selection, fit_training_selection
+from audits.training.limit import doubts_on_limit
 from riskmodels import BoostedClassifier
 from tests.support.records import records_of
 
@@ -25,14 +27,14 @@ def population(rows=6000, seed=0):
 
 def contest(frame, scores, champion=None, *, seen=False, reads=("a",), columns=None, **spec):
     records = records_of(frame, columns={"outcome": "y", "sensitive": ["group"]} | (columns or {}), **spec)
-    risks = {name: expit(np.asarray(score)) for name, score in scores.items()}
+    risks = {name: expit(np.asarray(score) - 1) for name, score in scores.items()}
     candidates = [
         Candidate(n, n, "", BoostedClassifier(), r, {}, held_out_metrics(records, r)) for n, r in risks.items()
     ]
     if champion is not None:
-        risk = expit(np.asarray(champion))
+        risk = expit(np.asarray(champion) - 1)
         champion = Champion("1", "boosted", list(reads), np.full(len(frame), seen), risk, model=BoostedClassifier())
-    return hold_contest(Evidence(records, History(champion=champion)), *map(Attempt, candidates)).output
+    return hold_contest(Evidence(records, History(champion=champion)), (), Attempt(), *map(Attempt, candidates)).output
 
 
 FRAME = population()
@@ -79,13 +81,73 @@ def test_an_unfit_champion_gives_way_to_a_weaker_challenger(situation, code):
     assert [finding.code for finding in run_check(CHECKS["promotion"], evidence).result.findings] == [code]
 
 
-def test_a_champion_that_cannot_score_gives_way_and_the_reason_says_so():
+def test_a_champion_that_cannot_score_stays_and_its_challenger_is_held():
     records = records_of(FRAME, columns={"outcome": "y"})
-    risk = expit(FAIR.to_numpy())
+    risk = expit(FAIR.to_numpy() - 1)
     challenger = Candidate("fair", "fair", "", BoostedClassifier(), risk, {}, held_out_metrics(records, risk))
     champion = Champion("1", "boosted", ["a"], np.zeros(len(FRAME), dtype=bool))
-    promotion = hold_contest(Evidence(records, History(champion=champion)), Attempt(challenger)).output.promotion
-    assert promotion.promote and "cannot score these rows" in promotion.reason
+    promotion = hold_contest(
+        Evidence(records, History(champion=champion)), (), Attempt(), Attempt(challenger)
+    ).output.promotion
+    assert promotion.waiting and [doubt.code for doubt in promotion.doubts] == ["no_comparison"]
+
+
+def doubts(evidence):
+    assert evidence.promotion.promote == (not evidence.promotion.doubts and "beats" in evidence.promotion.reason)
+    return [doubt.code for doubt in evidence.promotion.doubts]
+
+
+def test_a_challenger_that_beats_a_useless_champion_must_still_beat_chance():
+    promotion = contest(FRAME, {"useless": USELESS}, -BEST).promotion
+    assert not (promotion.promote or promotion.waiting) and "not clearly better than chance" in promotion.reason
+
+
+def test_a_challenger_that_is_unsound_in_its_own_right_is_held():
+    large = population(100_000)
+    assert doubts(contest(large, {"faint": 0.08 * large["a"] + 0.5 * large["noise"]})) == ["barely_ranks"]
+    assert doubts(contest(FRAME, {"too high": BEST + 1.2})) == ["wrong_size"]
+    assert doubts(contest(FRAME, {"fair": FAIR}, monitor={"min_auc": 0.78})) == ["below_floor"]
+    assert doubts(contest(FRAME, {"best": BEST}, monitor={"min_auc": 0.78})) == []
+
+
+def with_minority(rows):
+    return FRAME.assign(group=np.where(FRAME["b"].rank(ascending=False) <= rows, "few", "many"))
+
+
+def test_the_limit_holds_for_a_minority_with_few_held_out_rows():
+    evidence = contest(with_minority(364), {"best": BEST}, fairness=LIMIT)
+    assert (evidence.records.frame["group"][evidence.records.held_out] == "few").sum() < 100
+    assert "breaks the fairness limit" in evidence.promotion.reason
+    assert contest(with_minority(364), {"best": BEST, "fair": FAIR}, fairness=LIMIT).in_use.name == "fair"
+
+
+def test_a_group_under_100_rows_blocks_nothing_and_is_named():
+    evidence = contest(with_minority(99), {"best": BEST}, fairness=LIMIT)
+    assert evidence.promotion.promote
+    assert 'group "few"' in run_check(CHECKS["promotion"], evidence).result.omitted[0]
+
+
+@pytest.mark.parametrize("left", [0, 1, 5])
+def test_a_large_group_that_was_all_but_used_up_in_fitting_holds_the_challenger(left):
+    frame = with_minority(150)
+    used_up = (frame["group"] == "few") & ((frame["group"] == "few").cumsum() > left)
+    records = records_of(frame, columns={"outcome": "y", "sensitive": ["group"]}, fairness=LIMIT)
+    scorer = Scorer("a", "", "", None, FAIR.mask(used_up).to_numpy())
+    assert [doubt.code for doubt in doubts_on_limit(records, scorer)] == ["limit_unsure"]
+
+
+def test_failed_diagnostics_bar_only_what_rests_on_the_selection_model():
+    frame = chosen_by(FRAME["a"] / 4, FRAME, 0)
+    evidence = Evidence(records_of(frame, columns={"outcome": "y", "decision": "tested"}))
+    selection = fit_training_selection(evidence)
+    fitted = [fit_candidate(RECIPES[name], evidence, selection) for name in ("selective", "conformant", "boosted")]
+    # The quick method checks nothing, so it stands for a fit that is not reliable.
+    failed = Attempt(DecisionEvidence(evidence.records, selection=selection.output))
+    barred = hold_contest(evidence, (), failed, *fitted).output
+    assert [model.name for model in barred.candidates if model.barred] == ["selective", "conformant"]
+    assert barred.in_use.name == "boosted"
+    sound = hold_contest(evidence, (), fit_selection(evidence), *fitted).output
+    assert not any(model.barred for model in sound.candidates) and sound.promotion.promote
 
 
 def chosen_by(score, frame, seed):
@@ -117,7 +179,7 @@ def test_a_truly_better_challenger_wins_on_the_champions_tests():
 
 def test_a_coarse_table_can_replace_its_champion_although_every_row_looks_seen():
     coarse = FRAME[["a", "b"]].gt(0).astype(int).assign(group=FRAME["group"], y=FRAME["y"])
-    assert contest(coarse, {"both": coarse["a"] + coarse["b"]}, coarse["a"], seen=True).promotion.promote
+    assert contest(coarse, {"both": coarse["a"] + coarse["b"] - 1}, coarse["a"] - 0.5, seen=True).promotion.promote
 
 
 def test_only_a_champion_that_is_clearly_worse_than_chance_is_called_so():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from audits.checks.contract.broken import broken_columns
 from audits.checks.shift.words import movement_evidence, movement_sentence
 from audits.data.comparison import Comparison, comparison_of
 from audits.data.records import Records
@@ -49,8 +50,9 @@ def check(evidence: Evidence) -> Contract:
     except Skip as skip:
         omitted = (f"New levels, ranges and shares of gaps were not checked. {skip}",)
         return Contract(lead, at_most(notes), omitted=omitted, unsought=tuple(CODES.values()))
-    changes = _changes(comparison)
-    warned = list(dict.fromkeys(finding.subject for finding in changes if finding.severity == "warning"))
+    broken = {finding.subject: finding for finding in broken_columns(comparison)}
+    changes = [*broken.values(), *(finding for finding in _changes(comparison) if finding.subject not in broken)]
+    warned = list(dict.fromkeys(finding.subject for finding in changes if finding.severity != "info"))
     lead += f" Levels, ranges and shares of gaps were compared with {comparison.reference.name}, and " + (
         f"changed in {listed(warned)}." if warned else "show no change that chance could not explain."
     )

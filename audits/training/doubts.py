@@ -1,0 +1,91 @@
+"""What voids a test that the challenger has won, or leaves the challenger unsound in its own right."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from audits.data.track import critical_value
+from audits.evidence import Doubt, ModelEvidence
+from audits.formats import day, percent
+from audits.scorers import Candidate
+from expectations.digests import digests
+from expectations.messages import listed
+from riskmodels.metrics.monitoring import Tally
+from riskmodels.metrics.ranking import Z_95
+
+BARELY_RANKS = 0.55
+"""In a large table even such an AUC beats chance, but the top of its list is hardly better than a random draw."""
+SURELY = 2.576 / Z_95
+"""Stretches a 95% interval to 99%. Noise wins one test in twenty, and a year has twelve."""
+WRONG_SIZE = float(np.log(2))
+"""Odds that are twice or half the true ones."""
+
+
+def doubts_on_data(evidence: ModelEvidence) -> Iterator[Doubt]:
+    """These hold whichever candidate is the challenger."""
+    broken = []
+    for finding in evidence.data_findings:
+        if finding.code == "failed":
+            yield Doubt("unchecked_data", "A check of the data crashed, so the rows cannot be vouched for.")
+        elif finding.check == "contract" and finding.severity == "critical":
+            broken += finding.columns
+        elif finding.code == "repeated_across_split":
+            yield Doubt("repeated_rows", "Held-out rows repeat training rows, so the test flatters the challenger.")
+    if broken:
+        yield Doubt("broken_data", f"Some of the rows are broken, in {listed(dict.fromkeys(broken))}.")
+    if evidence.history.champion and evidence.incumbent is None:
+        yield Doubt("no_comparison", "The champion could not score these rows, so the two were not compared.")
+
+
+def doubts_on_challenger(evidence: ModelEvidence, challenger: Candidate) -> Iterator[Doubt]:
+    yield from _leaks(evidence, challenger)
+    yield from _rolled_back(evidence)
+    yield from _unsound(evidence, challenger)
+    # With a champion, its own fall and the backtest tell whether the change was sudden.
+    if challenger.change and challenger.change.sudden and evidence.history.champion is None:
+        yield Doubt(
+            "sudden_change",
+            f"It learned only from the rows since {day(challenger.change.since)}, when the link between the features "
+            "and the outcome changed suddenly. A fault in the data would do that too.",
+        )
+
+
+def _leaks(evidence: ModelEvidence, challenger: Candidate) -> Iterator[Doubt]:
+    critical = [f for f in evidence.data_findings if f.check == "leakage" and f.severity == "critical"]
+    for name in dict.fromkeys(name for finding in critical for name in finding.columns):
+        if name in challenger.model.encoder_.names and name not in evidence.history.accepted_leaks:
+            yield Doubt("leak", f"It reads {name}, which seems to give the outcome away.", name)
+
+
+def _rolled_back(evidence: ModelEvidence) -> Iterator[Doubt]:
+    frame, champion = evidence.records.frame, evidence.history.champion
+    for undone in champion.undone if champion else ():
+        shared = [name for name in undone.rows.columns if name in frame]
+        if np.isin(digests(undone.rows[shared]), digests(frame[shared])).mean() > 0.5:
+            text = f"Version {undone.version} was rolled back, and the rows that it learned from are still in the data."
+            yield Doubt("rolled_back", text)
+
+
+def _unsound(evidence: ModelEvidence, challenger: Candidate) -> Iterator[Doubt]:
+    records, metrics = evidence.records, challenger.metrics
+    auc, floor = metrics.get("auc_everyone", metrics["auc"]), records.spec.monitor.min_auc
+    if floor is not None and auc < floor:
+        yield Doubt("below_floor", f"Its AUC of {auc:.3f} is below the spec's floor of {floor:g}.")
+    elif auc < (floor or BARELY_RANKS) or not _surely_beats_chance(metrics):
+        yield Doubt("barely_ranks", f"With an AUC of {auc:.3f}, it may be hardly better than chance.")
+    # Among rows that were chosen for a test, a sound model's risks need not come true.
+    if records.tested[rows := records.held_out].all():
+        period = np.zeros(rows.sum(), dtype=int)
+        offset = Tally.of(period, challenger.risk[rows], records.outcome[rows], records.entities_of(rows)).offset()
+        if offset.is_clear(WRONG_SIZE, critical_value("miscalibrated")):
+            yield Doubt(
+                "wrong_size",
+                f"It predicts {percent(offset.predicted)} for the held-out rows, of which {percent(offset.observed)} "
+                "have the outcome.",
+            )
+
+
+def _surely_beats_chance(metrics: dict[str, float]) -> bool:
+    """Among the tested, or over everyone."""
+    names = [name for name in ("auc", "auc_everyone") if name in metrics]
+    return any(metrics[name] - SURELY * (metrics[name] - metrics[f"{name}_low"]) > 0.5 for name in names)

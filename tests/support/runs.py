@@ -1,0 +1,34 @@
+"""Runs in a real workspace with MLflow, in this process and without Prefect."""
+
+from audits.spec import load_spec
+from flows.execution.stages import DirectStages
+from flows.intake import read_before_run
+from flows.pipeline import begin
+from flows.retraining import Stores, conduct, is_unchanged, recall
+from flows.review.store import ReviewStore
+from flows.tracking.experiment import Experiment
+from flows.tracking.registry import open_registry
+from flows.workspace.layout import Workspace
+
+
+def run_here(project, cores=None, *, scheduled=False, fail_on=None):
+    """The audit; None if it is `scheduled` and nothing has changed."""
+    spec, workspace = load_spec(project.folder / "spec.yaml"), Workspace(project.workspace)
+    _, evidence = read_before_run(project.folder / "spec.yaml", None, workspace)
+    with open_registry(workspace, spec) as registry, DirectStages(cores) as stages:
+        experiment = Experiment.of(registry.client, workspace, spec)
+        stores = Stores(workspace, experiment, registry, ReviewStore(workspace.database_url))
+        stores.clear_unfinished("died")
+        last = experiment.last_audit()
+        audit = begin(recall(stores, evidence, registry.champion(), last))
+        if scheduled and is_unchanged(audit.evidence, last):
+            return None
+        return conduct(stores, stages, audit, experiment.start(audit, {}), fail_on)[0]
+
+
+def alarms(audit):
+    return {(finding.code, finding.severity) for finding in audit.findings if finding.severity != "info"}
+
+
+def doubts(audit):
+    return {doubt.code for doubt in audit.contest.promotion.doubts}
