@@ -57,7 +57,10 @@ def _connect(uri: str) -> MlflowClient:
 
 
 def without_password(text: str) -> str:
-    return re.sub(r"://\S*@", "://", text)
+    """A password may stand before the host, or be a parameter of the address."""
+    return re.sub(
+        r"(?i)\b(\w*(?:password|passwd|pwd|token|secret))=[^&\s]*", r"\1=***", re.sub(r"://\S*@", "://", text)
+    )
 
 
 def workspace_id(workspace: Workspace) -> str:

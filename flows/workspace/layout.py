@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -13,6 +13,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 from expectations.errors import InputError
 from expectations.telemetry import SILENCE
 from flows.progress import progress
+
+WITH_ROWS = ("runs", "staging", "checks", "champions", "tracks")
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class Workspace:
             raise self._unusable("you may not create it") from None
         if not os.access(self.root, os.W_OK):
             raise self._unusable("you may not write there")
+        # A folder that was there before may be open to all, and may be the user's for other things too.
+        for name in WITH_ROWS:
+            (folder := self.root / name).mkdir(mode=0o700, exist_ok=True)
+            if folder.stat().st_mode & 0o077:
+                with suppress(PermissionError):  # It is another user's, who chose to share it.
+                    folder.chmod(0o700)
         return self
 
     def _unusable(self, why: str) -> InputError:

@@ -1,7 +1,9 @@
 """Runs that follow one another in a workspace, with MLflow but without Prefect."""
 
 import shutil
+import socket
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -109,3 +111,26 @@ def test_an_unusable_workspace_is_refused_before_anything_is_written(tmp_path, n
     with pytest.raises(InputError, match="--workspace"), open_mlflow(Workspace(tmp_path / name)):
         pass
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_rows_are_the_owners_alone_in_a_workspace_that_is_open_to_all(project):
+    for folder in (project.workspace, *filter(Path.is_dir, project.workspace.iterdir())):
+        folder.chmod(0o755)
+    scheduled_run(project.write(NEXT, **SPEC))
+    with_rows = [*project.workspace.rglob("*.parquet"), *project.workspace.rglob("crossliers.csv")]
+    tops = {path.relative_to(project.workspace).parts[0] for path in with_rows}
+    assert {name: (project.workspace / name).stat().st_mode & 0o077 for name in tops} == {
+        "runs": 0,
+        "champions": 0,
+        "tracks": 0,
+    }
+
+
+def test_a_password_among_the_parameters_of_an_address_reaches_no_message(tmp_path, monkeypatch):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{unanswered.getsockname()[1]}?password=hunter2")
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        with pytest.raises(ServiceError, match="127.0.0.1") as raised, open_mlflow(Workspace(tmp_path)) as client:
+            client.search_experiments()
+    assert "hunter2" not in str(raised.value)
