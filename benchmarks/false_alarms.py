@@ -32,11 +32,17 @@ def simulated(seeds):
 def real(seeds):
     """Monthly runs with a champion, a sound score and groups that differ in nothing. The file grows on odd seeds.
 
-    Real gaps and Adult's code 99999 are true findings, so rows with them are left out.
+    Real gaps and codes for them are true findings, so they are left out: Adult's 99999 and the bank's `pdays`.
     """
     for seed, name in product(seeds, SOURCES):
         rng, source = np.random.default_rng(seed), SOURCES[name]
-        rows = table(name).replace(99999, np.nan).dropna().sample(frac=1, random_state=seed)
+        rows = (
+            table(name)
+            .drop(columns="pdays", errors="ignore")
+            .replace(99999, np.nan)
+            .dropna()
+            .sample(frac=1, random_state=seed)
+        )
         taught, rows = rows.iloc[:3000], rows.iloc[3000:]
         model = BoostedClassifier(random_state=seed).fit(taught[[source.strong, source.second]], taught["y"])
         rows = rows.assign(pd=model.predict_proba(rows)[:, 1], group=rng.choice(["a", "b"], len(rows), p=[0.7, 0.3]))

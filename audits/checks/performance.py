@@ -11,7 +11,7 @@ from audits.measures import auc_on, errors_to_be_sure, has_both_outcomes
 from audits.results import Figure, Finding, Format, Listing, Result, Skip
 from audits.scorers import Candidate
 from audits.training.samples import require_training
-from riskmodels.metrics.partial_auc import auc_bounds
+from riskmodels.metrics.missing_outcomes import auc_bounds
 
 METRICS = {"brier": "Brier score", "log_loss": "Log loss", "sensitive_auc": "Sensitive AUC", "group_ks": "Group KS"}
 

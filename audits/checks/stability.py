@@ -34,7 +34,7 @@ def check(evidence: ModelEvidence) -> Result:
     leads = {name: lead_on(records, rows, models["counterfactual"].risk, models[name].risk) for name in RIVALS}
     summary = (
         f"On {'the latest period' if by_time else 'held-out records'}, counterfactual features do "
-        f"{'; and '.join(_verdict(lead, RIVALS[name]) for name, lead in leads.items())}."
+        f"{'; and '.join(_compared(lead, RIVALS[name]) for name, lead in leads.items())}."
     )
     details = {
         "auc": {name: model.metrics["auc"] for name, model in models.items()},
@@ -53,7 +53,7 @@ def check(evidence: ModelEvidence) -> Result:
     )
 
 
-def _verdict(lead: Estimate, rival: str) -> str:
+def _compared(lead: Estimate, rival: str) -> str:
     word = "better than" if lead.low > 0 else "worse than" if lead.high < 0 else "neither clearly better nor worse than"
     return f"{word} {rival}, a difference in AUC of {with_interval(lead.value, lead.low, lead.high, 'auc')}"
 

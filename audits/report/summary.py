@@ -1,4 +1,4 @@
-"""The audit in brief: a verdict, and its findings merged and ranked. The report and the terminal both show this."""
+"""The audit in brief: a conclusion, and its findings merged and ranked. The report and the terminal both show this."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -52,7 +52,7 @@ class Merged:
 
 @dataclass(frozen=True)
 class Headline:
-    verdict: str
+    conclusion: str
     model: str
     """Which model or score is in use and how well it ranks; empty where there is none."""
     mark: str
@@ -70,7 +70,7 @@ def headline(audit: Audit) -> Headline:
     shown = alerts[:MOST_HEADLINES]
     card = audit.section(MODEL_CARD)
     return Headline(
-        verdict=_verdict(audit, alerts),
+        conclusion=_conclusion(audit, alerts),
         model=card.result.lead if card else "",
         mark=shown[0].severity if shown else "open" if unanswered(audit) else "clear",
         findings=shown,
@@ -114,7 +114,7 @@ def _answers(audit: Audit) -> list[Merged]:
     return [groups[0] for groups in [*leading, *merged] if groups and groups[0].severity == "info"]
 
 
-def _verdict(audit: Audit, alerts: tuple[Merged, ...]) -> str:
+def _conclusion(audit: Audit, alerts: tuple[Merged, ...]) -> str:
     failed = [section for section in audit.sections if section.status == "failed"]
     if audit.stopped:
         cause = "The check of the data's contract failed to run" if failed else "The data broke its contract"

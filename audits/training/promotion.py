@@ -11,7 +11,7 @@ from audits.training.backtest import doubts_on_lead
 from audits.training.doubts import doubts_on_challenger, doubts_on_data
 from audits.training.limit import breach, doubts_on_limit
 from riskmodels.metrics.diagnostics import MIN_CASES
-from riskmodels.metrics.partial_auc import auc_draws
+from riskmodels.metrics.missing_outcomes import auc_draws
 from riskmodels.metrics.ranking import auc
 
 FALSE_PROMOTIONS = 0.05

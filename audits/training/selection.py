@@ -13,7 +13,7 @@ from audits.data.records import Records
 from audits.results import Skip
 from expectations.errors import InputError
 from expectations.messages import shown, suggestion
-from riskmodels.metrics.partial_auc import auc_draws
+from riskmodels.metrics.missing_outcomes import auc_draws
 from riskmodels.metrics.ranking import Z_95, Estimate, auc_estimate
 from riskmodels.selective.prevalence import possible_range
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riskmodels.metrics.partial_auc import auc_draws
+from riskmodels.metrics.missing_outcomes import auc_draws
 from riskmodels.metrics.ranking import Estimate, auc
 
 DRAWS = 400  # Ten draws lie beyond each end of the 95% interval.

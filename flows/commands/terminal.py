@@ -15,11 +15,11 @@ WIDTH = 100
 
 
 def summary(audit: Audit, *, notes: bool = False) -> str:
-    """The report's verdict and headlines (with `notes`, every finding), the promotion and what was skipped."""
+    """The report's conclusion and headlines (with `notes`, every finding), the promotion and what was skipped."""
     from audits.report.summary import headline, merge
 
     top = headline(audit)
-    lines = [_wrapped(top.verdict)]
+    lines = [_wrapped(top.conclusion)]
     # The queue's note is left to its lead, below.
     headlines = [*top.findings, *(note for note in top.notes if note.check != "crossliers")]
     for merged in merge(audit.findings) if notes else headlines:

@@ -109,7 +109,7 @@ class Experiment:
             }
             | records.spec.constraints.model_dump(exclude_defaults=True)
             | records.spec.fairness.model_dump(exclude_defaults=True),
-            {NOTE: headline(audit).verdict},
+            {NOTE: headline(audit).conclusion},
         )
         models = {}
         for candidate in audit.candidates:

@@ -14,7 +14,7 @@ def test_two_hundred_columns_make_one_warning_led_by_the_largest():
     (merged,) = brief.findings
     assert merged.summary == moved[-1].summary
     assert merged.also == "Also found for c198, c197, c196, c195 and 195 more."
-    assert brief.verdict == "1 warning needs attention, about the data."
+    assert brief.conclusion == "1 warning needs attention, about the data."
 
 
 def test_columns_that_a_check_has_merged_already_are_counted():
@@ -33,7 +33,7 @@ def test_critical_findings_lead_and_then_those_about_decisions():
     )
     assert [merged.check for merged in brief.findings] == ["promotion", "policy", "policy", "policy"]
     assert (brief.mark, brief.more) == ("critical", 3)
-    assert "1 critical finding and 6 warnings" in brief.verdict
+    assert "1 critical finding and 6 warnings" in brief.conclusion
 
 
 def test_one_check_cannot_crowd_out_the_others():
@@ -48,7 +48,7 @@ def test_a_note_can_answer_a_question_but_raises_no_alarm():
 
 def test_a_crash_of_the_contract_check_is_not_blamed_on_the_data():
     crashed = section("contract", finding("contract", "failed", "critical"), status="failed")
-    assert "broke" not in headline(audit_of(crashed, stopped=True)).verdict
+    assert "broke" not in headline(audit_of(crashed, stopped=True)).conclusion
 
 
 @pytest.mark.parametrize(

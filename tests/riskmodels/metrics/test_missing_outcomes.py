@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from riskmodels.metrics.partial_auc import auc_bounds, auc_draws
+from riskmodels.metrics.missing_outcomes import auc_bounds, auc_draws
 
 
 @pytest.mark.parametrize("seed", range(3))
