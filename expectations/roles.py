@@ -16,6 +16,7 @@ class Roles:
     follow_up: str | None = None
     category: str | None = None
     score: str | None = None
+    weight: str | None = None
     sensitive: tuple[str, ...] = ()
     features: tuple[str, ...] | None = None
     decision_only: tuple[str, ...] = ()
@@ -35,7 +36,7 @@ class Roles:
     @property
     def assigned(self) -> list[str]:
         """The columns whose role keeps them from being a feature by default."""
-        single = [name for name in (self.id, self.entity, self.time, self.score) if name]
+        single = [name for name in (self.id, self.entity, self.time, self.score, self.weight) if name]
         return [*single, *self.flags, *self.sensitive, *self.decision_only]
 
     @property

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from audits.data.weights import weighted_rows
 from audits.spec import Query, Spec
 from expectations.errors import InputError
 from expectations.messages import shown
@@ -23,7 +24,7 @@ def load_table(
     table = read(_data_of(spec) if data is None else data, spec.roles, spec.read, known)
     _check_levels(spec.roles, table)
     _check_ages(spec, table)
-    return table
+    return weighted_rows(table, spec.roles.weight)
 
 
 def _data_of(spec: Spec) -> Data:

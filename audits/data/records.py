@@ -49,7 +49,7 @@ class Records:
     @cached_property
     def describing(self) -> list[str]:
         """The columns in use that say something about a row, and do not name it or record what happened to it."""
-        others = {self.roles.id, self.roles.entity, self.roles.time, *self.roles.flags}
+        others = {self.roles.id, self.roles.entity, self.roles.time, self.roles.weight, *self.roles.flags}
         return [name for name in self.in_use if name not in others]
 
     @cached_property
@@ -103,7 +103,8 @@ class Records:
 
     @property
     def _known_at_once(self) -> list[str]:
-        return [name for name in self.frame.columns if name not in (self.roles.outcome, self.roles.follow_up)]
+        later = (self.roles.outcome, self.roles.follow_up, self.roles.weight)
+        return [name for name in self.frame.columns if name not in later]
 
     @cached_property
     def keys(self) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from audits.data.weights import names_a_weight, unusable
 from expectations.leakage.columns import after_decision, can_judge, outcome_leaks, strengths
 from expectations.messages import shown
 from expectations.reading.parsing.flags import meaning
@@ -99,6 +100,7 @@ def propose(table: Table) -> list[Proposal]:
     guesses: list[Callable[[Board], Iterator[Proposal]]] = [
         _answer_keys,
         _ambiguous,
+        _weight,
         _ids,
         _free_text,
         _decision_and_outcome,
@@ -154,6 +156,16 @@ def _ambiguous(board: Board) -> Iterator[Proposal]:
             if board.frame[name].dropna().head(GLANCE).str.fullmatch(spelling).mean() > 0.5:
                 yield Proposal("ignore", name, reason)
                 break
+
+
+def _weight(board: Board) -> Iterator[Proposal]:
+    plain = [name for name in board.free("numeric") if names_a_weight(name)]
+    short = [name for name in board.free("numeric") if name.lower() in ("wt", "wgt")]
+    for name in [*plain, *short][:1]:
+        if unusable(board.frame[name]).any() or not board.frame[name].any():
+            yield Proposal("weight", name, "its name suggests one, but every row needs a weight of 0 or more", False)
+        else:
+            yield Proposal("weight", name, "its name suggests a sampling weight; remove this line if it is a mass")
 
 
 def _free_text(board: Board) -> Iterator[Proposal]:

@@ -132,6 +132,8 @@ class Columns(Section):
     """Declared by the subject. The crossliers check doubts it."""
     score: Annotated[Score, _or_its_column(Score)] | None = None
     """An existing model's output."""
+    weight: Name | None = None
+    """How many rows of the population each row stands for. No model reads it."""
     features: Names | None = None
     """What models read. Default: every column without a role and not ignored, plus the category."""
     ignore: Names = ()
@@ -311,6 +313,7 @@ class Spec(Section):
             follow_up=columns.follow_up,
             category=columns.category,
             score=columns.score.column if columns.score else None,
+            weight=columns.weight,
             sensitive=columns.sensitive,
             features=columns.features,
             decision_only=self.constraints.decision_only,
