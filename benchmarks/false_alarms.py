@@ -44,7 +44,7 @@ def real(seeds):
             .sample(frac=1, random_state=seed)
         )
         taught, rows = rows.iloc[:3000], rows.iloc[3000:]
-        model = BoostedClassifier(random_state=seed).fit(taught[[source.strong, source.second]], taught["y"])
+        model = BoostedClassifier(random_state=seed).fit(taught[[source.strong, source.category]], taught["y"])
         rows = rows.assign(pd=model.predict_proba(rows)[:, 1], group=rng.choice(["a", "b"], len(rows), p=[0.7, 0.3]))
         columns = COLUMNS | {"score": {"column": "pd", "probability": True}, "sensitive": ["group"]}
         months = [dated(rows.iloc[month * MONTH_ROWS :][:MONTH_ROWS], month) for month in range(MONTHS)]

@@ -61,6 +61,8 @@ def table(name):
     frame = frame[frame[source.outcome].notna()]
     rarer = frame[source.outcome].value_counts().idxmin()
     features = frame[[source.strong, source.second, source.category, *source.others.split()]]
+    flags = [name for name in features if set(features[name].dropna()) == {"yes", "no"}]
+    features = features.assign(**(features[flags] == "yes").astype(int))
     # Some tables keep their codes as numbers.
     features = features.assign(**{source.category: features[source.category].map("c{}".format, na_action="ignore")})
     return features.assign(y=(frame[source.outcome] == rarer).astype(int)).reset_index(drop=True)
