@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from expectations.derived import is_derived, sources
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -47,8 +49,9 @@ class Roles:
         return list(dict.fromkeys([*self.assigned, *category, *(self.features or ()), *self.mentioned, *codes]))
 
     def features_of(self, columns: list[str]) -> list[str]:
-        """The features of a table with these columns."""
+        """The features of a table with these columns. A derived one goes with the column that it describes."""
         if self.features is not None:
-            return list(self.features)
+            derived = [name for name in columns if is_derived(name) and sources(name)[0] in self.features]
+            return [*self.features, *(name for name in derived if name not in self.ignore)]
         taken = {*self.assigned, *self.ignore}
-        return [name for name in columns if name not in taken]
+        return [name for name in columns if taken.isdisjoint([name, sources(name)[0]])]

@@ -21,7 +21,7 @@ def read_evidence(spec: Spec, data: Path | pd.DataFrame | None = None, baseline:
     """Raises InputError for a spec or data that cannot be used. A broken contract is left for its check to report."""
     reference = baseline.reference if baseline else None
     if spec.shift.reference:
-        reference = load_table(spec, spec.shift.reference)
+        reference = load_table(spec, spec.shift.reference, known=reference.rules if reference else None)
     records = Records(spec, load_table(spec, data, known=reference.rules if reference else None))
     _require_probabilities(records)
     if reference is None:

@@ -16,10 +16,11 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from expectations.derived import sources
 from expectations.errors import InputError
 from expectations.messages import counted, listed
 from expectations.reading.options import ReadOptions
-from expectations.reading.replay import Replay
+from expectations.reading.replay import Batch, Replay
 from expectations.reading.table import ColumnRule
 from riskmodels.base import TableClassifier
 from riskmodels.bounds import Bounds
@@ -33,7 +34,8 @@ SEPARATOR = "; "
 MODEL_FILE = "model.json"
 LOADER_FILE = "model_loader.py"
 REQUIREMENTS = (
-    "charset-normalizer",
+    "chardet",
+    "clevercsv",
     "lazy-loader",
     "lightgbm",
     "mlflow",
@@ -53,31 +55,49 @@ REQUIREMENTS = (
 class StoredModel:
     model: TableClassifier
     rules: dict[str, ColumnRule]
-    """How each feature was read in training."""
+    """How each column that the model needs was read in training."""
     id: str | None
     entity: str | None
     bounds: dict[str, Bounds]
     coarse: bool = False
     """Whether the bounds rest on nothing but means and standard deviations, as in format 1."""
 
+    @classmethod
+    def of(
+        cls, model: TableClassifier, rules: dict[str, ColumnRule], id: str | None = None, entity: str | None = None
+    ) -> Self:
+        """Of `rules`, only those of the features and of what they are made from are kept."""
+        needed = {source: rules[source] for name in model.encoder_.names for source in sources(name)}
+        bounds = {column.name: column.bounds for column in model.encoder_.columns if column.bounds}
+        return cls(model, needed, id, entity, bounds)
+
     def score(self, raw: pd.DataFrame) -> pd.DataFrame:
-        """Each row's `risk`, and under `outside` the columns in which it lies far outside the training rows."""
-        features = Replay(self.rules, ReadOptions()).frame(raw)
-        risk = self.model.predict_proba(features)[:, 1] if len(features) else np.empty(0)
-        return pd.DataFrame({"risk": risk, "outside": named(self.outside(features))}).set_axis(raw.index)
+        """Each row's `risk`, and under `outside` the columns in which it is unlike anything in training."""
+        batch = self.replay().frame(raw)
+        risk = self.model.predict_proba(batch.values)[:, 1] if len(raw) else np.empty(0)
+        return pd.DataFrame({"risk": risk, "outside": named(self.outside(batch))}).set_axis(raw.index)
 
     def risk(self, raw: pd.DataFrame) -> np.ndarray:
         """The risks alone. What `score` would mark comes as a warning."""
-        scores = self.score(raw)
-        if len(marks := scores.loc[scores["outside"] != "", "outside"]):
-            columns = listed(marks.str.split(SEPARATOR).explode().unique())
-            warnings.warn(f"Far outside the training rows: {counted(len(marks), 'row')}, in {columns}.", stacklevel=2)
-        return scores["risk"].to_numpy(copy=True)
+        return self.model.predict_proba(self.features(raw))[:, 1] if len(raw) else np.empty(0)
 
-    def outside(self, features: pd.DataFrame) -> pd.DataFrame:
-        """Which cells lie far outside the training rows."""
-        marks = {name: bounds.exclude(features[name].to_numpy()) for name, bounds in self.bounds.items()}
-        return pd.DataFrame(marks, index=features.index, dtype=bool)
+    def features(self, raw: pd.DataFrame) -> pd.DataFrame:
+        """The rows as the model reads them, with a warning if any would be marked."""
+        batch = self.replay().frame(raw)
+        if (marks := self.outside(batch)).any(axis=None):
+            rows, columns = counted(int(marks.any(axis=1).sum()), "row"), listed(marks.columns[marks.any()])
+            warnings.warn(f"Far outside the training rows: {rows}, in {columns}.", stacklevel=3)
+        return batch.values.set_axis(raw.index)
+
+    def replay(self) -> Replay:
+        return Replay(self.rules, ReadOptions(), features=self.model.encoder_.names)
+
+    def outside(self, batch: Batch) -> pd.DataFrame:
+        """Which cells lie far outside the training rows, or break the rule that read them."""
+        marks = {name: bounds.exclude(batch.values[name].to_numpy()) for name, bounds in self.bounds.items()}
+        marks |= {name: broken.to_numpy() | marks.get(name, False) for name, broken in batch.broken.items()}
+        order = [name for name in dict.fromkeys([*self.model.encoder_.names, *self.rules]) if name in marks]
+        return pd.DataFrame({name: marks[name] for name in order}, batch.values.index, dtype=bool)
 
     def bounded_by(self, training: pd.DataFrame) -> Self:
         """With the bounds that these rows would have given it."""
@@ -94,16 +114,15 @@ def named(marks: pd.DataFrame) -> pd.api.extensions.ExtensionArray:
 
 
 def save_model(folder: Path, model: TableClassifier, spec: "Spec", rules: dict[str, ColumnRule]) -> None:
-    """Of `rules`, only the features' are kept."""
-    features = model.encoder_.names
+    rules = StoredModel.of(model, rules).rules
     content = {
         "format": FORMAT,
         "model": model.to_data(),
-        "rules": {name: asdict(rules[name]) for name in features},
+        "rules": {name: asdict(rule) for name, rule in rules.items()},
         "id": spec.columns.id,
         "entity": spec.columns.entity,
     }
-    files = {MODEL_FILE: json.dumps(content), "MLmodel": yaml.safe_dump(_description(features)), **_common_files()}
+    files = {MODEL_FILE: json.dumps(content), "MLmodel": yaml.safe_dump(_description(list(rules))), **_common_files()}
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
@@ -117,13 +136,11 @@ def load_model(folder: Path) -> StoredModel:
     if content["format"] > FORMAT:
         raise InputError(f"The model in {folder} was saved by a newer riskscope. Upgrade to load it.")
     rules = {name: ColumnRule(**rule) for name, rule in content["rules"].items()}
-    model, coarse = TableClassifier.from_data(content["model"]), content["format"] == 1
-    columns = model.encoder_.columns
-    bounds = {column.name: column.bounds for column in columns if column.bounds}
-    if coarse:
-        varied = [column for column in columns if rules[column.name].type == "numeric" and column.scale != 1]
-        bounds = {column.name: Bounds.around(column.mean, column.scale) for column in varied}
-    return StoredModel(model, rules, content["id"], content["entity"], bounds, coarse)
+    stored = StoredModel.of(TableClassifier.from_data(content["model"]), rules, content["id"], content["entity"])
+    if content["format"] > 1:
+        return stored
+    varied = [each for each in stored.model.encoder_.columns if rules[each.name].type == "numeric" and each.scale != 1]
+    return replace(stored, bounds={each.name: Bounds.around(each.mean, each.scale) for each in varied}, coarse=True)
 
 
 def _description(features: list[str]) -> dict[str, Any]:

@@ -15,7 +15,39 @@ from audits.spec import load_spec, parse_spec
 from flows.commands.terminal import summary
 from flows.execution.stages import DirectStages
 from flows.intake import read_evidence
+from flows.model_package import StoredModel
 from flows.pipeline import audit_models, begin, check_data
+
+
+@dataclass(frozen=True, repr=False)
+class FittedModel:
+    """A candidate behind the rules that read its training rows. All else is the `estimator`'s."""
+
+    stored: StoredModel
+
+    @property
+    def estimator(self) -> Any:
+        return self.stored.model
+
+    def predict_proba(self, X: Any) -> Any:
+        return self.estimator.predict_proba(self._read(X))
+
+    def predict(self, X: Any) -> Any:
+        return self.estimator.predict(self._read(X))
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        return self.estimator.contributions(self._read(X))
+
+    def _read(self, X: Any) -> Any:
+        return self.stored.features(X) if isinstance(X, pd.DataFrame) else X
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # Copying asks for such names before there is an estimator.
+            raise AttributeError(name)
+        return getattr(self.estimator, name)
+
+    def __repr__(self) -> str:
+        return repr(self.estimator)
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,9 +73,10 @@ class AuditResult:
         return pd.DataFrame(columns=list(CSV_COLUMNS)) if queue is None else queue[list(CSV_COLUMNS)]
 
     @property
-    def models(self) -> dict[str, Any]:
-        """The fitted candidates, by name."""
-        return {candidate.name: candidate.model for candidate in self.audit.candidates}
+    def models(self) -> dict[str, FittedModel]:
+        """The fitted candidates, by name. They take rows as the audit took them."""
+        rules = self.audit.evidence.records.table.rules
+        return {each.name: FittedModel(StoredModel.of(each.model, rules)) for each in self.audit.candidates}
 
     def to_dict(self) -> dict[str, Any]:
         """What findings.json would hold."""

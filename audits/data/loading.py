@@ -1,6 +1,7 @@
 """Reading the table that a spec names."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,12 +9,13 @@ import pandas as pd
 
 from audits.data.weights import weighted_rows
 from audits.spec import Query, Spec
+from expectations.derived import days_before, derive, is_derived, kind_of_gap, sources
 from expectations.errors import InputError
 from expectations.messages import shown
 from expectations.reading.limits import MAX_LEVELS
 from expectations.reading.parsing.times import PERIOD_NUMBERS
 from expectations.reading.reader import Data, read
-from expectations.reading.table import ColumnRule, Table
+from expectations.reading.table import ColumnRule, Remark, Table
 from expectations.roles import Roles
 
 
@@ -24,7 +26,35 @@ def load_table(
     table = read(_data_of(spec) if data is None else data, spec.roles, spec.read, known)
     _check_levels(spec.roles, table)
     _check_ages(spec, table)
-    return weighted_rows(table, spec.roles.weight)
+    return weighted_rows(_with_derived(table, spec.roles, known or {}), spec.roles.weight)
+
+
+def _with_derived(table: Table, roles: Roles, known: Mapping[str, ColumnRule]) -> Table:
+    """With the features that are made from others, and those that the champion may read."""
+    rules, features = dict(table.rules), roles.features_of(list(table.rules))
+    dated = {name for name, rule in rules.items() if rule.type == "time" and rule.counts != PERIOD_NUMBERS}
+    dates = [name for name in features if name in dated and name not in (roles.time, *roles.mentioned)]
+    names = [kind_of_gap(name) for name, kinds in table.gaps.items() if name in features and _several(kinds)]
+    names += [days_before(name, roles.time) for name in dates if roles.time in dated]
+    for name in filter(is_derived, known):
+        if set(made_of := sources(name)) <= (dated if len(made_of) > 1 else set(rules)):
+            names.append(name)
+    derived = derive(table.frame, table.gaps, dict.fromkeys(names))
+    for name, values in derived.items():
+        levels = tuple(getattr(values, "categories", ()))
+        rules[name] = ColumnRule("categorical", levels=levels) if levels else ColumnRule("numeric", unit="days")
+    remarks = (*table.remarks, *(_not_used(name) for name in dates if roles.time not in dated))
+    return replace(table, frame=table.frame.assign(**derived), rules=rules, remarks=remarks, gaps={})
+
+
+def _several(kinds: pd.Categorical) -> bool:
+    return len(kinds.categories.difference(["filled"])) > 1
+
+
+def _not_used(date: str) -> Remark:
+    text = f'Column "{shown(date)}" holds dates and is not used, since later dates lie beyond all that a model saw.'
+    action = "Name the date of each row as `time`. Models then read this one as its distance from that."
+    return Remark("date_not_used", "info", date, text, action)
 
 
 def _data_of(spec: Spec) -> Data:

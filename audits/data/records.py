@@ -9,6 +9,7 @@ import pandas as pd
 
 from audits.data.split import apart, apart_if_common, beside, older_than, split
 from audits.spec import Spec
+from expectations.derived import is_derived, sources
 from expectations.digests import digests
 from expectations.reading.table import Table
 from expectations.roles import Roles
@@ -37,9 +38,16 @@ class Records:
 
     @cached_property
     def features(self) -> list[str]:
-        """The columns that candidates read."""
+        """The columns that candidates read. A date counts by its distance from the time, unless the spec insists."""
+        dates = {name for name, rule in self.table.rules.items() if rule.type == "time"}
+        return [name for name in self.allowed if name not in dates or name in (self.roles.time, *self.roles.mentioned)]
+
+    @cached_property
+    def allowed(self) -> list[str]:
+        """The columns that a model may read."""
         features = self.roles.features_of(list(self.frame.columns))
-        return features if self.roles.features is not None else [name for name in features if name not in self.leaks]
+        leaks = set(self.leaks) if self.roles.features is None else set()
+        return [name for name in features if leaks.isdisjoint([name, sources(name)[0]])]
 
     @cached_property
     def in_use(self) -> list[str]:
@@ -50,7 +58,7 @@ class Records:
     def describing(self) -> list[str]:
         """The columns in use that say something about a row, and do not name it or record what happened to it."""
         others = {self.roles.id, self.roles.entity, self.roles.time, self.roles.weight, *self.roles.flags}
-        return [name for name in self.in_use if name not in others]
+        return [name for name in self.in_use if name not in others and not is_derived(name)]
 
     @cached_property
     def tested(self) -> np.ndarray:
@@ -104,7 +112,7 @@ class Records:
     @property
     def _known_at_once(self) -> list[str]:
         later = (self.roles.outcome, self.roles.follow_up, self.roles.weight)
-        return [name for name in self.frame.columns if name not in later]
+        return [name for name in self.frame.columns if name not in later and not is_derived(name)]
 
     @cached_property
     def keys(self) -> np.ndarray:

@@ -21,7 +21,6 @@ WORDS = {
     "status": "status",
     "random": "random|randomly|spot",
     "follow_up": "follow ?up|later",
-    "answer": "^check .*|^true .*|truth|answer key",
     "time": "date|time|timestamp|year|month|quarter|week|period|wave",
     "birth": "birth|born|dob|built",
     "id": "id|key|number|no|nr|ref|uuid",
@@ -37,12 +36,16 @@ AMBIGUITIES = {
     rf"{NEEDS_ORDER}.*": "its dates read two ways: to use it, add `read: {dates: day-first}` or month-first",
     r"[-+]?\d+[.,]\d{3}|[-+]?\d{1,3}": 'its numbers read two ways: to use it, add `read: {decimal: ","}` or "."',
 }
-FEWEST_ROWS_EACH_WAY = 5
+FEWEST_ROWS = 5
+"""A pattern in fewer rows, such as that all differ or all are empty, is as likely chance."""
 MOSTLY_FILLED = 0.7
+"""A role needs most of its cells, but the latest months' results may still be to come."""
+FEW_VALUES = 20
+"""Up to here, values are answers or groups that a person could list. Beyond, they may name firms or people."""
 MOST_GROUPS = 100
-MOST_ANSWERS = 8
-FEWEST_ENTITIES = 20
+"""Even nationalities seldom number more in one table."""
 LEAK_SAMPLE = 50_000
+"""Enough to place a column's AUC within 0.01, and done in a second."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Board:
 
     def few_words(self, named: str) -> list[str]:
         """Columns that could be read as yes and no, if the spec said which word means which."""
-        names = [name for name in self.free("categorical", named=named) if 2 <= self.distinct[name] <= MOST_ANSWERS]
+        names = [name for name in self.free("categorical", named=named) if 2 <= self.distinct[name] < FEW_VALUES]
         return [name for name in names if not suggests(name, "sensitive") and not suggests(name, "perhaps sensitive")]
 
     def holder(self, role: str) -> Proposal | None:
@@ -98,7 +101,6 @@ def propose(table: Table) -> list[Proposal]:
     """Earlier guesses are the surer ones, and a column goes to the first that claims it."""
     board = Board(table)
     guesses: list[Callable[[Board], Iterator[Proposal]]] = [
-        _answer_keys,
         _ambiguous,
         _weight,
         _ids,
@@ -130,22 +132,18 @@ def _spelled(value: object) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def _answer_keys(board: Board) -> Iterator[Proposal]:
-    for name in board.free(named="answer"):
-        yield Proposal("ignore", name, "its name suggests an answer key, which no model may read")
-
-
 def _ids(board: Board) -> Iterator[Proposal]:
     rows = len(board.frame)
     for name in sorted(board.free("numeric", "categorical", "text"), key=lambda name: not suggests(name, "id")):
         values, numeric = board.frame[name], board.table.rules[name].type == "numeric"
-        if rows < FEWEST_ROWS_EACH_WAY or board.distinct[name] <= (0.95 if numeric else 0.5) * rows:
+        # Measurements differ in most rows too, so numbers must differ in nearly all, and be named or counted off.
+        if rows < FEWEST_ROWS or board.distinct[name] <= (0.95 if numeric else 0.5) * rows:
             continue
         if numeric and not (board.is_whole(name) and (suggests(name, "id") or np.ptp(values) == rows - 1)):
             continue
         if board.distinct[name] == rows and not board.holder("id") and not suggests(name, "time"):
             yield Proposal("id", name, "every row has its own value")
-        elif rows >= FEWEST_ENTITIES and not suggests(name, "entity") and not suggests(name, "time"):
+        elif rows >= FEW_VALUES and not suggests(name, "entity") and not suggests(name, "time"):
             yield Proposal("ignore", name, "most rows have their own value, so there is nothing to learn from it")
 
 
@@ -179,7 +177,7 @@ def _known_only_after(board: Board) -> Iterator[tuple[str, str, object]]:
     decisions = board.frame[[name for name in binary if board.frame[name].notna().mean() >= MOSTLY_FILLED]]
     for outcome in binary:
         filled = board.frame[outcome].notna().to_numpy()
-        if (~filled).sum() < FEWEST_ROWS_EACH_WAY:
+        if (~filled).sum() < FEWEST_ROWS:
             continue
         # A glance rules out nearly every pair of a wide table.
         glance = decisions.iloc[np.flatnonzero(filled)[:GLANCE]]
@@ -262,7 +260,7 @@ def _time(board: Board) -> Iterator[Proposal]:
 def _entity(board: Board) -> Iterator[Proposal]:
     for name in board.free("numeric", "categorical", named="entity"):
         coded = board.table.rules[name].type == "categorical" or (board.is_whole(name) and suggests(name, "id"))
-        if coded and board.distinct[name] >= FEWEST_ENTITIES:
+        if coded and board.distinct[name] >= FEW_VALUES:
             sure = suggests(name, "id") or board.distinct[name] > MOST_GROUPS
             yield Proposal("entity", name, f"its {board.distinct[name]:,} values repeat across rows", bool(sure))
             return

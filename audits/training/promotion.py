@@ -27,7 +27,7 @@ class Untestable(Exception):
 def barred_features(evidence: ModelEvidence) -> list[str]:
     """What the champion reads although no candidate may: a leak found since, or a column given another role."""
     champion = evidence.history.champion
-    return [name for name in champion.features if name not in evidence.records.features] if champion else []
+    return [name for name in champion.features if name not in evidence.records.allowed] if champion else []
 
 
 def decide(evidence: ModelEvidence, challenger: Candidate | None) -> Promotion:

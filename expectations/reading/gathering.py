@@ -2,18 +2,20 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from expectations.errors import InputError
 from expectations.reading.limits import check_bytes, check_shape
-from expectations.reading.sources.raw import Part, RawTable, joined
+from expectations.reading.parsing.cells import Cells
+from expectations.reading.parsing.numbers import POINT_IF_NO_COMMA
+from expectations.reading.sources.raw import RawTable, joined
+from expectations.spelling import spelled_as
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     raw: RawTable
     columns: dict[str, pa.Array]
     positions: np.ndarray
@@ -37,47 +39,40 @@ class Gathered:
         check_shape(self.source, self.rows, len(self.names))
         check_bytes(self.source, self.size)
 
-    def with_rows(self) -> Self:
-        if not self.rows:
+    def require_rows(self) -> None:
+        if not self.start + self.rows:
             raise InputError(f"{self.source} has no rows of data. Export it again, with at least one below the header.")
-        return self
 
-    def column(self, name: str) -> pa.ChunkedArray:
-        """Empty in the rows of a file that lacks it."""
-        return joined(
-            [piece.columns[name] if name in piece.columns else pa.nulls(len(piece.positions)) for piece in self.pieces]
-        )
+    def cells(self, name: str, missing: tuple[str, ...] = ()) -> Cells:
+        """Empty in the rows of a file that lacks the column. The files' own codes are added to `missing`."""
+        array = joined([cells[name] if name in cells else pa.nulls(len(rows)) for _, cells, rows in self.pieces])
+        labels: dict[str, str] = {}
+        for raw, columns, _ in self.pieces:
+            if name in columns and (raw.missing or raw.labels):
+                own = spelled_as(name, raw.names) or name
+                missing, labels = (*missing, *raw.missing.get(own, ())), labels | raw.labels.get(own, {})
+        return Cells(name, array, self.source, self.locate, tuple(dict.fromkeys(missing)), self.start, labels)
 
-    def find(self, row: int) -> tuple[Piece, int]:
-        for piece in self.pieces:
-            if row < len(piece.positions):
-                return piece, row
-            row -= len(piece.positions)
-        raise IndexError(row)
+    @property
+    def decimal(self) -> str | None:
+        """The mark that these kinds of file use when nothing shows otherwise."""
+        customs = {piece.raw.decimal for piece in self.pieces}
+        return None if None in customs else agreed(customs) or POINT_IF_NO_COMMA
 
     def locate(self, row: int) -> str:
-        piece, row = self.find(row)
-        return piece.raw.locate(int(piece.positions[row]))
+        for raw, _, positions in self.pieces:
+            if row < len(positions):
+                return raw.locate(int(positions[row]))
+            row -= len(positions)
+        raise IndexError(row)
 
 
-def pieces_of(raw: RawTable, names: list[str], only: Collection[str] | None = None) -> Iterator[Piece]:
-    def piece(part: Part) -> Piece:
-        columns = zip(names, part.columns, strict=True)
-        return Piece(raw, {name: cells for name, cells in columns if only is None or name in only}, part.positions)
-
-    return (piece(part) for part in raw.parts if len(part.positions))
+def pieces_of(raw: RawTable, names: list[str], in_use: Collection[str]) -> Iterator[Piece]:
+    if faults := [raw.faults[i] for i, name in enumerate(names) if i in raw.faults and name in in_use]:
+        raise InputError(faults[0])
+    return (Piece(raw, dict(zip(names, columns, strict=True)), rows) for columns, rows in raw.parts if len(rows))
 
 
-def in_batches(source: str, pieces: Iterable[Piece], rows: int) -> Iterator[Gathered]:
-    """At least `rows` at a time, since a handful says little about a column's type. The last batch takes the rest."""
-    full, growing = None, Gathered(source)
-    for piece in pieces:
-        growing.add(piece)
-        if growing.rows >= rows:
-            if full:
-                yield full
-            full, growing = growing, Gathered(source, start=growing.start + growing.rows)
-    if full:
-        for piece in growing.pieces:
-            full.add(piece)
-    yield (full or growing).with_rows()
+def agreed(votes: Iterable[str | None]) -> str | None:
+    cast = set(votes) - {None}
+    return cast.pop() if len(cast) == 1 else None

@@ -43,6 +43,8 @@ class ReadOptions(Section):
     """The decimal mark, where a column such as 1.234 can be read both ways."""
     dates: DateOrder | None = None
     """The order in dates such as 01/02/2024."""
+    last_year: Annotated[int, Field(ge=1900, le=2200)] | None = None
+    """The latest year that two digits can stand for: with 2030, 58 is 1958."""
     missing: dict[Text, Texts] = Field(default_factory=dict)
     """Further values that mean a gap, by column; "*" stands for every column."""
     numeric: Texts = ()

@@ -17,7 +17,7 @@ from expectations.reading.options import EVERY_COLUMN, ReadOptions
 from expectations.reading.parsing.frame import parse_columns
 from expectations.reading.sources.files import digest_of, find_files, open_file
 from expectations.reading.sources.header import column_names, unnamed
-from expectations.reading.sources.raw import RawTable
+from expectations.reading.sources.raw import RawTable, Wanted
 from expectations.reading.sources.typed import open_frame
 from expectations.reading.table import ColumnRule, Remark, Table
 from expectations.reading.totals import check_for_units_and_totals
@@ -29,12 +29,12 @@ Data: TypeAlias = Path | str | pd.DataFrame | Callable[[], RawTable]
 
 
 def read_table(path: Path | str, *, categorical: Collection[str] = (), **options: Any) -> pd.DataFrame:
-    """Read CSV, TSV, gzip, Parquet, Excel or JSON Lines as an audit would, and refuse what is ambiguous.
+    """Read a table as an audit would, and refuse what is ambiguous.
 
     Parameters
     ----------
     path : path
-        A file, or a pattern such as ``exports/*.csv``.
+        A file, a folder of Parquet files, or a pattern such as ``exports/*.csv``.
     categorical : names
         Columns whose numbers are codes.
     **options
@@ -62,7 +62,7 @@ def read(data: Data, roles: Roles, options: ReadOptions, known: Mapping[str, Col
     """`known` holds the rules that read the reference rows. What differs from those is left for the contract."""
     known = known or {}
     optional = [name for name in (*options.missing, *options.numeric) if name != EVERY_COLUMN]
-    wanted = dict.fromkeys([*roles.required, *roles.ignore, *optional, *known])
+    wanted = {name: known.get(name) for name in (*roles.required, *roles.ignore, *optional, *known)}
     files = find_files(Path(data)) if isinstance(data, Path | str) else []
     source, raws = _open(data, files, wanted, options)
 
@@ -71,29 +71,37 @@ def read(data: Data, roles: Roles, options: ReadOptions, known: Mapping[str, Col
         names = column_names(raw.names, wanted, raw.source, may_repeat=lambda name: name in roles.ignore)
         _check_names(raw.source, names, roles, optional, known)
         opened.append((raw, names))
-        for piece in pieces_of(raw, names):
+        for piece in pieces_of(raw, names, {*roles.required, *roles.features_of(names)}):
             rows.add(piece)
-    _drop_spacers(rows.with_rows(), wanted)
+    rows.require_rows()
+    for name in [name for i, name in enumerate(rows.names) if name == unnamed(i) and name not in wanted]:
+        if rows.cells(name).array.null_count == rows.rows:  # A spacer, without a name or a value.
+            del rows.names[name]
     # Text was no type of the column's own: it had a role then, or was not in use.
-    columns = parse_columns(rows, roles, options, {name: rule for name, rule in known.items() if rule.type != "text"})
+    typed = {name: rule for name, rule in known.items() if rule.type != "text"}
+    columns, errors = parse_columns(rows, roles, options, typed)
     if files:
-        check_for_units_and_totals(rows, columns)
+        check_for_units_and_totals(rows, list(columns.values()))
+    if errors:
+        raise errors[0]
 
     frame = pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)
     remarks = [remark for raw, _ in opened for remark in raw.remarks]
     remarks += [remark for column in columns.values() for remark in column.remarks]
-    layout = opened[0][0].layout
+    layout, gaps = opened[0][0].layout, {name: each.gaps for name, each in columns.items() if each.gaps is not None}
     if len(files) > 1:
-        frame, superseded = _latest_rows(frame, rows, roles.id)
-        remarks += [*superseded, *_uneven_files(opened, roles, list(frame.columns))]
+        if roles.id in frame and (count := int((old := _superseded(frame[roles.id], rows)).sum())):
+            frame, gaps = frame[~old].reset_index(drop=True), {name: kinds[~old] for name, kinds in gaps.items()}
+            text = f"{counted(count, 'row')} gave way to a row with the same id in a later file."
+            remarks.append(Remark("superseded_rows", "info", roles.id, text, "", {"count": count}))
+        remarks += _uneven_files(opened, roles, list(frame.columns))
         layout = {"files": str(len(files)), **layout}
     digest = digest_of(files) if files else _digest_of_values(frame)
-    return Table(frame, {name: column.rule for name, column in columns.items()}, source, digest, tuple(remarks), layout)
+    rules = {name: column.rule for name, column in columns.items()}
+    return Table(frame, rules, source, digest, tuple(remarks), layout, gaps)
 
 
-def _open(
-    data: Data, files: list[Path], wanted: Collection[str], options: ReadOptions
-) -> tuple[str, Iterable[RawTable]]:
+def _open(data: Data, files: list[Path], wanted: Wanted, options: ReadOptions) -> tuple[str, Iterable[RawTable]]:
     if isinstance(data, Path | str):
         name = files[0].name if len(files) == 1 else Path(data).name
         return shown(name), map(partial(open_file, wanted=wanted, options=options), files)
@@ -114,28 +122,11 @@ def _check_names(source: str, names: list[str], roles: Roles, optional: list[str
             raise InputError(f'{source} has no column "{shown(name)}" to ignore. Did you mean "{shown(meant)}"?')
 
 
-def _drop_spacers(rows: Gathered, wanted: Collection[str]) -> None:
-    """Columns without a name or a value."""
-    for name in [name for i, name in enumerate(rows.names) if name == unnamed(i) and name not in wanted]:
-        if rows.column(name).null_count == rows.rows:
-            del rows.names[name]
-
-
-def _latest_rows(frame: pd.DataFrame, rows: Gathered, id_column: str | None) -> tuple[pd.DataFrame, list[Remark]]:
-    """The last file's rows for each id. Repeats within one file stay, for the contract to report."""
-    if id_column not in frame:
-        return frame, []
+def _superseded(ids: pd.Series, rows: Gathered) -> np.ndarray:
+    """The rows whose id is in a later file too. Repeats within one file stay, for the contract to report."""
     numbers = {id(piece.raw): number for number, piece in enumerate(rows.pieces)}
-    file = pd.Series(
-        np.repeat([numbers[id(piece.raw)] for piece in rows.pieces], [len(p.positions) for p in rows.pieces])
-    )
-    superseded = file < file.groupby(frame[id_column]).transform("max")
-    if not (count := int(superseded.sum())):
-        return frame, []
-    text = f"{counted(count, 'row')} gave way to a row with the same id in a later file."
-    return frame[~superseded].reset_index(drop=True), [
-        Remark("superseded_rows", "info", id_column, text, "", {"count": count})
-    ]
+    file = pd.Series(np.concatenate([np.full(len(positions), numbers[id(raw)]) for raw, _, positions in rows.pieces]))
+    return (file < file.groupby(ids).transform("max")).to_numpy()
 
 
 def _uneven_files(opened: list[tuple[RawTable, list[str]]], roles: Roles, columns: list[str]) -> list[Remark]:

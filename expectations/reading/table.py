@@ -7,6 +7,8 @@ import pandas as pd
 
 from expectations.messages import counted, listed, shown
 
+EDITION = 2
+
 
 @dataclass(frozen=True)
 class ColumnRule:
@@ -28,8 +30,14 @@ class ColumnRule:
     counts: str | None = None
     """What a time written as a plain number stands for, such as years."""
     positive: str | None = None
+    last_year: int | None = None
+    """The latest year that two digits stand for."""
+    exact: bool = False
+    """Whether levels that are spelled alike stay apart."""
+    edition: int = 1
+    """Of the ways of reading. A column keeps its edition from champion to champion, so that each can score it."""
     missing: tuple[str, ...] = ()
-    """The spec's own codes for a gap."""
+    """The spec's and the file's own codes for a gap."""
     strays: tuple[str, ...] = ()
     """Words that recurred among the numbers, and were read as gaps."""
     levels: tuple[str, ...] = field(default=(), repr=False)
@@ -51,6 +59,7 @@ class ColumnRule:
             self.decimal == "," and "decimal comma",
             self.unit and f"in {shown(self.unit)}",
             self.dates,
+            self.last_year and f"two-digit years up to {self.last_year}",
             self.positive and f'"{shown(self.positive)}" is yes',
             self.missing and f"{listed(self.missing)} as missing",
         ]
@@ -82,3 +91,5 @@ class Table:
     remarks: tuple[Remark, ...] = ()
     layout: dict[str, str] = field(default_factory=dict)
     """How the file was split: format, encoding, delimiter, sheet, header line."""
+    gaps: dict[str, pd.Categorical] = field(default_factory=dict)
+    """Each row's kind of gap, for the columns that have codes for missing."""

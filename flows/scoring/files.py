@@ -25,6 +25,8 @@ from flows.scoring.export import write_table
 
 MOST_REASONS = 4
 OWN_COLUMNS = ("rank", "row", "risk", "model_version", "outside", "reasons")
+MARKS = "\0outside"
+"""The marks travel with the rows, under a name that no file's column has."""
 FEWEST_REFUSED = 20
 """A few rows may all be unusual, and their marks are seen. Most of twenty point to a fault in the export."""
 
@@ -82,11 +84,12 @@ def score_file(
         stored.model.set_params(n_jobs=_threads())
     names = [name for name in (stored.id, stored.entity) if name]
     needed = {stored.entity: ColumnRule("text")} if top and stored.entity else {}
-    replay, scoring = Replay(needed | stored.rules, spec.read, names), Scoring()
+    replay, scoring = Replay(needed | stored.rules, spec.read, names, stored.model.encoder_.names), Scoring()
 
     def scored() -> Iterator[Scored]:
-        for rows in replay.batches(data):
-            scoring.count(stored.outside(rows))
+        for batch in replay.batches(data):
+            scoring.count(outside := stored.outside(batch))
+            rows = batch.values.assign(**{MARKS: named(outside)})
             yield rows, stored.model.predict_proba(rows)[:, 1]
         if scoring.rows >= FEWEST_REFUSED and 2 * scoring.outside > scoring.rows and not allow_outside:
             raise RefusedBatch(
@@ -158,7 +161,7 @@ def _output_table(
     for name in (stored.id, stored.entity):
         if name and name in rows:
             columns[f"{name} (input)" if name in OWN_COLUMNS else name] = rows[name].array
-    table = pd.DataFrame(columns).assign(risk=risk, model_version=version, outside=named(stored.outside(rows)))
+    table = pd.DataFrame(columns).assign(risk=risk, model_version=version, outside=rows[MARKS].array)
     return table.assign(reasons=_reasons(rows, stored.model.contributions(rows))) if explain else table
 
 

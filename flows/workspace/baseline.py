@@ -18,7 +18,7 @@ from flows.errors import stored
 from flows.files import read_parquet, replace_text
 from flows.workspace.layout import Workspace
 
-FORMAT = 1
+FORMAT = 2
 REFERENCE_ROWS = 20_000
 
 

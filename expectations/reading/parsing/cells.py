@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -37,6 +37,7 @@ class Parsed:
     remarks: list[Remark] = field(default_factory=list)
     strays: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
     """The rows whose text did not fit the type, and became gaps."""
+    gaps: pd.Categorical | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Cells:
     missing: tuple[str, ...] = ()
     start: int = 0
     """How many rows came before these."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """What a statistical package calls each code."""
 
     @cached_property
     def _encoded(self) -> pa.DictionaryArray:
@@ -84,6 +87,12 @@ class Cells:
     def filled(self) -> np.ndarray:
         """Which of `text` say something, in a column of numbers or dates."""
         return ~self.text.str.lower().isin([*map(str.lower, GAPS), *GAP_WORDS]).to_numpy()
+
+    def labelled(self) -> "Cells":
+        text = (
+            self.text.map(self.labels).fillna(self.text).where(self.text != "", pd.Series(self.untidied, dtype="str"))
+        )
+        return replace(self, array=pa.chunked_array([pa.array(text, pa.string()).take(self.index)]), labels={})
 
     def rows(self, which: np.ndarray) -> np.ndarray:
         """The rows that hold the texts in this mask."""

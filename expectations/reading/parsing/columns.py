@@ -9,12 +9,19 @@ from expectations.errors import InputError
 from expectations.messages import shown
 from expectations.reading.options import ReadOptions
 from expectations.reading.parsing.cells import GAPS, Cells, Parsed
-from expectations.reading.parsing.flags import parse_flag, read_answers
+from expectations.reading.parsing.flags import meaning, parse_flag, read_answers
 from expectations.reading.parsing.levels import parse_levels, parse_text
-from expectations.reading.parsing.missing_codes import likely_missing_codes
+from expectations.reading.parsing.missing_codes import kinds_of_gap, likely_missing_codes
 from expectations.reading.parsing.numbers import Numbers, look_like_codes, read_numbers
-from expectations.reading.parsing.times import PERIOD_NUMBERS, look_like_dates, parse_numbered_times, parse_times
-from expectations.reading.table import ColumnRule
+from expectations.reading.parsing.times import (
+    PERIOD_NUMBERS,
+    POSIX_LAST_YEAR,
+    look_like_dates,
+    parse_numbered_times,
+    parse_times,
+    read_durations,
+)
+from expectations.reading.table import EDITION, ColumnRule
 from expectations.roles import Roles
 
 FEW_STRAYS = 0.1
@@ -38,8 +45,28 @@ class Hints:
 
 
 def parse_column(cells: Cells, hints: Hints) -> Parsed:
+    cells = cells.labelled() if reads_labels(cells, hints) else cells
     parsed = _by_role(cells, hints) or _by_content(cells, hints)
-    return replace(parsed, rule=replace(parsed.rule, missing=cells.missing))
+    rule = replace(parsed.rule, missing=cells.missing, edition=hints.known.edition if hints.known else EDITION)
+    # What the spec settles goes with the model, which is served without it.
+    rule = replace(rule, decimal=rule.decimal or hints.options.decimal) if rule.type == "numeric" else rule
+    rule = replace(rule, dates=rule.dates or hints.options.dates) if rule.type == "time" else rule
+    return replace(parsed, rule=rule, gaps=kinds_of_gap(cells, parsed.values))
+
+
+def reads_labels(cells: Cells, hints: Hints) -> bool:
+    """Where every value has a label, unless the spec or the reference rows speak of the codes."""
+    roles, known, name = hints.roles, hints.known, cells.name
+    if not cells.labels or name in (roles.id, roles.entity, roles.time, roles.score, *hints.options.numeric):
+        return False
+    if name in roles.positive:
+        return roles.positive[name] not in cells.labels
+    if name in roles.flags:
+        return meaning(cells.labels.get("0", "yes")) == "yes"
+    if known:
+        before = ("yes", "no") if known.yes_no else known.levels
+        return not set(map(meaning, cells.labels.values())).isdisjoint(map(meaning, before))
+    return bool(cells.text[cells.filled].isin(cells.labels).all())
 
 
 def _by_role(cells: Cells, hints: Hints) -> Parsed | None:
@@ -71,8 +98,8 @@ def _by_content(cells: Cells, hints: Hints) -> Parsed:
     if hints.known and hints.had("time") and (times := _numbered(cells, numbers, hints)):
         were_dates = times.rule.counts == PERIOD_NUMBERS != hints.known.counts
         return _quantities(cells, numbers, hints) if were_dates else times
-    if numbers.stray is not None and (answers := _answers(cells, hints)):
-        return answers
+    if numbers.stray is not None and (parsed := _answers(cells, hints) or _durations(cells, hints)):
+        return parsed
     if cells.name in hints.options.numeric or _are_quantities(cells, numbers, hints):
         return _quantities(cells, numbers, hints)
     if look_like_dates(cells):
@@ -83,11 +110,25 @@ def _by_content(cells: Cells, hints: Hints) -> Parsed:
 
 
 def _levels(cells: Cells, hints: Hints) -> Parsed:
-    return parse_levels(cells, hints.known.levels if hints.known else ())
+    known = hints.known or ColumnRule("text", edition=EDITION)
+    return parse_levels(cells, known.levels, exact=cells.name in hints.roles.categorical and known.edition > 1)
 
 
 def _dates(cells: Cells, hints: Hints) -> Parsed:
-    return parse_times(cells, hints.dates, insist=hints.options.dates is not None)
+    before = (hints.known.last_year if hints.known.edition > 1 else POSIX_LAST_YEAR) if hints.known else None
+    return parse_times(cells, hints.dates, hints.options.last_year or before, insist=hints.options.dates is not None)
+
+
+def _durations(cells: Cells, hints: Hints) -> Parsed | None:
+    """In days, or in hours where no cell speaks of days."""
+    unit = hints.known.unit if hints.known else "days" if cells.text.str.contains("day|^P").any() else "hours"
+    if unit not in ("days", "hours"):
+        return None
+    values = read_durations(cells, unit)
+    stray = cells.filled & np.isnan(values)
+    if cells.counts[stray].sum() > FEW_STRAYS * cells.counts[cells.filled].sum():
+        return None
+    return _quantities(cells, Numbers(values[cells.index], stray if stray.any() else None, unit=unit), hints)
 
 
 def _numbered(cells: Cells, numbers: Numbers, hints: Hints) -> Parsed | None:

@@ -1,57 +1,39 @@
 """Typing a whole table, in which one column can settle another's ambiguous spelling."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 
 from expectations.errors import InputError
-from expectations.reading.gathering import Gathered
+from expectations.reading.gathering import Gathered, agreed
 from expectations.reading.options import ReadOptions
-from expectations.reading.parsing.cells import Ambiguous, Cells, Parsed
+from expectations.reading.parsing.cells import Cells, Parsed
 from expectations.reading.parsing.columns import Hints, parse_column
 from expectations.reading.parsing.levels import parse_text
-from expectations.reading.parsing.numbers import POINT_IF_NO_COMMA
 from expectations.reading.table import ColumnRule
 from expectations.roles import Roles
 
 
 def parse_columns(
     rows: Gathered, roles: Roles, options: ReadOptions, known: Mapping[str, ColumnRule]
-) -> dict[str, Parsed]:
-    """A column that is not in use causes no error and no remark."""
-    in_use = {*roles.required, *roles.features_of(list(rows.names))}
-    parsed: dict[str, Parsed] = {}
-    waiting: list[tuple[Cells, Hints]] = []
+) -> tuple[dict[str, Parsed], list[InputError]]:
+    """A column that cannot be typed stays text. Its error, like any remark, counts only if the column is in use."""
+    parsed, waiting, errors = dict[str, Parsed](), list[Cells](), list[InputError]()
     for name in rows.names:
-        cells = Cells(name, rows.column(name), rows.source, rows.locate, options.missing_in(name), rows.start)
-        hints = Hints(roles, options, known.get(name), options.decimal, options.dates)
+        cells = rows.cells(name, options.missing_in(name))
         try:
-            parsed[name] = parse_column(cells, hints)
-        except InputError as error:
-            if name in in_use and not isinstance(error, Ambiguous):
-                raise
-            waiting.append((cells, hints))
-    settled = [column.rule for column in parsed.values()]
-    for cells, hints in waiting:
-        try:
-            parsed[cells.name] = parse_column(cells, _with_context(hints, settled, rows))
+            parsed[name] = parse_column(cells, Hints(roles, options, known.get(name), options.decimal, options.dates))
         except InputError:
-            if cells.name in in_use:
-                raise
+            waiting.append(cells)
+    # The spec comes first, then the other columns, then the reference rows, then the custom of the format.
+    decimal = options.decimal or agreed(column.rule.decimal for column in parsed.values())
+    dates = options.dates or agreed(column.rule.dates for column in parsed.values())
+    in_use = {*roles.required, *roles.features_of(list(rows.names))}
+    for cells in waiting:
+        before = known.get(cells.name, ColumnRule("text"))
+        context = decimal or before.decimal or rows.decimal, dates or before.dates
+        try:
+            parsed[cells.name] = parse_column(cells, Hints(roles, options, known.get(cells.name), *context))
+        except InputError as error:
+            errors += [error] if cells.name in in_use else []
             parsed[cells.name] = parse_text(cells)
-    return {
-        name: parsed[name] if name in in_use else Parsed(parsed[name].values, parsed[name].rule) for name in rows.names
-    }
-
-
-def _with_context(hints: Hints, others: list[ColumnRule], rows: Gathered) -> Hints:
-    """The spec comes first, then the other columns, then the reference rows, then the custom of the format."""
-    before = hints.known or ColumnRule("text")
-    customs = {piece.raw.decimal for piece in rows.pieces}
-    custom = None if None in customs else _agreed(customs) or POINT_IF_NO_COMMA
-    decimal = hints.decimal or _agreed(rule.decimal for rule in others) or before.decimal or custom
-    return replace(hints, decimal=decimal, dates=hints.dates or _agreed(rule.dates for rule in others) or before.dates)
-
-
-def _agreed(votes: Iterable[str | None]) -> str | None:
-    cast = set(votes) - {None}
-    return cast.pop() if len(cast) == 1 else None
+    parsed |= {name: Parsed(column.values, column.rule) for name, column in parsed.items() if name not in in_use}
+    return {name: parsed[name] for name in rows.names}, errors

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from expectations.reading.parsing.cells import GAP_WORDS, GAPS, Ambiguous, Cells, normalized
+from expectations.reading.table import ColumnRule
 
-CODE = r"^0\d+$"
+CODE = r'^[\s\pZ="]*0\d+[\s\pZ"]*$'
 """Leading zeros carry no quantity."""
 LONGEST_QUANTITY = 1e15
 THOUSANDS_OR_DECIMAL = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
@@ -35,23 +36,28 @@ class Numbers:
     unit: str | None = None
 
 
-def read_numbers(cells: Cells, decimal: str | None) -> Numbers:
-    """`decimal` settles a column whose own values do not."""
-    numbers = _plain(cells, decimal) or _spelled(cells, decimal)
+def read_numbers(cells: Cells, decimal: str | None, rule: ColumnRule | None = None) -> Numbers:
+    """`decimal` settles a column whose own values do not. Under a stored `rule` they settle nothing."""
+    quick = not (rule and decimal == "," and pa.types.is_string(cells.array.type))
+    numbers = (quick and _plain(cells, decimal)) or _spelled(cells, decimal, rule)
     if cells.missing:
-        codes = pd.to_numeric(pd.Series(cells.missing).str.replace(",", ".").str.replace("−", "-"), errors="coerce")
-        numbers.values[np.isin(numbers.values, codes)] = np.nan
+        numbers.values[np.isin(numbers.values, code_values(pd.Series(cells.missing)))] = np.nan
     return numbers
 
 
+def code_values(text: pd.Series) -> np.ndarray:
+    return pd.to_numeric(text.str.replace(",", ".").str.replace("−", "-"), errors="coerce").to_numpy(float)
+
+
 def look_like_codes(cells: Cells, values: np.ndarray) -> bool:
-    """Whole numbers with leading zeros, or with more digits than a float keeps."""
-    seen = values[~np.isnan(values)]
-    if not len(seen) or (seen != np.floor(seen)).any() or pa.types.is_floating(cells.array.type):
+    """Whole numbers with leading zeros or more digits than a float keeps, and a column of nothing but 2E3 and such."""
+    if pa.types.is_floating(cells.array.type) or any((part % 1 > 0).any() for part in (values[:GLANCE], values)):
         return False
-    if seen.min() >= LONGEST_QUANTITY:
+    if np.nanmin(values, initial=np.inf) >= LONGEST_QUANTITY:
         return bool(cells.text[cells.filled].str.isdigit().all())
-    return pa.types.is_string(cells.array.type) and bool(cells.text.str.contains(CODE).any())
+    text = cells.array if pa.types.is_string(cells.array.type) else pa.array([], pa.string())
+    like_powers = pc.all(pc.match_substring_regex(text[:GLANCE], r"^\d+[Ee]\d+$")).as_py()
+    return bool(like_powers or pc.any(pc.match_substring_regex(text, CODE)).as_py())
 
 
 def _plain(cells: Cells, decimal: str | None) -> Numbers | None:
@@ -94,21 +100,23 @@ def _cast(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
         return None
 
 
-def _spelled(cells: Cells, decimal: str | None) -> Numbers:
+def _spelled(cells: Cells, decimal: str | None, rule: ColumnRule | None) -> Numbers:
     text = normalized(cells.text, "NFKC").str.replace("−", "-").str.replace("’", "'")
     for negative in NEGATIVE_IN_ACCOUNTS:
         text = text.str.replace(negative, r"-\1", regex=True)
-    text, unit = _without_unit(text, cells)
+    text, unit, foreign = _without_unit(text, cells, rule)
     by_point, by_comma = _convert(text, ".", ","), _convert(text, ",", ".")
     only_point, only_comma = np.isnan(by_comma) & ~np.isnan(by_point), np.isnan(by_point) & ~np.isnan(by_comma)
     doubtful = ~np.isnan(by_point + by_comma) & (by_point != by_comma)
-    stray = cells.filled & np.isnan(by_point) & np.isnan(by_comma)
+    stray = cells.filled & (foreign | (np.isnan(by_point) & np.isnan(by_comma)))
 
     points, commas = cells.counts[only_point].sum(), cells.counts[only_comma].sum()
     mark = None
     if max(points, commas) > CLEAR_MAJORITY * (points + commas):
         mark = "." if points > commas else ","
-    elif doubtful.any() and cells.counts[stray].sum() <= cells.counts[cells.filled].sum() / 2:
+    if rule and doubtful.any():
+        mark = _settle(cells, doubtful, None if mark == {",": "."}.get(decimal or "", ",") else decimal)
+    elif not mark and doubtful.any() and cells.counts[stray].sum() <= cells.counts[cells.filled].sum() / 2:
         mark = _settle(cells, doubtful, decimal)
     values = np.where(only_comma | (doubtful & (mark == ",")), by_comma, by_point) + 0.0
     return Numbers(values[cells.index], stray if stray.any() else None, mark, unit)
@@ -134,12 +142,14 @@ def _convert(text: pd.Series, decimal: str, thousands: str) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _without_unit(text: pd.Series, cells: Cells) -> tuple[pd.Series, str | None]:
-    """Drop a unit only if most cells bear it and none bears another: 3 t must not become 3 among kilograms."""
+def _without_unit(text: pd.Series, cells: Cells, rule: ColumnRule | None) -> tuple[pd.Series, str | None, np.ndarray]:
+    """The text without the column's unit, that unit, and which texts bear another: 3 t must not become 3 kg."""
     parts = pc.extract_regex(pa.array(text), WITH_UNIT).flatten()
     sign, before, number, after = (pd.Series(part.fill_null(""), dtype="str") for part in parts)
     units = (before + after).str.strip()
     bears = (units != "").to_numpy()
-    if units[bears].nunique() != 1 or cells.counts[bears].sum() <= cells.counts[cells.filled].sum() / 2:
-        return text, None
-    return text.mask(bears, sign + number), units[bears].iloc[0]
+    if rule and not rule.unit:  # A spreadsheet shows a sign such as $ or % that it does not store.
+        return text.mask(bears, sign + number), None, bears & ~units.isin([*"%$€£¥₹"]).to_numpy()
+    common = units[bears].nunique() == 1 and cells.counts[bears].sum() > cells.counts[cells.filled].sum() / 2
+    unit = rule.unit if rule else units[bears].iloc[0] if common else None
+    return text.mask(units == unit, sign + number), unit, bears & (units != unit).to_numpy()

@@ -40,6 +40,10 @@ NUMBERED = {
     "period numbers": (-20_000, 20_000),
 }
 PERIOD_NUMBERS = "period numbers"
+DURATION = r"-?\d+ days?|(-?\d+ days?,? )?[-+]?\d+(:[0-5]\d){1,2}(\.\d+)?( ?[AP]M)?|P(\d+D|(\d+D)?T[\d.HMS]+)"
+POSIX_LAST_YEAR = 2068
+YEARS_AHEAD = 10
+"""Up to here a date is taken for a plan or a deadline. Further ahead, it is as likely a birth a century earlier."""
 NO_TIME = np.datetime64("NaT", "us")
 GLANCE = 50
 
@@ -54,21 +58,29 @@ def look_like_dates(cells: Cells) -> bool:
     return dates > 0.8 * len(days)
 
 
-def parse_times(cells: Cells, order: str | None, *, insist: bool = False) -> Parsed:
-    """`order` settles dates that read both ways. With `insist` it holds even where the dates suggest the other."""
+def parse_times(cells: Cells, order: str | None, last_year: int | None, *, insist: bool, firm: bool = False) -> Parsed:
+    """`order` settles dates that read both ways. With `insist` none may go against it; with `firm` none replaces it."""
     if pa.types.is_timestamp(cells.array.type) and not cells.missing:
         return Parsed(cells.array.to_numpy().astype(NO_TIME.dtype), ColumnRule("time"))
     parts = _split(cells.text)
     which, days = pd.factorize(parts["day"])
     readings = {name: np.array([_day(day, name) for day in days], dtype=NO_TIME.dtype)[which] for name in ORDERS}
-    if not _year_comes_first(cells, readings, order):
-        order = _settle(cells, readings["day-first"], readings["month-first"], order, insist)
-    times = np.where(cells.filled, readings[order or "day-first"] + _clock(parts), NO_TIME)
-    times, zone_remarks = _from_named_zones(cells, times, parts)
-    stray = cells.filled & np.isnat(times)
-    remarks = [cells.stray_remark(stray, "dates", "Correct them in the file.")] if stray.any() else []
-    remarks += zone_remarks
-    return Parsed(times[cells.index], ColumnRule("time", dates=order), remarks, cells.rows(stray))
+    if not ((firm and order == "year-first") or _year_comes_first(cells, readings, order)):
+        order = _settle(cells, readings["day-first"], readings["month-first"], order, insist, firm)
+    dates = pd.Series(readings[order or "day-first"])
+    if (short := dates.notna() & ~parts["day"].str.contains(r"\d{4}")).any():
+        years, century = dates.dt.year.where(short), pd.DateOffset(years=100)
+        last_year = last_year or _last_year(cells, years)
+        dates = dates.mask(years > last_year, dates - century).mask(years <= last_year - 100, dates + century)
+    times, remarks = _from_named_zones(cells, np.where(cells.filled, dates.to_numpy() + _clock(parts), NO_TIME), parts)
+    if (stray := cells.filled & np.isnat(times)).any():
+        remarks.insert(0, cells.stray_remark(stray, "dates", "Correct them in the file."))
+    return Parsed(
+        times[cells.index],
+        ColumnRule("time", dates=order, last_year=last_year if short.any() else None),
+        remarks,
+        cells.rows(stray),
+    )
 
 
 def parse_numbered_times(cells: Cells, numbers: np.ndarray, before: str | None) -> Parsed | None:
@@ -78,23 +90,52 @@ def parse_numbered_times(cells: Cells, numbers: np.ndarray, before: str | None) 
     kinds = [kind for kind, (first, last) in NUMBERED.items() if first <= low and high <= last]
     if not kinds or (kinds == [PERIOD_NUMBERS] and before != PERIOD_NUMBERS and _mostly_years(seen)):
         return None
-    kind = before if before in kinds else kinds[0]
-    if kind == "years" and (seen != np.floor(seen)).any():
+    times = counted_as(kind := before if before in kinds else kinds[0], numbers)
+    if (np.isnat(times) & ~np.isnan(numbers)).any():
         return None
-    distinct, which = np.unique(numbers, return_inverse=True)
+    note = "holds plain numbers, which give the order of the rows. Period 1 is shown as 2 January 1970, and so on."
+    remark = cells.remark("period_numbers", "info", note, "Give dates to see dates.")
+    return Parsed(times, ColumnRule("time", counts=kind), [remark] if kind == PERIOD_NUMBERS else [])
+
+
+def counted_as(kind: str, numbers: np.ndarray) -> np.ndarray:
+    """The times that these numbers stand for, where they can."""
+    first, last = NUMBERED[kind]
+    distinct, which = np.unique(np.where((first <= numbers) & (numbers <= last), numbers, np.nan), return_inverse=True)
     if spelling := {"years": "%Y", "years and months": "%Y%m", "dates": "%Y%m%d"}.get(kind):
-        times = pd.to_datetime([f"{number:.0f}" for number in distinct], format=spelling, errors="coerce")
+        times = pd.to_datetime([f"{number:.15g}" for number in distinct], format=spelling, errors="coerce")
     else:
         seconds = {"seconds since 1970": 1, "milliseconds since 1970": 1e-3}.get(kind, 86_400)
         origin = pd.Timestamp("1899-12-30" if kind == "spreadsheet dates" else "1970-01-01")
         times = origin + pd.to_timedelta(np.round(distinct * seconds * 1000), unit="ms")
-    if (times.isna() & ~np.isnan(distinct)).any():
-        return None
-    note = "holds plain numbers, which give the order of the rows. Period 1 is shown as 2 January 1970, and so on."
-    remarks = (
-        [cells.remark("period_numbers", "info", note, "Give dates to see dates.")] if kind == PERIOD_NUMBERS else []
+    return times.to_numpy(NO_TIME.dtype)[which]
+
+
+def read_durations(cells: Cells, unit: str) -> np.ndarray:
+    """Each distinct text as a duration or a time of day, in days or hours; NaN where it is neither."""
+    text = cells.text.where(cells.text.str.fullmatch(DURATION, case=False), "")
+    spans = pd.to_timedelta(
+        text.str.replace(r"^(-?\d+:\d\d)$", r"\1:00", regex=True).mask(text.str.contains("[AaPp][Mm]$")),
+        errors="coerce",
     )
-    return Parsed(times.to_numpy(NO_TIME.dtype)[which], ColumnRule("time", counts=kind), remarks)
+    if (on_dial := spans.isna() & (text != "")).any():
+        parts = _split("2000 " + text[on_dial])
+        spans[on_dial] = np.where(parts["half"] != "", _clock(parts), np.timedelta64("NaT", "us"))
+    return (spans / pd.Timedelta(1, unit)).to_numpy(float)
+
+
+def _last_year(cells: Cells, years: pd.Series) -> int:
+    """Two-digit years come read as 1969 to 2068. They are past if that brings them together, as with 58 beside 91."""
+    today = datetime.now().year
+    past = years.mask(years > today, years - 100)
+    if past.std() + 1 < years.std():
+        years = past
+    elif (far := (years > today + YEARS_AHEAD).to_numpy()).any():
+        raise Ambiguous(
+            f"{cells.example(far)}, whose century is not clear.\nGive the latest year that two digits can stand for, "
+            f"as in `read: {{last_year: {today}}}` for dates of birth, or 2068 for dates to come."
+        )
+    return int(np.clip(years.median() + 50, years.max(), years.min() + 99))
 
 
 def _mostly_years(numbers: np.ndarray) -> bool:
@@ -175,7 +216,9 @@ def _year_comes_first(cells: Cells, readings: dict[str, np.ndarray], order: str 
     return order == "year-first"
 
 
-def _settle(cells: Cells, by_day: np.ndarray, by_month: np.ndarray, order: str | None, insist: bool) -> str | None:
+def _settle(
+    cells: Cells, by_day: np.ndarray, by_month: np.ndarray, order: str | None, insist: bool, firm: bool
+) -> str | None:
     order, insist = (None, False) if order == "year-first" else (order, insist)
     only_day, only_month = np.isnat(by_month) & ~np.isnat(by_day), np.isnat(by_day) & ~np.isnat(by_month)
     doubtful = ~np.isnat(by_day) & ~np.isnat(by_month) & (by_day != by_month)
@@ -186,13 +229,15 @@ def _settle(cells: Cells, by_day: np.ndarray, by_month: np.ndarray, order: str |
             f"{cells.example(only_day)}, with the day first, but {cells.example(only_month)}, with the month first.\n"
             "Write all dates one way, best as 2024-01-31."
         )
-    if only_day.any() or only_month.any():
-        return "day-first" if only_day.any() else "month-first"
-    if not doubtful.any() or order:
-        return order if doubtful.any() else None
-    if cells.text[doubtful].str.match(r"\d+\.").all():
-        return "day-first"  # No country writes month.day.year.
+    evident = "day-first" if only_day.any() else "month-first" if only_month.any() else None
+    if not doubtful.any() or (evident and not firm):
+        return evident
+    # No country writes month.day.year.
+    order = order or ("day-first" if cells.text[doubtful].str.match(r"\d+\.").all() else None)
+    if order and evident in (None, order):
+        return order
+    cause = "the model's training rows do not settle" if firm else "no date in it shows"
     raise Ambiguous(
-        f"{cells.example(doubtful)}, and no date in it shows whether the day or the month comes first.\n"
+        f"{cells.example(doubtful)}, and {cause} whether the day or the month comes first.\n"
         "Say which in the spec: `read: {dates: day-first}` or `read: {dates: month-first}`."
     )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy
@@ -12,6 +13,11 @@ from expectations.reading.sources.raw import RawTable, parts_of_rows
 from expectations.reading.sources.typed import data_row
 
 SOURCE = "The query"
+READ_ONLY = {
+    "sqlite": "PRAGMA query_only = ON",
+    "oracle": "SET TRANSACTION READ ONLY",
+    **dict.fromkeys(("mysql", "mariadb"), "SET SESSION TRANSACTION READ ONLY"),
+}
 
 
 def open_query(query: str, url_env: str) -> RawTable:
@@ -21,9 +27,11 @@ def open_query(query: str, url_env: str) -> RawTable:
 
 
 def _rows(query: str, url_env: str) -> Iterator[Any]:
-    """The names, then each row. Nothing is committed, and PostgreSQL is told to refuse writes."""
+    """The names, then each row. Nothing is committed, and a database that can is told to refuse writes."""
     with _connect(url_env) as connection:
         try:
+            if connection.dialect.name in READ_ONLY:
+                connection.exec_driver_sql(READ_ONLY[connection.dialect.name])
             options = {"stream_results": True, "no_parameters": True, "postgresql_readonly": True}
             result = connection.execution_options(**options).exec_driver_sql(query)
             yield result.keys()
@@ -42,7 +50,10 @@ def _connect(url_env: str) -> sqlalchemy.Connection:
         url = sqlalchemy.make_url(os.environ[url_env])
         if url.drivername in ("postgres", "postgresql"):
             url = url.set(drivername="postgresql+psycopg")
-        return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect()
+        if url.get_backend_name() == "sqlite" and "uri" not in url.query:
+            url = url.set(database=Path(url.database or "").absolute().as_uri(), query={"mode": "ro", "uri": "true"})
+        settings = {"read_only": True} if url.get_backend_name() == "duckdb" else {}
+        return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, connect_args=settings).connect()
     except ImportError as error:
         problem = f"needs the Python package {error.name}. Install it"
     except DBAPIError:

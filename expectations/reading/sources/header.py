@@ -30,8 +30,15 @@ def matches(row: list[str], wanted: Collection[str]) -> int:
     return len(set(map(folded, row)).intersection(map(folded, wanted)))
 
 
-def find_header(head: Head, wanted: Collection[str], line: int | None, source: str) -> int:
-    """The header's position in `head`: the row with most of the spec's columns, else the first full one."""
+def find_header(head: Head, wanted: Collection[str], line: int | None, source: str) -> tuple[int, list[Remark]]:
+    """The header's position in `head`, and a remark if titles stand above it."""
+    header = _header(head, wanted, line, source)
+    text = f"The header of {source} is on line {head[header][0]}. The lines above it were not read as data."
+    return header, [Remark("title_rows", "info", None, text, "", {"header_line": head[header][0]})] if header else []
+
+
+def _header(head: Head, wanted: Collection[str], line: int | None, source: str) -> int:
+    """The row with most of the spec's columns, else the first full one."""
     if not head:
         raise InputError(f"{source} is empty. Export it again, with a header and at least one row.")
     if line is not None:
@@ -65,13 +72,6 @@ def _after_titles(head: Head, i: int) -> bool:
         return False
     words = {folded(name) for name in names} - {*map(folded, GAPS), *GAP_WORDS}
     return len(words) == len(names) and not any(_numbers(row) >= numbers for _, row in head[1:i])
-
-
-def title_remarks(head: Head, header: int, source: str) -> list[Remark]:
-    if not header:
-        return []
-    text = f"The header of {source} is on line {head[header][0]}. The lines above it were not read as data."
-    return [Remark("title_rows", "info", None, text, evidence={"header_line": head[header][0]})]
 
 
 def unnamed(position: int) -> str:

@@ -1,11 +1,11 @@
 """A table whose fields are split but not yet typed, as every format delivers it."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +13,12 @@ import pyarrow as pa
 from expectations.errors import InputError
 from expectations.reading.parsing.cells import as_strings
 from expectations.reading.parsing.numbers import POINT_IF_NO_COMMA
-from expectations.reading.table import Remark
+from expectations.reading.table import ColumnRule, Remark
 
 CELLS_IN_PART = 1_000_000
+
+Wanted = Mapping[str, ColumnRule | None]
+"""The names that mark the header, each with the rule that read it before."""
 
 
 class Skippable(InputError):
@@ -26,8 +29,7 @@ class Skippable(InputError):
         self.setting = setting or {}
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
     columns: list[pa.Array]
     positions: np.ndarray
     """Each row's place in its source, which the source can turn into words."""
@@ -44,6 +46,11 @@ class RawTable:
     """Complete once `parts` is used up."""
     decimal: str | None = POINT_IF_NO_COMMA
     """The mark that this kind of file uses when nothing shows otherwise."""
+    missing: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The file's own codes for a gap, by column."""
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    faults: dict[int, str] = field(default_factory=dict)
+    """Why the column at this position cannot be used."""
 
     def locate(self, position: int) -> str:
         return f"{self.source}, {self.place(position)}"

@@ -1,4 +1,4 @@
-"""Rows that are not records: empty ones, totals, footnotes and repeated headers. None goes unmentioned."""
+"""Rows that are not records: empty ones, footnotes and repeated headers. None goes unmentioned."""
 
 import json
 import re
@@ -19,12 +19,8 @@ from expectations.reading.sources.raw import Part, RawTable, Skippable, text_of
 from expectations.reading.table import Remark
 from expectations.spelling import folded
 
-TOTAL = r"(totals?|totaal|totale|gesamt|summe|sum|average|mean)\b"
-QUANTITY = r"[-+\d.,%$€£' ]*"
-SUBTOTAL = r"(grand |sub-? ?)totals?\s*:?"
 FOOTNOTE = r".*: .*|\(.* .*\)|(\S+ +){3}.*"
 LAST_ROWS = 3
-FEW_ROWS = 5
 LONGEST_LABELS_SHOWN = 500
 
 
@@ -62,7 +58,7 @@ def first_filled(columns: list[pa.Array]) -> pd.Series:
 
 
 def _records(raw: RawTable, width: int, options: ReadOptions) -> Iterator[Part]:
-    empty, skipped, totals, last = 0, [], 0, None
+    empty, skipped, last = 0, [], None
     for part in raw.parts:
         labels = first_filled(part.columns)
         blank = (labels == "").to_numpy()
@@ -75,11 +71,10 @@ def _records(raw: RawTable, width: int, options: ReadOptions) -> Iterator[Part]:
             part, labels = Part([cells.filter(keep) for cells in part.columns], part.positions[keep]), labels[keep]
         if len(labels):
             _check_part(raw, part, labels, width)
-            totals += int(labels.str.match(TOTAL, case=False).sum())
             last = part, labels
             yield Part(part.columns[:width], part.positions)
     if last:
-        _check_end(raw, *last, totals)
+        _check_for_footnotes(raw, *last)
     if empty:
         raw.layout["empty rows left out"] = f"{empty:,}"
     if skipped:
@@ -92,8 +87,6 @@ def _check_part(raw: RawTable, part: Part, labels: pd.Series, width: int) -> Non
             f"{raw.locate(part.positions[beyond[0]])}: there is a value past the last named column, so the row may "
             "have shifted. Correct the row, or give that column a name in the header."
         )
-    for row in np.flatnonzero(labels.str.fullmatch(SUBTOTAL, case=False))[:1]:
-        raise not_a_record(raw.locate(part.positions[row]), "a row of totals", labels.iloc[row])
     header = [folded(name) for name in raw.names[:width] if not is_blank(name)]
     first_name = next((name.strip(SEPARATORS) for name in raw.names if not is_blank(name)), "")
     for row in np.flatnonzero(labels == first_name)[:100]:
@@ -101,20 +94,12 @@ def _check_part(raw: RawTable, part: Part, labels: pd.Series, width: int) -> Non
             raise not_a_record(raw.locate(part.positions[row]), "the header again", labels.iloc[row])
 
 
-def _check_end(raw: RawTable, part: Part, labels: pd.Series, totals: int) -> None:
-    """A total has a label and numbers. It lacks the text that records have, or no other row bears such a label."""
+def _check_for_footnotes(raw: RawTable, part: Part, labels: pd.Series) -> None:
     first = _filled_cells(part, 0)
-    stands_out = _words(first) > 1 or (totals == 1 and len(labels) > FEW_ROWS)
     for row in range(max(1, len(labels) - LAST_ROWS), len(labels)):
-        label, cells = labels.iloc[row], _filled_cells(part, row)
-        if re.match(TOTAL, label, re.IGNORECASE) and _words(cells) == 1 and stands_out:
-            raise not_a_record(raw.locate(part.positions[row]), "a row of totals", label)
-        if len(cells) == 1 and len(first) > 2 and re.fullmatch(FOOTNOTE, label[:200]) and " " not in first[0]:
+        label, alone = labels.iloc[row], len(_filled_cells(part, row)) == 1
+        if alone and len(first) > 2 and re.fullmatch(FOOTNOTE, label[:200]) and " " not in first[0]:
             raise not_a_record(raw.locate(part.positions[row]), "a footnote", label)
-
-
-def _words(cells: list[str]) -> int:
-    return sum(not re.fullmatch(QUANTITY, cell) for cell in cells)
 
 
 def _filled_cells(part: Part, row: int) -> list[str]:

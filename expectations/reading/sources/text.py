@@ -1,53 +1,68 @@
 """A text file, packed or not: its size, checked before anything is held, and its encoding."""
 
 import gzip
-import math
+import io
+import re
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-import charset_normalizer
+import chardet
 
 from expectations.errors import InputError
 from expectations.reading.limits import MAX_LINE_BYTES, check_bytes, check_shape
 
-GZIP = b"\x1f\x8b"
-ENCODINGS = {"ascii": "UTF-8", "utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+ZIP = b"PK\x03\x04"
+ENCODINGS = {"utf-8": "UTF-8", "utf-8-sig": "UTF-8", "utf-16": "UTF-16", "cp1252": "Windows-1252"}
 """Open-ended detection misreads ordinary Windows-1252, so any other encoding must be named."""
-SANE = 0.2
+OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}")
+"""Nearly any bytes are valid Windows-1252, but no word in its languages has four accented letters in a row."""
 
 
 @dataclass(frozen=True)
 class TextFile:
     path: Path
     source: str
-    packed: bool
     encoding: str
     line_ends: int
 
     def open(self) -> IO[str]:
-        encoding = "utf-8-sig" if self.encoding in ("UTF-8", "utf-8") else self.encoding
-        return (gzip.open if self.packed else open)(self.path, "rt", encoding=encoding, newline="")  # type: ignore[operator]
+        encoding = "utf-8-sig" if self.encoding.lower() == "utf-8" else self.encoding
+        return io.TextIOWrapper(unpacked(self.path), encoding, newline="")
 
 
-def scan(path: Path, source: str, encoding: str | None, *, whole: bool) -> TextFile:
-    """One pass in constant memory. A file that is to be held `whole` must keep within the limits."""
+def members(path: Path) -> list[str]:
+    """The files in a zip archive, without the folders and the notes that macOS adds."""
+    with zipfile.ZipFile(path) as archive:
+        return [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX/)", name)]
+
+
+def unpacked(path: Path) -> Any:
     with path.open("rb") as file:
-        packed = file.read(len(GZIP)) == GZIP
+        start = file.read(len(ZIP))
+    if start == ZIP:
+        with zipfile.ZipFile(path) as archive:
+            return archive.open(members(path)[0])
+    return gzip.open(path) if start.startswith(b"\x1f\x8b") else path.open("rb")
+
+
+def scan(path: Path, source: str, encoding: str | None, *, whole: bool, lines: bool = True) -> TextFile:
+    """One pass in constant memory. A file that is to be held `whole` must keep within the limits."""
     size, line_ends, sample = 0, 0, b""
-    with gzip.open(path) if packed else path.open("rb") as file:
+    with unpacked(path) as file:
         while more := file.read(MAX_LINE_BYTES):
             block = more + file.readline(MAX_LINE_BYTES)
-            if len(block) > MAX_LINE_BYTES and b"\n" not in more and b"\r" not in more:
+            if lines and len(block) > MAX_LINE_BYTES and b"\n" not in more and b"\r" not in more:
                 raise InputError(f"{source} has a line past the limit of 1 MB. Is it a table with one row a line?")
             size += len(block)
             line_ends += block.count(b"\n") or block.count(b"\r")
-            if not sample and not block.isascii():
-                sample = block + b" " * (len(block) % 2)  # In UTF-16 the closing line feed is half a character.
+            if not sample or (sample.isascii() and not block.isascii()):
+                sample = block
             if whole:
                 check_bytes(source, size)
-                check_shape(source, line_ends - 1, 1)
-    return TextFile(path, source, packed, encoding or _encoding(sample, source), line_ends)
+                check_shape(source, line_ends - 1 if lines else 0, 1)
+    return TextFile(path, source, encoding or _encoding(sample.rstrip(b"\0\x1a"), source), line_ends)
 
 
 def undecodable(source: str) -> InputError:
@@ -58,9 +73,9 @@ def undecodable(source: str) -> InputError:
 
 
 def _encoding(sample: bytes, source: str) -> str:
-    """Valid Unicode is taken however odd it looks. Nearly any bytes are valid Windows-1252, so that must look sane."""
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=list(ENCODINGS), threshold=math.inf)
-    fits = {name for match in matches for name in match.could_be_from_charset if name != "cp1252" or match.chaos < SANE}
-    if not fits:
+    found = chardet.detect(sample, max_bytes=2 * MAX_LINE_BYTES, include_encodings=ENCODINGS, compat_names=False)
+    if found["encoding"] is None:
+        raise InputError(f"{source} is a binary file ({found['mime_type']}) of no supported format. Export it as CSV.")
+    if found["encoding"] == "cp1252" and OTHER_SCRIPT.search(sample):
         raise undecodable(source)
-    return next(label for name, label in ENCODINGS.items() if name in fits)
+    return ENCODINGS[found["encoding"]]

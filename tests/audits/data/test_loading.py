@@ -1,10 +1,14 @@
+import sqlite3
 import traceback
+from contextlib import closing
 
+import numpy as np
 import pandas as pd
 import psycopg
 import pytest
 
 from audits.data.loading import load_table
+from audits.data.records import Records
 from audits.spec import parse_spec
 from expectations.errors import InputError
 from expectations.reading.limits import MAX_LEVELS
@@ -52,6 +56,36 @@ def test_known_after_needs_real_dates():
         load_table(spec, FRAME)
 
 
+def test_a_date_is_a_feature_by_its_distance_from_the_time_or_said_not_to_be():
+    frame = FRAME.assign(built=["2024-01-01", "2023-12-01"], day="2024-01-11")
+    records = Records(spec := spec_with(time="day", features=["built"]), load_table(spec, frame))
+    assert records.frame[records.features].to_dict("list") == {"built -> days before day": [10, 41]}
+    records = Records(spec := spec_with(ignore="day"), load_table(spec, frame))
+    assert records.features == ["weight", "told_result"]
+    assert [(remark.code, remark.column) for remark in records.table.remarks] == [("date_not_used", "built")]
+
+
+def test_each_code_for_missing_stays_its_own_kind_of_gap_and_changes_no_key():
+    frame = pd.DataFrame({"months": ["3", "-7", "-8.0", ""], "violation": [0, 1, 0, 1]})
+    spec = spec_with(read={"missing": {"months": [-7, -8]}}, id=None)
+    records = Records(spec, table := load_table(spec, frame))
+    np.testing.assert_array_equal(table.frame["months"], [3, np.nan, np.nan, np.nan])
+    assert table.frame["months -> kind of gap"].tolist() == ["filled", "-7", "-8", "empty"]
+    assert records.features == ["months", "months -> kind of gap"] and records.key_columns == ["months"]
+    assert load_table(spec, frame.head(1), known=table.rules).frame["months -> kind of gap"].tolist() == ["filled"]
+
+
+@pytest.mark.parametrize("query", ["DROP TABLE t", "WITH a AS (SELECT 1) DELETE FROM t RETURNING *", "VACUUM"])
+def test_no_query_changes_a_sqlite_file(tmp_path, monkeypatch, query):
+    with closing(sqlite3.connect(path := tmp_path / "a #1.db")) as connection:
+        FRAME.to_sql("t", connection, index=False)
+    monkeypatch.setenv("AUDIT_URL", f"sqlite:///{path}")
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="query failed"):
+        load_query(query)
+    assert path.read_bytes() == before and len(load_query(QUERY).frame) == 2
+
+
 @pytest.fixture(scope="module")
 def database(postgres):
     url = postgres.new_database()
@@ -77,6 +111,7 @@ def test_a_query_reads_like_its_values(database, postgres, monkeypatch):
     [
         (lambda url: url, "SELECT * FROM absent", '"absent" does not exist'),
         (lambda url: url, "DELETE FROM t RETURNING *", "query failed"),
+        (lambda url: url, "SELECT 1; COMMIT; DELETE FROM t; COMMIT", "query failed"),
         (lambda url: url, QUERY.replace("0%", "9%"), "no rows"),
         (lambda url: url.replace("@", "x@"), QUERY, "refused the connection"),
         (lambda url: url.replace("://", " "), QUERY, "no valid URL"),

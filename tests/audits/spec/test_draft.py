@@ -48,6 +48,12 @@ def test_roles_come_from_the_values_and_leaks_are_ignored(transports, tmp_path):
     assert roles.features_of(list(table.frame)) == ["weight", "port_code", "risk_score"]
 
 
+def test_a_name_alone_makes_no_answer_key(transports, tmp_path):
+    frame = transports[["weight", "risk_score"]].set_axis(["true_weight", "check_amount"], axis=1)
+    frame.assign(fraud=transports["gender"] == "f").to_csv(path := tmp_path / "a.csv", index=False)
+    assert drafted(path, tmp_path)[0].roles.ignore == ()
+
+
 def test_a_doubtful_guess_works_once_uncommented(transports, tmp_path):
     transports[["weight", "risk_score"]].assign(z=transports["gender"]).to_csv(path := tmp_path / "a.csv", index=False)
     assert drafted(path, tmp_path)[0].roles.outcome is None
@@ -146,9 +152,9 @@ def test_any_draft_runs_as_it_is(tmp_path, seed):
 @pytest.mark.parametrize(
     ("file", "decision", "outcome", "leaks"),
     [
-        ("nhanes_cholesterol.csv.gz", "tested", "high_cholesterol", {"told_high_cholesterol", "check_lab_high"}),
-        ("nypd_stops_2021.csv.gz", "frisked_or_searched", "weapon_found", {"check_weapon_recorded"}),
-        ("sampleselection_reference.csv.gz", "ys", "yo", {"check_yo_all"}),
+        ("nhanes_cholesterol.csv.gz", "tested", "high_cholesterol", {"told_high_cholesterol"}),
+        ("nypd_stops_2021.csv.gz", "frisked_or_searched", "weapon_found", set()),
+        ("sampleselection_reference.csv.gz", "ys", "yo", set()),
         ("compas.csv.gz", None, "two_year_recid", {"is_recid"}),
         ("heart_four_hospitals.csv.gz", None, "disease", {"num"}),
         ("as-saved/bank-additional.csv", None, "y", set()),

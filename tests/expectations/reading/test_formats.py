@@ -9,7 +9,9 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyreadstat
 import pytest
+import xlwt
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -18,6 +20,8 @@ from expectations.errors import InputError
 from expectations.reading import limits
 from expectations.reading.options import ReadOptions
 from expectations.reading.reader import read
+from expectations.reading.replay import Replay
+from expectations.reading.table import ColumnRule
 from expectations.roles import Roles
 from tests.support.tables import values
 
@@ -43,6 +47,9 @@ WRITERS = {
         FRAME.astype({"weight": "float32", "country": "category"}).iloc[[0, 1, 2, 3]].to_parquet(path)
     ),
     "a.xlsx": lambda path: FRAME.to_excel(path, index=False, startrow=2, startcol=1),
+    "a.csv.zip": lambda path: FRAME.to_csv(path, index=False),
+    "a.feather": lambda path: FRAME.to_feather(path),
+    "a.json": lambda path: FRAME.to_json(path, orient="records", date_format="iso", indent=1),
     "a.jsonl.gz": lambda path: FRAME.to_json(path, orient="records", lines=True, date_format="iso"),
 }
 ONE_FILE_FOR_ALL = [HealthCheck.function_scoped_fixture]
@@ -95,6 +102,79 @@ def test_the_sheet_with_the_specs_columns_is_read_with_its_padded_ids(tmp_path):
     assert (values(table, "id"), values(table), table.layout["sheet"]) == (["0007", "0012"], [1.5, None], "Data")
     with pytest.raises(InputError, match='Did you mean "Data"'):
         read_table(path, sheet="Date")
+
+
+def test_a_partitioned_folder_gives_its_keys_as_columns(tmp_path):
+    frame = pd.DataFrame({"x": [1.5, 2.5, 3.5], "year": [2023, 2023, 2024], "port": ["Le Havre", None, "Riga"]})
+    frame.to_parquet(tmp_path / "lake", partition_cols=["year", "port"])
+    (tmp_path / "lake" / "_SUCCESS").touch()
+    for path in (tmp_path / "lake", tmp_path / "lake" / "*" / "*" / "*.parquet"):
+        pd.testing.assert_frame_equal(read_table(path), read(frame, Roles(), ReadOptions()).frame)
+
+
+def test_typed_durations_are_days(tmp_path):
+    pd.DataFrame({"x": pd.to_timedelta([36, 6, None], "h")}).to_parquet(tmp_path / "a.parquet")
+    assert values(read(tmp_path / "a.parquet", Roles(), ReadOptions())) == [1.5, 0.25, None]
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav", "xpt", "sas7bdat"])
+def test_files_of_statistical_packages(tmp_path, suffix):
+    frame = pd.DataFrame({"x": [1.5, np.nan], "port": ["Riga", ""], "day": [date(2024, 2, 1), date(2024, 3, 1)]})
+    getattr(pyreadstat, f"write_{suffix.replace('xpt', 'xport')}")(frame, path := tmp_path / f"a.{suffix}")
+    pd.testing.assert_frame_equal(read_table(path), read(frame, Roles(), ReadOptions()).frame)
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(InputError, match=f"as a .{suffix} file"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav"])
+def test_value_labels_and_a_packages_own_codes_for_missing(tmp_path, suffix):
+    codes = ["a", "b"] if suffix == "dta" else [98, 99]
+    frame = pd.DataFrame({"sex": [1, 2, 2, 1], "x": [30, 90, *codes], "bad": [0, 1, 1, 0]})
+    labels = {"sex": {1: "male", 2: "female"}, "x": {90: "90 or older"}, "bad": {0: "repaid", 1: "default"}}
+    missing = (
+        {"missing_user_values": {"x": codes}} if suffix == "dta" else {"missing_ranges": {"x": [{"lo": 97, "hi": 99}]}}
+    )
+    getattr(pyreadstat, f"write_{suffix}")(
+        frame, path := tmp_path / f"a.{suffix}", variable_value_labels=labels, **missing
+    )
+    for positive in ({}, {"bad": "default"}, {"bad": "1"}):
+        table = read(path, Roles(outcome="bad", positive=positive), ReadOptions())
+        assert values(table, "bad") == [0, 1, 1, 0] and values(table, "sex") == ["male", "female", "female", "male"]
+    assert values(table) == [30, 90, None, None] and list(table.gaps["x"][2:]) == [*map(str, codes)]
+
+
+def test_a_workbook_is_read_as_people_see_it(tmp_path):
+    rows = [
+        ["port", "x", "day"],
+        ["Riga", 0.07, date(2024, 2, 1)],
+        [None, 1, date(2024, 2, 2)],
+        ["Kiel", 0.01234, None],
+    ]
+    new, old = openpyxl.Workbook(), xlwt.Workbook()
+    sheet, formats = old.add_sheet("a"), ["General", "0.0%", "yyyy-mm-dd"]
+    for i, row in enumerate(rows):
+        for j, value in enumerate(row):
+            new.active.cell(i + 1, j + 1, value).number_format = formats[j]
+            if value is not None:
+                sheet.write(i, j, value, xlwt.easyxf(num_format_str=formats[j]))
+    new.active.merge_cells("A2:A3")
+    sheet.merge(1, 2, 0, 0)
+    for workbook, path in ((new, tmp_path / "a.xlsx"), (old, tmp_path / "a.xls")):
+        workbook.save(path)
+        table = read(path, Roles(), ReadOptions())
+        assert (values(table, "port"), values(table)) == (["Riga", "Riga", "Kiel"], [7, 100, 1.234])
+        assert values(table, "day")[1] == pd.Timestamp("2024-02-02")
+        first_edition = {"x": ColumnRule("numeric")}
+        assert values(read(path, Roles(), ReadOptions(), first_edition)) == [0.07, 1, 0.01234]
+        assert next(Replay(first_edition, ReadOptions()).batches(path)).values["x"].tolist() == [0.07, 1, 0.01234]
+
+
+def test_a_formula_without_a_result_is_refused_in_a_column_in_use(tmp_path):
+    pd.DataFrame({"n": [1, 2], "x": ["=A2*2", "=A3*2"]}).to_excel(path := tmp_path / "a.xlsx", index=False)
+    with pytest.raises(InputError, match="cell B2 holds a formula.*save it"):
+        read_table(path)
+    assert values(read(path, Roles(ignore=("x",)), ReadOptions()), "n") == [1, 2]
 
 
 def test_json_lines_may_lack_keys_but_not_be_broken(read_text):

@@ -10,7 +10,7 @@ from expectations import read_table
 from expectations.errors import InputError
 from expectations.reading.options import ReadOptions
 from expectations.reading.replay import Replay
-from expectations.reading.sources import splitting
+from expectations.reading.sources import delimited
 from expectations.reading.table import ColumnRule
 from tests.support.tables import values, warnings_of
 
@@ -104,7 +104,7 @@ def with_line(number, line):
         (table(ROWS), "line 1: this looks like data"),
         (CLEAN.replace("price", "weight"), '2 columns called "weight"'),
         (gzip.compress(CLEAN.encode())[:-20], "damaged or cut short"),
-        (bytes(range(256)) * 20, "encoding"),
+        (bytes(range(256)) * 20, "is a binary file"),
         (b"\xd0\xcf\x11\xe0old", r"\.xlsx"),
         (b"PK\x03\x04junk", "damaged"),
         ("<html><table>\n<tr><td>id</td></tr>\n</table></html>", "a web page"),
@@ -126,7 +126,7 @@ def test_rows_are_left_out_only_on_request_and_with_a_remark(read_text):
 
 @pytest.mark.parametrize("characters", [1, 12, 30, 1000])
 def test_a_block_may_end_anywhere(read_text, monkeypatch, characters):
-    monkeypatch.setattr(splitting, "BLOCK_CHARACTERS", characters)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", characters)
     text = 'n,x\n1,5" pipe\n2,"two\nlines"\n\n3,\r\n4\n5,"say ""no""\r\n\r\nagain"\n6,last'
     found = read_text(text, options={"ragged_rows": "skip"}, entity="x")
     assert values(found, "n") == [1, 2, 3, 5, 6]
@@ -138,7 +138,7 @@ def test_scoring_mentions_the_rows_left_out_of_every_file(tmp_path):
     for name in "ab":
         (tmp_path / f"{name}.csv").write_text("n,x\n1,2\n3\n4,5\n")
     replay = Replay({"x": ColumnRule("numeric")}, ReadOptions(ragged_rows="skip"))
-    assert sum(map(len, replay.batches(tmp_path / "*.csv"))) == 4
+    assert sum(len(batch.values) for batch in replay.batches(tmp_path / "*.csv")) == 4
     first, second = replay.remarks.values()
     assert "a.csv" in first.text and "b.csv" in second.text
 
@@ -146,7 +146,6 @@ def test_scoring_mentions_the_rows_left_out_of_every_file(tmp_path):
 EXITS = """
 import gc, os, sys
 from expectations import read_table
-import expectations.sources.delimited
 
 gc.freeze()
 for _ in range(50):
@@ -193,6 +192,29 @@ def test_a_company_called_total_is_a_record(read_text):
     assert len(read_text("company,place,loads,weight\n" + rows).frame) == 201
 
 
+@pytest.mark.parametrize("name", ["Sum Lee Trading", "Average Joe", "Total"])
+def test_a_last_row_is_a_total_by_its_numbers_not_its_name(read_text, name):
+    text = "firm,loads\nA,4\nB,40\nC,9\nD,17\nE,3\nF,21\n"
+    assert len(read_text(f"{text}{name},8\n").frame) == 7
+    with pytest.raises(InputError, match="line 8: this looks like a row of totals"):
+        read_text(f"{text}{name},94\n")
+
+
+@pytest.mark.parametrize("roles", [{}, {"time": "day"}])
+def test_units_above_a_single_column_of_numbers_and_totals_below_dates(read_text, roles):
+    records = "".join(f"2024-01-{day + 1:02},{day}.5\n" for day in range(20))
+    with pytest.raises(InputError, match="line 2: this looks like units"):
+        read_text(f"day,weight\n,tonnes\n{records}", **roles)
+    with pytest.raises(InputError, match="line 22: this looks like a row of totals"):
+        read_text(f"day,weight\n{records}Total,200\n", **roles)
+
+
+@pytest.mark.parametrize("cell", ["€5", "£12", "20 °C", "é"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_lone_sign_is_decoded(read_text, cell, encoding):
+    assert values(read_text(f"n,x\n1,{cell}\n", encoding=encoding, id="x")) == [cell]
+
+
 def test_a_sum_of_gains_and_losses_is_a_total(read_text):
     with pytest.raises(InputError, match="line 32: this looks like a row of totals"):
         read_text("id,gain\n" + "".join(f"A{i},{i - 4}\n" for i in range(30)) + ",315\n")
@@ -209,6 +231,11 @@ def test_a_cell_may_hold_lines_of_prose(read_text):
 
 def test_an_unnamed_first_column_is_named_by_its_place(read_text):
     assert list(read_text(",a,b\n0,1,x\n1,2,y\n").frame) == ["column 1", "a", "b"]
+
+
+def test_the_specs_columns_tell_the_separator_from_a_commoner_mark(read_text):
+    table = read_text("n\tplace, town\n" + "1\t1 Main St, Troy, NY\n" * 9, id="n", entity="place, town")
+    assert table.layout["delimiter"] == "tab"
 
 
 def test_one_column(read_text):

@@ -175,6 +175,52 @@ def test_a_short_year_is_not_taken_for_the_day(read_column):
     assert values(read_column(["31/01/24", "15/02/24"], time="x"))[0] == pd.Timestamp("2024-01-31")
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected", "unit"),
+    [
+        (["06:15", "23:30:00", "12:30 AM", "1:45 pm", ""], [6.25, 23.5, 0.5, 13.75, None], "hours"),
+        (
+            ["1 day, 12:00:00", "3 days", "0 days 06:00:00", "P2DT12H", "-1 days +18:00:00"],
+            [1.5, 3, 0.25, 2.5, -0.25],
+            "days",
+        ),
+    ],
+)
+def test_times_of_day_and_durations_are_numbers(read_column, cells, expected, unit):
+    table = read_column(cells)
+    assert (values(table), table.rules["x"].unit) == (expected, unit)
+
+
+def test_two_digit_years_are_kept_together_or_asked_about(read_column):
+    assert [day.year for day in values(read_column(["20/05/61", "21/05/88", "22/05/03"]))] == [1961, 1988, 2003]
+    with pytest.raises(InputError, match="last_year"):
+        read_column(["20/05/61", "21/05/66"])
+    assert values(read_column(["20/05/61", "21/05/66"], options={"last_year": 2030}))[0].year == 1961
+
+
+def test_codes_keep_their_text(read_column):
+    cells = ["Bb", "BB", "bb", "250.0", "250", "7E2"]
+    assert values(read_column(cells, categorical=("x",))) == cells
+    assert values(read_column(["7E2", "3E4"])) == ["7E2", "3E4"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "cells", "expected"),
+    [
+        (ColumnRule("categorical", levels=("BB",)), ["BB", "BB", "bb"], ["BB"] * 3),
+        (ColumnRule("categorical", levels=("06:15",)), ["06:15", "07:00"], ["06:15", "07:00"]),
+        (
+            ColumnRule("time", dates="day-first"),
+            ["20/05/61", "20/05/88"],
+            [pd.Timestamp(f"{year}-05-20") for year in (2061, 1988)],
+        ),
+    ],
+)
+def test_a_rule_of_the_first_edition_reads_as_it_did(read_column, rule, cells, expected):
+    table = read_column(cells, known={"x": rule}, categorical=("x",) if "BB" in cells else ())
+    assert values(table) == expected and table.rules["x"].edition == 1
+
+
 def test_numbered_periods_keep_their_order(read_column):
     assert read_column([3, 1, 12], time="x").frame["x"].rank().tolist() == [2, 1, 3]
 
@@ -261,4 +307,4 @@ def test_ignored_columns_cause_no_error_and_no_remark(read_text):
 
 def test_a_word_that_was_a_gap_in_training_is_one_in_a_single_new_row(read_column):
     rule = read_column([*range(40), "<LOD", "<LOD"]).rules["x"]
-    assert Replay({"x": rule}, ReadOptions()).frame(pd.DataFrame({"x": ["<LOD"]}))["x"].isna().all()
+    assert Replay({"x": rule}, ReadOptions()).frame(pd.DataFrame({"x": ["<LOD"]})).values["x"].isna().all()

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import signal
@@ -136,6 +137,7 @@ def test_stray_words_and_recoded_levels_are_remarked(trained, score):
     assert {(remark.code, remark.column) for remark in score.result.remarks} == {
         ("stray_text", "weight"),
         ("unseen_levels", "kind"),
+        ("outside", None),
     }
 
 
@@ -189,6 +191,8 @@ def awkward(trained):
     rows.loc[0, FEATURES] = [None, -9, None, None, None, None]
     rows.loc[1, ["port", "kind"]] = ["99", "glass"]
     rows.loc[2, "weight"] = 5000
+    rows = rows.astype({"count": object})
+    rows.loc[3, "count"] = "500 g"
     return [rows, rows.iloc[[0]], rows.iloc[[1]], rows.iloc[[5]].assign(weight=6)]
 
 
@@ -199,7 +203,7 @@ def test_mlflow_loads_the_model_and_agrees(trained, score, awkward):
     assert model.metadata.get_input_schema().input_names() == FEATURES
     for rows in awkward:
         np.testing.assert_allclose(model.predict(rows)["risk"], score(rows)["risk"], rtol=1e-12)
-    assert model.predict(awkward[0])["outside"].tolist() == ["", "", "weight", *[""] * 17]
+    assert model.predict(awkward[0])["outside"].tolist() == ["", "", "weight", "count", *[""] * 16]
     with pytest.raises(mlflow.MlflowException, match="weight"):
         model.predict(awkward[0].drop(columns="weight"))
 
@@ -257,6 +261,15 @@ def served(trained, own_packages):
         with suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)
         server.wait()
+
+
+def test_mlflows_own_parser_still_loses_cells():
+    """Once this fails, the served model need no longer replace that parser."""
+    from mlflow.pyfunc.scoring_server import invocations, parse_csv_input
+    from mlflow.types import ColSpec, Schema
+
+    assert "parse_csv_input" in invocations.__code__.co_names
+    assert parse_csv_input(io.StringIO("kind\nNone\n"), Schema([ColSpec("string", "kind")]))["kind"].isna().all()
 
 
 def test_the_served_model_agrees(served, score, awkward):
