@@ -23,6 +23,8 @@ class Check:
     title: str
     question: Question
     needs: Literal["data", "features", "selection", "candidates"]
+    unweighted: str = ""
+    """The part of it that cannot use sampling weights, which the report then names."""
 
     @property
     def module(self) -> str:
@@ -47,10 +49,10 @@ class Recipe:
 CHECKS = {
     check.name: check
     for check in (
-        Check("contract", "Data contract", "data", "data"),
+        Check("contract", "Data contract", "data", "data", "the search for columns that broke in a period"),
         Check("leakage", "Leaks and identifiers", "data", "data"),
-        Check("missingness", "Gaps in the data", "data", "data"),
-        Check("shift", "Shift", "data", "data"),
+        Check("missingness", "Gaps in the data", "data", "data", "the tests of what gaps depend on, or their patterns"),
+        Check("shift", "Shift", "data", "data", "the PSI"),
         Check("testing_policy", "Past decisions", "decisions", "selection"),
         Check("promotion", "Promotion", "models", "candidates"),
         Check("monitoring", "Performance over time", "models", "candidates"),
@@ -60,8 +62,8 @@ CHECKS = {
         Check("trade_off", "The price of fairness", "models", "candidates"),
         Check("missing_at_scoring", "When values go missing", "models", "candidates"),
         Check("stability", "Stability under shift", "models", "candidates"),
-        Check("model_card", "Model card", "models", "candidates"),
-        Check("crossliers", "Crossliers", "records", "features"),
+        Check("model_card", "Model card", "models", "candidates", "the main drivers"),
+        Check("crossliers", "Crossliers", "records", "features", "the queue or its figures"),
     )
 }
 
@@ -131,7 +133,21 @@ def run_check(check: Check, evidence: Evidence) -> Section:
     if ran.setback or ran.output is None:
         return ran.setback or _failed(check, TypeError("The check returned no Result."))
     findings = tuple(replace(finding, check=finding.check or check.name) for finding in ran.output.findings)
-    return Section(check.name, check.title, check.question, "ran", replace(ran.output, findings=findings))
+    result = replace(
+        ran.output, findings=findings, assumptions=(*ran.output.assumptions, *_on_weights(check, evidence))
+    )
+    return Section(check.name, check.title, check.question, "ran", result)
+
+
+def _on_weights(check: Check, evidence: Evidence) -> tuple[str, ...]:
+    if evidence.records.weights is None:
+        return ()
+    used = (
+        f'Rates and measures are weighted by "{evidence.records.roles.weight}" to describe the population. Counts of '
+        "rows are those of the table."
+    )
+    unused = f"Weights are not used for {check.unweighted}: there, every row of the table counts alike."
+    return (used, unused) if check.unweighted else (used,)
 
 
 def run_check_after(check: Check, earlier: Attempt[Evidence]) -> Section:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr, rel_entr
 
 from riskmodels.metrics.ranking import Z_95, standard_error
+from riskmodels.metrics.weights import design_effect
 
 MIN_SIZE = 0.1
 """The smallest difference that matters, as Cohen's h: 50% against 55%, 10% against 13%, or none against 0.25%."""
@@ -31,7 +32,8 @@ class Contrast:
 
 def cohens_h(first: Any, second: Any) -> Any:
     """A difference of shares on a scale that is roughly in standard deviations, also near 0 and 1."""
-    return 2 * (np.arcsin(np.sqrt(second)) - np.arcsin(np.sqrt(first)))
+    # Weights can add up to a hair above their total.
+    return 2 * (np.arcsin(np.sqrt(np.minimum(second, 1))) - np.arcsin(np.sqrt(np.minimum(first, 1))))
 
 
 def share_z(first_hits: Any, first_rows: Any, second_hits: Any, second_rows: Any) -> Any:
@@ -48,19 +50,31 @@ def share_z(first_hits: Any, first_rows: Any, second_hits: Any, second_rows: Any
 
 
 def compare_shares(
-    hit: np.ndarray, second: np.ndarray, clusters: np.ndarray | None = None, *, inflation: float = 1.0
+    hit: np.ndarray,
+    second: np.ndarray,
+    clusters: np.ndarray | None = None,
+    *,
+    weight: np.ndarray | None = None,
+    inflation: float = 1.0,
 ) -> Contrast:
     """The share of `hit` rows outside and inside the `second` set.
 
-    Counts are divided by the design effect of the `clusters` (numbered from 0), and by any further `inflation`.
+    Counts are divided by the design effect of the `clusters` (numbered from 0) and the `weight`, and by `inflation`.
     """
     rows = np.array([np.count_nonzero(~second), np.count_nonzero(second)])
     if not rows.all():
         return Contrast()
     hits = np.array([np.count_nonzero(hit & ~second), np.count_nonzero(hit & second)])
-    shares = hits / rows
-    if clusters is not None and 0 < hits.sum() < rows.sum():
-        influence = (hit - hit.mean()) * np.where(second, 1 / rows[1], -1 / rows[0])
+    shares, mass, varies = hits / rows, rows, 0 < hits.sum() < rows.sum()
+    if weight is not None:
+        sides, residual = (~second, second), hit - np.average(hit, weights=weight)
+        mass = np.array([weight[side].sum() for side in sides])
+        shares = np.array([np.average(hit[side], weights=weight[side]) for side in sides])
+        rows = rows / [design_effect(weight[side], residual[side]) for side in sides]
+        hits = shares * rows
+    if clusters is not None and varies:
+        influence = (hit - np.average(hit, weights=weight)) * np.where(second, 1 / mass[1], -1 / mass[0])
+        influence = influence if weight is None else influence * weight
         clustered = np.nan_to_num(standard_error(influence, clusters), nan=1.0)
         inflation *= max(1.0, (clustered / standard_error(influence, None)) ** 2)
     hits, rows = hits / inflation, rows / inflation

@@ -6,5 +6,5 @@ from riskmodels import BoostedClassifier
 
 def fit(training: Training) -> Fit:
     sample = training.observed
-    model = BoostedClassifier(random_state=training.seed).fit(sample.X, sample.y, groups=sample.groups)
+    model = BoostedClassifier(random_state=training.seed).fit(sample.X, sample.y, sample.weight, groups=sample.groups)
     return Fit(model, {"trees": model.booster_.num_trees()})

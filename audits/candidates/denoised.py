@@ -6,5 +6,5 @@ from riskmodels import DenoisedClassifier
 
 def fit(training: Training) -> Fit:
     sample = training.observed
-    model = DenoisedClassifier(random_state=training.seed).fit(sample.X, sample.y, groups=sample.groups)
+    model = DenoisedClassifier(random_state=training.seed).fit(sample.X, sample.y, sample.weight, groups=sample.groups)
     return Fit(model, {"trees": model.booster_.num_trees(), "weighting": model.weighting})

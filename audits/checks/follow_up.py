@@ -24,14 +24,15 @@ def check(evidence: ModelEvidence) -> Result:
     risks = {model.title: _risk(records, model, rows) for model in evidence.candidates}
     if not risks:
         raise Skip("No candidate was fitted, so there is nothing to validate.")
-    outcome, entities = later[rows], records.entities_of(rows)
-    table = pd.DataFrame([_summary(title, risk, outcome, entities) for title, risk in risks.items()])
+    outcome, entities, weight = later[rows], records.entities_of(rows), records.weights_of(rows)
+    table = pd.DataFrame([_summary(title, risk, outcome, entities, weight) for title, risk in risks.items()])
     curves = pd.concat(
-        calibration(outcome, risks[name], groups=entities).assign(series=name) for name in list(risks)[:2]
+        calibration(outcome, risks[name], groups=entities, weight=weight).assign(series=name)
+        for name in list(risks)[:2]
     )
     first = table.iloc[0]
     return Result(
-        f"Among {rows.sum():,} untested records with a later outcome, {outcome.mean():.1%} had it. The "
+        f"Among {rows.sum():,} untested records with a later outcome, {first['Found later']:.1%} had it. The "
         f"{first['Model'].lower()} expected {first['Expected']:.1%} and ranks them with an AUC of {first['AUC']:.3f}.",
         exhibits=(
             Listing(
@@ -63,13 +64,15 @@ def _risk(records: Records, candidate: Candidate, rows: np.ndarray) -> np.ndarra
     return candidate.model.predict_proba(records.frame[rows], **given)[:, 1]
 
 
-def _summary(title: str, risk: np.ndarray, outcome: np.ndarray, entities: np.ndarray | None) -> dict[str, object]:
-    auc = auc_estimate(outcome, risk, groups=entities)
+def _summary(
+    title: str, risk: np.ndarray, outcome: np.ndarray, entities: np.ndarray | None, weight: np.ndarray | None
+) -> dict[str, object]:
+    auc = auc_estimate(outcome, risk, groups=entities, weight=weight)
     return {
         "Model": title,
         "AUC": auc.value,
         "From": auc.low,
         "To": auc.high,
-        "Expected": risk.mean(),
-        "Found later": outcome.mean(),
+        "Expected": np.average(risk, weights=weight),
+        "Found later": np.average(outcome, weights=weight),
     }

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from audits.data.records import Records
+from audits.data.weights import names_a_weight
 from audits.evidence import Evidence
 from audits.formats import percent
 from audits.merging import at_most
@@ -42,22 +43,24 @@ def check(evidence: Evidence) -> Leakage:
     records = evidence.records
     roles, frame = records.roles, records.frame
     features = roles.features_of(list(frame.columns))
-    naming = identifiers(frame, roles)
+    weights = _undeclared_weights(records)
+    naming = [name for name in identifiers(frame, roles) if name not in weights]
 
-    read = list(dict.fromkeys([*features, *roles.decision_only]))
+    read = [name for name in dict.fromkeys([*features, *roles.decision_only]) if name not in weights]
     leaks = _after_decision(records, read)
     # Setting a column aside shapes the candidates, so held-out outcomes have no say in it.
     known = records.observed & ~records.held_out
     rows = _sample(known, records)
     found = {}
     if can_judge(outcome := records.outcome[rows]):
-        sample = frame[read].iloc[rows]
-        found = strengths(sample, outcome, records.units[rows], records.spec.seed)
-        leaks = {leak.column: leak for leak in outcome_leaks(sample, outcome, found)} | leaks
+        sample, weight = frame[read].iloc[rows], records.weights_of(rows)
+        found = strengths(sample, outcome, records.units[rows], records.spec.seed, weight)
+        leaks = {leak.column: leak for leak in outcome_leaks(sample, outcome, found, weight)} | leaks
     aucs = {name: strength.auc for name, strength in found.items()}
 
     repeats = _copies(records, [name for name in dict.fromkeys([*features, *roles.sensitive]) if name not in naming])
     findings = [
+        *at_most([_undeclared_weight(name, records) for name in weights]),
         *at_most([_leak(leak, aucs.get(name), records) for name, leak in leaks.items()]),
         *at_most([_identifier(name, records) for name in naming if name not in leaks]),
         *(_strong(name, aucs[name]) for name in standing_apart(found) if name not in (*leaks, *naming)),
@@ -65,6 +68,7 @@ def check(evidence: Evidence) -> Leakage:
     ]
     lead = f"Leaks: {listed(leaks)}." if leaks else f"No column gives the outcome away ({len(read):,} checked)."
     lead += f" Identifiers: {listed(naming)}." if naming else ""
+    lead += f" Sampling weights that are not used: {listed(weights)}." if weights else ""
     lead += " Some rows repeat others." if repeats else ""
     lead += f" Prediction was tested on a sample of {len(rows):,} rows." if len(rows) < known.sum() else ""
     omitted = (
@@ -77,10 +81,28 @@ def check(evidence: Evidence) -> Leakage:
         (_figure(aucs, leaks),) if aucs else (),
         ("A leak that is weak, or spread over several columns, can only be found by knowing when each is recorded.",),
         () if roles.outcome else (omitted,),
-        set_aside=tuple(dict.fromkeys([*leaks, *naming])),
+        set_aside=tuple(dict.fromkeys([*leaks, *naming, *weights])),
         unsought=() if can_judge(outcome) else ("predicts_outcome",),
         unanswered=(omitted,) if roles.outcome and not can_judge(outcome) else (),
     )
+
+
+def _undeclared_weights(records: Records) -> list[str]:
+    """Where rows were kept for their outcome, a weight gives it away, though too weakly to pass for a leak."""
+    roles, rules = records.roles, records.table.rules
+    numbers = [
+        name for name in roles.features_of(list(rules)) if name not in roles.required and rules[name].type == "numeric"
+    ]
+    return [name for name in numbers if names_a_weight(name) and records.frame[name].nunique() > 1]
+
+
+def _undeclared_weight(name: str, records: Records) -> Finding:
+    summary = f'Column "{name}" is named like a sampling weight, so no model reads it.'
+    action = "Add it to `ignore`. If it is a real feature, list it in `features`."
+    if records.roles.weight is None:
+        summary += " Until the spec says that it is one, rates and risks describe the sample, not the population."
+        action = f"Add `weight: {name}` under `columns`. If it is none, list it in `features` or `ignore`."
+    return Finding("undeclared_weight", "warning", name, summary, action)
 
 
 def _sample(known: np.ndarray, records: Records) -> np.ndarray:
@@ -95,10 +117,12 @@ def _after_decision(records: Records, columns: list[str]) -> dict[str, Leak]:
     # A test that still awaits its outcome may await this column too.
     settled = ~records.pending
     tested, clusters = records.tested[settled], cluster_codes(records.entities_of(settled))
+    weight = records.weights_of(settled)
     return {
         name: leak
         for name in columns
-        if (leak := after_decision(records.frame[name][settled], tested, clusters)) and not _is_a_rule(records, name)
+        if (leak := after_decision(records.frame[name][settled], tested, clusters, weight))
+        and not _is_a_rule(records, name)
     }
 
 

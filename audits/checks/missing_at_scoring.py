@@ -31,8 +31,10 @@ def check(evidence: ModelEvidence) -> Result:
     rows = _sample(records, known)
     models = [model for model in evidence.models if not np.isnan(model.risk[rows]).any()]
     risks = _risks(records, models, rows)
-    y = records.outcome[rows]
-    aucs = pd.DataFrame([[auc(y, risk) for risk in risks[model.name].values()] for model in models], columns=SHARES)
+    y, weight = records.outcome[rows], records.weights_of(rows)
+    aucs = pd.DataFrame(
+        [[auc(y, risk, weight) for risk in risks[model.name].values()] for model in models], columns=SHARES
+    )
     aucs.index = pd.Index([model.title for model in models], name="Model")
     preferred = (evidence.in_use, evidence.challenger, models[aucs[0.0].argmax()])
     focus = next(model for model in preferred if model and model.name in risks)
@@ -70,18 +72,18 @@ def _risks(records: Records, models: list[Candidate], rows: np.ndarray) -> Risks
 
 
 def _finding(focus: Candidate, models: list[Candidate], risks: Risks, records: Records, rows: np.ndarray) -> Finding:
-    y, groups = records.outcome[rows], records.entities_of(rows)
+    y, groups, weight = records.outcome[rows], records.entities_of(rows), records.weights_of(rows)
     whole, holed = risks[focus.name][0.0], risks[focus.name][JUDGED_SHARE]
-    loss = auc_difference(y, whole, holed, groups=groups)
+    loss = auc_difference(y, whole, holed, groups=groups, weight=weight)
     summary = (
         f"If {JUDGED_SHARE:.0%} of the values go missing, the AUC of {focus.title.lower()} goes from "
-        f"{auc(y, whole):.3f} to {auc(y, holed):.3f}, "
+        f"{auc(y, whole, weight):.3f} to {auc(y, holed, weight):.3f}, "
         f"a loss of {with_interval(loss.value, loss.low, loss.high, 'auc')}."
     )
     action = "Watch the share of gaps in the records that are scored."
     evidence = {"model": focus.name, "share": JUDGED_SHARE, "loss": loss.value, "low": loss.low, "high": loss.high}
-    rival = max(models, key=lambda model: auc(y, risks[model.name][JUDGED_SHARE]))
-    lead = auc_difference(y, risks[rival.name][JUDGED_SHARE], holed, groups=groups)
+    rival = max(models, key=lambda model: auc(y, risks[model.name][JUDGED_SHARE], weight))
+    lead = auc_difference(y, risks[rival.name][JUDGED_SHARE], holed, groups=groups, weight=weight)
     # The rival was picked as the best of several, so its lead must survive that many comparisons.
     if lead.value > MIN_LEAD and lead.value > errors_to_be_sure(records, rows, 0.025 / len(models)) * lead.error:
         summary += f" {rival.title} would then do better, by between {lead.low:.3f} and {lead.high:.3f}."

@@ -49,15 +49,15 @@ def check(evidence: Evidence) -> Result:
     ]
 
     findings = [
-        *(_informative(name, outcomes[name], gaps[name].mean(), records) for name in informative),
-        *(_dependent(found, gaps[name].mean(), records) for name, found in causes.items() if found),
+        *(_informative(name, outcomes[name], records.mean(gaps[name]), records) for name in informative),
+        *(_dependent(found, records.mean(gaps[name]), records) for name, found in causes.items() if found),
         _mechanism(test, records.frame[columns].iloc[records.sample(LITTLE_ROWS)]),
     ]
     tested_on = min(len(sample), len(context) if records.entities is None else len(set(records.entities[sample])))
     return Result(
-        lead=_lead(gaps, test, informative, tested_on),
+        lead=_lead(records, gaps, test, informative, tested_on),
         findings=at_most(findings),
-        exhibits=(_by_column(gaps, causes, outcomes, informative), _patterns(gaps)),
+        exhibits=(_by_column(records, gaps, causes, outcomes, informative), _patterns(gaps)),
         assumptions=(
             "Whether a value is missing because of what it would have been cannot be told from the data, so finding "
             "no dependence does not prove that gaps are random.",
@@ -80,7 +80,8 @@ def _outcome_by_gap(records: Records, gaps: pd.DataFrame) -> dict[str, Contrast]
     if not observed.any():
         return {}
     case, clusters = records.outcome[observed] == 1, cluster_codes(records.entities_of(observed))
-    return {name: compare_shares(case, gaps[name].to_numpy()[observed], clusters) for name in gaps}
+    weight = records.weights_of(observed)
+    return {name: compare_shares(case, gaps[name].to_numpy()[observed], clusters, weight=weight) for name in gaps}
 
 
 def _informative(name: str, contrast: Contrast, share: float, records: Records) -> Finding:
@@ -156,8 +157,8 @@ def _p_value(p_value: float) -> str:
     return "p ≤ 0.001" if p_value <= 0.001 else f"p = {p_value:.2g}"
 
 
-def _lead(gaps: pd.DataFrame, test: McarTest, informative: list[str], tested_on: int) -> str:
-    lead = f"{percent(gaps.any(axis=1).mean())} of rows have a gap, in {counted(gaps.shape[1], 'column')}. "
+def _lead(records: Records, gaps: pd.DataFrame, test: McarTest, informative: list[str], tested_on: int) -> str:
+    lead = f"{percent(records.mean(gaps.any(axis=1)))} of rows have a gap, in {counted(gaps.shape[1], 'column')}. "
     lead += (
         "The gaps depend on other columns"
         if test.p_value <= SHARES["missingness"]
@@ -168,9 +169,13 @@ def _lead(gaps: pd.DataFrame, test: McarTest, informative: list[str], tested_on:
 
 
 def _by_column(
-    gaps: pd.DataFrame, causes: dict[str, list[Dependence]], outcomes: dict[str, Contrast], informative: list[str]
+    records: Records,
+    gaps: pd.DataFrame,
+    causes: dict[str, list[Dependence]],
+    outcomes: dict[str, Contrast],
+    informative: list[str],
 ) -> Listing:
-    rows = pd.DataFrame({"Column": gaps.columns, "Empty": gaps.mean().to_numpy()})
+    rows = pd.DataFrame({"Column": gaps.columns, "Empty": np.average(gaps, axis=0, weights=records.weights)})
     rows["Gaps depend on"] = [listed((cause.on for cause in causes[name]), 4) or "no evidence" for name in gaps]
     if outcomes:
         rows["Outcome if empty"] = [outcomes[name].second for name in gaps]

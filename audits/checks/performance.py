@@ -77,7 +77,8 @@ def _over_everyone(evidence: ModelEvidence, models: list[Candidate], aucs: pd.Da
     )
     scored = [records.held_out & ~np.isnan(model.risk) for model in models]
     frame[["Worst case", "Best case"]] = [
-        auc_bounds(records.outcome[rows], model.risk[rows]) for model, rows in zip(models, scored, strict=True)
+        auc_bounds(records.outcome[rows], model.risk[rows], records.weights_of(rows))
+        for model, rows in zip(models, scored, strict=True)
     ]
     formats: dict[str, Format] = dict.fromkeys(frame.columns, "auc")
     caption = "The worst and best cases assume nothing about the untested: the AUC over everyone lies between them."

@@ -17,6 +17,7 @@ from expectations.leakage.rows import identifiers
 from expectations.reading.parsing.times import PERIOD_NUMBERS
 from expectations.shift.columns import Stacked
 from riskmodels.metrics.ranking import cluster_codes
+from riskmodels.metrics.weights import as_weights
 
 MOST_SEEN_BY_CHANCE = 0.05
 NAMES_A_PERIOD = re.compile("year|yr|fy|quarter|qtr|month|week|day|period", re.IGNORECASE)
@@ -42,6 +43,10 @@ class Batch:
     @property
     def decision(self) -> np.ndarray:
         return self.records.decision[self.rows]
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        return self.records.weights_of(self.rows)
 
 
 @dataclass(frozen=True)
@@ -86,8 +91,18 @@ class Comparison:
         codes = pd.factorize(pd.concat(sides))[0]
         return cluster_codes(np.where(codes < 0, -1 - np.arange(len(codes)), codes))
 
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        """Of the reference rows followed by the current ones."""
+        batches = self.reference, self.current
+        if all(batch.weights is None for batch in batches):
+            return None
+        sides = [as_weights(batch.weights, len(batch)) for batch in batches]
+        # Each side may count its population in another unit.
+        return np.concatenate([side / side.mean() for side in sides])
+
     def stacked(self, name: str) -> Stacked:
-        return Stacked.of(self.reference.frame[name], self.current.frame[name], self.clusters)
+        return Stacked.of(self.reference.frame[name], self.current.frame[name], self.clusters, self.weights)
 
 
 def _restates_time(records: Records, name: str) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from audits.data.split import apart, apart_if_common, beside, older_than, split
+from audits.data.weights import unusable
 from audits.spec import Spec
 from expectations.derived import is_derived, sources
 from expectations.digests import digests
@@ -132,6 +133,24 @@ class Records:
         entity = self.frame[[self.roles.entity]]
         return np.where(entity.iloc[:, 0].isna(), self.keys, digests(entity))
 
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        """How many rows of the population each stands for; None where all stand for equally many."""
+        name = self.roles.weight
+        # A champion's training rows may be from before the column had this role.
+        if name is None or name not in self.frame or unusable(self.frame[name]).any():
+            return None
+        return self.frame[name].to_numpy(dtype=float) if self.frame[name].nunique() > 1 else None
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[rows]
+
+    def mean(self, values: np.ndarray | pd.Series, among: np.ndarray | bool = True) -> float:
+        """In the population that the rows `among` stand for, leaving out NaN."""
+        values = np.asarray(values, dtype=float)
+        rows = among & ~np.isnan(values)
+        return float(np.average(values[rows], weights=self.weights_of(rows))) if rows.any() else np.nan
+
     def entities_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.entities is None else self.entities[rows]
 
@@ -182,13 +201,13 @@ class Records:
         """The sensitive columns as groups: numbers with many values in bands, and gaps as "unknown"."""
         from riskmodels.metrics.groups import as_groups
 
-        return as_groups(self.frame[list(self.roles.sensitive)])
+        return as_groups(self.frame[list(self.roles.sensitive)], self.weights)
 
     @property
     def capacity(self) -> float:
         """The share of rows that can be acted on."""
-        past_rate = self.tested.sum() / max(np.sum(~np.isnan(self.decision)), 1)
-        return self.spec.capacity or (float(past_rate) if 0 < past_rate < 1 else DEFAULT_CAPACITY)
+        past_rate = self.mean(self.decision)
+        return self.spec.capacity or (past_rate if 0 < past_rate < 1 else DEFAULT_CAPACITY)
 
     def without(self, leaks: tuple[str, ...]) -> Self:
         return replace(self, leaks=leaks)

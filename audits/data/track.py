@@ -41,6 +41,7 @@ def ledger_of(records: Records, risk: np.ndarray, *, accepted: bool = False) -> 
             "time": pd.Timestamp(0) if undated else np.asarray(records.time),
             "risk": risk,
             "outcome": records.outcome,
+            "weight": 1.0 if records.weights is None else records.weights,
             "tested": records.decision != 0,
             "accepted": accepted,
             "dated": not undated,
@@ -134,10 +135,10 @@ class Track:
 
     @cached_property
     def tally(self) -> Tally:
-        period, risk, outcome, entity = (
-            self.lines[name].to_numpy() for name in ("period", "risk", "outcome", "entity")
+        period, risk, outcome, entity, weight = (
+            self.lines[name].to_numpy() for name in ("period", "risk", "outcome", "entity", "weight")
         )
-        return Tally.of(period, risk, outcome, entity if self.clustered else None)
+        return Tally.of(period, risk, outcome, entity if self.clustered else None, weight)
 
     @cached_property
     def fall(self) -> Fall | None:

@@ -96,8 +96,8 @@ def _tried(records: Records, challenger: Candidate, backtest: Backtest) -> tuple
         lines = fresh
     groups = None if records.entities is None else lines["entity"]
     return (
-        auc_estimate(lines["outcome"], lines["risk"], groups=groups),
-        auc_difference(lines["outcome"], lines["challenger"], lines["risk"], groups=groups),
+        auc_estimate(lines["outcome"], lines["risk"], groups=groups, weight=lines["weight"]),
+        auc_difference(lines["outcome"], lines["challenger"], lines["risk"], groups=groups, weight=lines["weight"]),
     )
 
 

@@ -10,6 +10,7 @@ from audits.data.records import Records
 from audits.data.track import critical_value
 from audits.measures import has_both_outcomes
 from audits.results import Skip
+from audits.training.samples import fitting_weights
 from riskmodels import BoostedClassifier
 from riskmodels.folds import assign_folds
 from riskmodels.metrics.monitoring import Tally
@@ -47,14 +48,16 @@ def find_change(records: Records) -> Change:
     y, units = outcome[oldest].astype(int), records.units[rows[oldest]]
     taught = assign_folds(y, 3, groups=units, random_state=records.spec.seed) > 0
     model = BoostedClassifier(n_estimators=100, random_state=records.spec.seed)
-    model.fit(X.iloc[oldest[taught]], y[taught], groups=units[taught])
+    model.fit(X.iloc[oldest[taught]], y[taught], fitting_weights(records, rows[oldest[taught]]), groups=units[taught])
     # It would recognise the entities that it learned from, which fade from later periods with no change at all.
     fresh = ~np.isin(records.units[rows], units[taught])
     if not fresh.any():
         raise Skip("The same entities fill every period.")
     risk = model.predict_proba(X[fresh])[:, 1]
     tally, critical = (
-        Tally.of(period[fresh], risk, outcome[fresh], records.entities_of(rows[fresh])),
+        Tally.of(
+            period[fresh], risk, outcome[fresh], records.entities_of(rows[fresh]), records.weights_of(rows[fresh])
+        ),
         critical_value("performance_fell"),
     )
     if (fall := tally.fall(critical)) is None:

@@ -9,14 +9,13 @@ from audits.catalogue import CHECKS, RECENT_RECIPES, RECIPES, Attempt, attempt
 from audits.data.records import Records
 from audits.data.track import champion_track
 from audits.evidence import DecisionEvidence, Evidence, ModelEvidence
-from audits.measures import has_both_outcomes, held_out_metrics, parity_of_large_groups
+from audits.measures import has_both_outcomes, held_out_metrics, parity_of_large_groups, plain_auc_on
 from audits.results import Finding
 from audits.scorers import Candidate, existing_score
 from audits.training.backtest import sudden_fall
 from audits.training.doubts import doubts_on_data
 from audits.training.promotion import decide
 from audits.training.selection import auc_over_everyone, outcome_draws
-from riskmodels.metrics.ranking import auc
 
 DRAWS = 100
 
@@ -101,7 +100,7 @@ def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Cand
             gap = parity_of_large_groups(records, np.where(rows, candidate.risk, np.nan))
             # A model tuned to the limit has shown its margin already; asking twice would fail it by chance.
             excess = (gap.low if candidate.met_limit else gap.safe_limit) - limit
-        accuracy = auc(records.outcome[known], candidate.risk[known])
+        accuracy = plain_auc_on(records, known, candidate.risk)
         return float(np.fmax(excess, 0)), -float(np.nan_to_num(accuracy))
 
     return min(eligible, key=rank, default=None)

@@ -7,10 +7,10 @@ import numpy as np
 from audits.data.track import critical_value
 from audits.evidence import Doubt, ModelEvidence
 from audits.formats import day, percent
+from audits.measures import tally_on
 from audits.scorers import Candidate
 from expectations.digests import digests
 from expectations.messages import listed
-from riskmodels.metrics.monitoring import Tally
 from riskmodels.metrics.ranking import Z_95
 
 BARELY_RANKS = 0.55
@@ -75,8 +75,7 @@ def _unsound(evidence: ModelEvidence, challenger: Candidate) -> Iterator[Doubt]:
         yield Doubt("barely_ranks", f"With an AUC of {auc:.3f}, it may be hardly better than chance.")
     # Among rows that were chosen for a test, a sound model's risks need not come true.
     if records.tested[rows := records.held_out].all():
-        period = np.zeros(rows.sum(), dtype=int)
-        offset = Tally.of(period, challenger.risk[rows], records.outcome[rows], records.entities_of(rows)).offset()
+        offset = tally_on(records, rows, challenger.risk).offset()
         if offset.is_clear(WRONG_SIZE, critical_value("miscalibrated")):
             yield Doubt(
                 "wrong_size",

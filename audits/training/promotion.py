@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from audits.evidence import Doubt, ModelEvidence, Promotion
-from audits.measures import errors_to_be_sure, has_both_outcomes, lead_on
+from audits.measures import errors_to_be_sure, has_both_outcomes, lead_on, plain_auc_on
 from audits.scorers import Candidate, existing_score
 from audits.training.backtest import doubts_on_lead
 from audits.training.doubts import doubts_on_challenger, doubts_on_data
 from audits.training.limit import breach, doubts_on_limit
 from riskmodels.metrics.diagnostics import MIN_CASES
 from riskmodels.metrics.missing_outcomes import auc_draws
-from riskmodels.metrics.ranking import auc
 
 FALSE_PROMOTIONS = 0.05
 """How often a challenger that is only as good as its rival may win."""
@@ -118,18 +117,16 @@ def _compare(evidence: ModelEvidence, risk: np.ndarray, rival: np.ndarray, name:
             f"cannot be tested against {name}: of the {known.sum():,} held-out rows with a known outcome that "
             f"can judge both, fewer than {MIN_CASES} have the outcome, or lack it"
         )
-    outcome = records.outcome[known]
     gain = lead_on(records, known, risk, rival)
     if np.isnan(gain.error):
         raise Untestable(f"cannot be tested against {name}: the held-out rows are all of one entity")
-    figures = (
-        f"AUC {auc(outcome, risk[known]):.3f} against {auc(outcome, rival[known]):.3f} on {known.sum():,} held-out rows"
-    )
+    aucs = [plain_auc_on(records, known, score) for score in (risk, rival)]
+    figures = f"AUC {aucs[0]:.3f} against {aucs[1]:.3f} on {known.sum():,} held-out rows"
     if not gain.value > errors_to_be_sure(records, known, FALSE_PROMOTIONS) * gain.error:
         return False, f"is not clearly better than {name} ({figures})"
     if evidence.drawn_outcomes is not None:
         outcomes = evidence.drawn_outcomes[:, rows[records.held_out]]
-        ours, theirs = (auc_draws(outcomes, score[rows]) for score in (risk, rival))
+        ours, theirs = (auc_draws(outcomes, score[rows], records.weights_of(rows)) for score in (risk, rival))
         if np.mean(ours >= theirs) < SURE_NOT_TO_LOSE:
             loose = records.spec.constraints.prevalence is None and not records.random.any()
             why = "; `constraints.prevalence` would make that surer" if loose else ""

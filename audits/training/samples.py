@@ -73,6 +73,7 @@ class Training:
 
     def _sample(self, rows: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Sample:
         records = self.records
+        weight = weight * fitting_weights(records, rows)
         X = records.frame[records.features].iloc[rows].reset_index(drop=True)
         return Sample(
             X, y.astype(int), weight, records.units[rows], records.sensitive.iloc[rows].reset_index(drop=True)
@@ -88,6 +89,12 @@ class Fit:
     frontier: tuple[Fit, ...] = ()
     met_limit: bool = False
     """It was tuned to the fairness limit, and kept it with a margin on fitting rows that it did not train on."""
+
+
+def fitting_weights(records: Records, rows: np.ndarray) -> np.ndarray:
+    """Penalties count weight as rows, so these average 1 over the fitting rows, whatever their unit."""
+    weights = records.weights
+    return np.ones(len(rows)) if weights is None else (weights[rows] / weights[records.fitting].mean()).round(9)
 
 
 def require_training(records: Records) -> None:

@@ -45,7 +45,7 @@ def check_constraints(records: Records) -> None:
             )
     if constraints.prevalence is not None and roles.decision and roles.outcome:
         try:
-            possible_range(constraints.prevalence, records.outcome)
+            possible_range(constraints.prevalence, records.outcome, records.weights)
         except ValueError as error:
             raise InputError(f"`constraints.prevalence`: {error}") from None
 
@@ -77,23 +77,24 @@ def outcome_draws(records: Records, rows: np.ndarray, scores: pd.DataFrame, draw
     drawn = np.tile(outcome == 1, (draws, 1))
     if unknown.any():
         both_seen = len(np.unique(outcome[~unknown])) == 2
-        chances = _chances(records, rows, scores, draws) if both_seen else np.nanmean(records.outcome)
+        chances = _chances(records, rows, scores, draws) if both_seen else records.mean(records.outcome)
         drawn[:, unknown] = np.random.default_rng(records.spec.seed).random((draws, unknown.sum())) < chances
     return drawn
 
 
 def auc_over_everyone(records: Records, rows: np.ndarray, risk: np.ndarray, outcomes: np.ndarray) -> Estimate:
     """By Rubin's rule, the interval covers both the spread of the drawn `outcomes` and the luck of the `rows`."""
-    draws = auc_draws(outcomes, risk[rows])
-    error = float(np.hypot(draws.std(), auc_estimate(outcomes[0], risk[rows], groups=records.entities_of(rows)).error))
+    entities, weight = records.entities_of(rows), records.weights_of(rows)
+    draws = auc_draws(outcomes, risk[rows], weight)
+    error = float(np.hypot(draws.std(), auc_estimate(outcomes[0], risk[rows], groups=entities, weight=weight).error))
     middle = float(np.median(draws))
     return Estimate(middle, error, max(middle - Z_95 * error, 0), min(middle + Z_95 * error, 1))
 
 
 def rate_among_untested(records: Records, prevalence: float, known: np.ndarray) -> float:
     """What a prevalence implies, if the tested have the outcome as often as the `known` rows."""
-    tested = np.nanmean(records.decision)
-    return float((prevalence - tested * np.nanmean(records.outcome[known])) / (1 - tested))
+    tested = records.mean(records.decision)
+    return float((prevalence - tested * records.mean(records.outcome, known)) / (1 - tested))
 
 
 def _chances(records: Records, rows: np.ndarray, scores: pd.DataFrame, draws: int) -> np.ndarray:
@@ -154,7 +155,8 @@ def _fit(
     model: SelectiveRiskModel, records: Records, rows: np.ndarray, X: pd.DataFrame, **more: Any
 ) -> SelectiveRiskModel:
     tested, random = records.decision[rows], records.random[rows]
-    return model.fit(X, records.outcome[rows], tested=tested, random=random, groups=records.entities_of(rows), **more)
+    weight, entities = records.weights_of(rows), records.entities_of(rows)
+    return model.fit(X, records.outcome[rows], weight, tested=tested, random=random, groups=entities, **more)
 
 
 def _carried_prevalence(records: Records, rows: np.ndarray, known: np.ndarray) -> tuple[float, float] | None:
@@ -167,8 +169,8 @@ def _carried_prevalence(records: Records, rows: np.ndarray, known: np.ndarray) -
     if stated is None or not (decisions == 0).any():
         return None
     among_untested = np.array([rate_among_untested(records, bound, known) for bound in np.broadcast_to(stated, 2)])
-    own_tested = np.nanmean(decisions[rows])
-    own = own_tested * np.nanmean(records.outcome[rows])
+    own_tested = records.mean(decisions, rows)
+    own = own_tested * records.mean(records.outcome, rows)
     low, high = own + (1 - own_tested) * among_untested.clip(LEAST_RATE, 1 - LEAST_RATE)
     return float(low), float(high)
 

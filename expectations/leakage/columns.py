@@ -12,6 +12,7 @@ from expectations.shares import Contrast, compare_shares
 from riskmodels.encoding import Column
 from riskmodels.folds import assign_folds
 from riskmodels.metrics.ranking import Estimate, auc, auc_estimate
+from riskmodels.metrics.weights import as_counts, as_weights
 
 STRONG = 0.95  # Just below the AUC of 0.97 with which COMPAS's `is_recid`, a real leak, restates its outcome.
 NEAR_PERFECT = 0.98  # Just above the 0.975 of the best honest column in the Wisconsin breast cancer table.
@@ -49,15 +50,17 @@ def can_judge(outcome: np.ndarray) -> bool:
     return len(outcome) >= FEWEST_ROWS and min(outcome.sum(), len(outcome) - outcome.sum()) >= FEWEST_OF_A_CLASS
 
 
-def strengths(frame: pd.DataFrame, outcome: np.ndarray, units: np.ndarray, seed: int) -> dict[str, Strength]:
+def strengths(
+    frame: pd.DataFrame, outcome: np.ndarray, units: np.ndarray, seed: int, weight: np.ndarray | None = None
+) -> dict[str, Strength]:
     """Of each column alone, strongest first. Rows of one unit never predict each other."""
     folds = assign_folds(outcome.astype(int), FOLDS, groups=units, random_state=seed)
-    found = {}
+    found, weight = {}, as_counts(as_weights(weight, len(outcome)))
     for name, values in frame.items():
-        score = _best_score(values, outcome, folds)
-        estimate = auc_estimate(outcome, score, groups=units)
+        score = _best_score(values, outcome, folds, weight)
+        estimate = auc_estimate(outcome, score, groups=units, weight=weight)
         strong = estimate.value >= STRONG and estimate.low >= CREDIBLE
-        found[str(name)] = Strength(estimate, strong and _restates(score, outcome))
+        found[str(name)] = Strength(estimate, strong and _restates(score, outcome, weight))
     return dict(sorted(found.items(), key=lambda item: -item[1].auc.value))
 
 
@@ -70,18 +73,22 @@ def standing_apart(found: dict[str, Strength]) -> list[str]:
     return [name for name, s in found.items() if s.auc.value >= lowest and s.auc.low >= CREDIBLE]
 
 
-def outcome_leaks(frame: pd.DataFrame, outcome: np.ndarray, found: dict[str, Strength]) -> list[Leak]:
+def outcome_leaks(
+    frame: pd.DataFrame, outcome: np.ndarray, found: dict[str, Strength], weight: np.ndarray | None = None
+) -> list[Leak]:
     """Columns that restate the outcome, are all but perfect where no other is, or speak for one outcome only."""
     apart, leaks = standing_apart(found), []
     for name, strength in found.items():
         if strength.restates or (name in apart and strength.auc.value >= NEAR_PERFECT):
             leaks.append(Leak(name, "predicts"))
-        elif leak := _after_outcome(frame[name], outcome):
+        elif leak := _after_outcome(frame[name], outcome, weight):
             leaks.append(leak)
     return leaks
 
 
-def after_decision(values: pd.Series, tested: np.ndarray, clusters: np.ndarray | None) -> Leak | None:
+def after_decision(
+    values: pd.Series, tested: np.ndarray, clusters: np.ndarray | None, weight: np.ndarray | None = None
+) -> Leak | None:
     """A column that says something for enough of the tested and, slips aside, for none of the others; or the reverse.
 
     A rule such as "test everyone with a record" or "refuse everyone with arrears" also leaves one side with one value.
@@ -97,29 +104,30 @@ def after_decision(values: pd.Series, tested: np.ndarray, clusters: np.ndarray |
         ("after_refusal", _unlike_the_usual(values, tested) if worded else filled, MOST_OF_A_SIDE),
     ]
     for kind, says, enough in patterns:
-        shares = compare_shares(says, tested, clusters)
+        shares = compare_shares(says, tested, clusters, weight=weight)
         own, other = (shares.second, shares.first) if kind == "after_test" else (shares.first, shares.second)
         if own >= enough and other <= SLIPS * own and shares.p_value <= BEYOND_DOUBT:
             return Leak(str(values.name), kind, shares)
     return None
 
 
-def _restates(score: np.ndarray, outcome: np.ndarray) -> bool:
+def _restates(score: np.ndarray, outcome: np.ndarray, weight: np.ndarray) -> bool:
     """A real cause, however strong, leaves a middle range in doubt, or marks many more rows than have the outcome."""
-    rarer = outcome.mean() <= 0.5
+    rarer = np.average(outcome, weights=weight) <= 0.5
     cases = outcome == rarer
-    fpr, tpr, _ = roc_curve(cases, pd.Series(score if rarer else -score).rank())
-    balanced_accuracy, mostly_right = (tpr + 1 - fpr) / 2, tpr * cases.sum() >= fpr * (~cases).sum()
+    fpr, tpr, _ = roc_curve(cases, pd.Series(score if rarer else -score).rank(), sample_weight=weight)
+    balanced_accuracy, mostly_right = (tpr + 1 - fpr) / 2, tpr * (weight @ cases) >= fpr * (weight @ ~cases)
     return bool((mostly_right & (balanced_accuracy >= STRONG)).any())
 
 
-def _after_outcome(values: pd.Series, outcome: np.ndarray) -> Leak | None:
+def _after_outcome(values: pd.Series, outcome: np.ndarray, weight: np.ndarray | None) -> Leak | None:
     """Such as a fine: one value or none for the commoner outcome, and another for a third or more of the rarer."""
-    rarer = outcome == (outcome.mean() <= 0.5)
+    rarer = outcome == (np.average(outcome, weights=weight) <= 0.5)
     unusual = _unlike_the_usual(values, ~rarer)
-    contrast = compare_shares(unusual, rarer)
+    contrast = compare_shares(unusual, rarer, weight=weight)
     # With one more row taken to be wrong, a run of luck in a small table cannot pass for certainty.
-    certain = (unusual & ~rarer).sum() + 1 <= SLIPS * unusual.sum()
+    weight = as_weights(weight, len(outcome))
+    certain = weight @ (unusual & ~rarer) + weight[~rarer].mean() <= SLIPS * (weight @ unusual)
     return Leak(str(values.name), "after_outcome", contrast) if certain and contrast.second >= 1 / 3 else None
 
 
@@ -129,24 +137,24 @@ def _unlike_the_usual(values: pd.Series, among: np.ndarray) -> np.ndarray:
     return codes != np.bincount(codes[among]).argmax()
 
 
-def _best_score(values: pd.Series, outcome: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def _best_score(values: pd.Series, outcome: np.ndarray, folds: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """The outcome rate of each row's level or bin in the other folds, or the number itself if that ranks better."""
     column = Column.fit(values)
     codes = column.encode(values)
     gap = np.isnan(codes)
     if column.levels is not None or gap.all():
-        return _rates_out_of_fold(np.where(gap, 0, codes + 1).astype(int), outcome, folds)
+        return _rates_out_of_fold(np.where(gap, 0, codes + 1).astype(int), outcome, folds, weight)
     edges = np.unique(np.quantile(codes[~gap], np.arange(1, BINS) / BINS, method="lower"))
     # A value on an edge gets a cell of its own, so that a common one such as zero is not mixed with its neighbours.
     cells = np.where(gap, 0, 1 + edges.searchsorted(codes) + edges.searchsorted(codes, side="right"))
-    signed = codes if auc(outcome, codes) >= 0.5 else -codes
+    signed = codes if auc(outcome, codes, weight) >= 0.5 else -codes
     gaps_at = np.inf if gap.any() and outcome[gap].mean() > outcome.mean() else -np.inf
-    scores = _rates_out_of_fold(cells, outcome, folds), np.where(gap, gaps_at, signed)
-    return max(scores, key=lambda score: auc(outcome, score))
+    scores = _rates_out_of_fold(cells, outcome, folds, weight), np.where(gap, gaps_at, signed)
+    return max(scores, key=lambda score: auc(outcome, score, weight))
 
 
-def _rates_out_of_fold(cells: np.ndarray, outcome: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def _rates_out_of_fold(cells: np.ndarray, outcome: np.ndarray, folds: np.ndarray, weight: np.ndarray) -> np.ndarray:
     place, size = cells * FOLDS + folds, (cells.max() + 1) * FOLDS
-    cases, rows = (np.bincount(place, weight, size).reshape(-1, FOLDS) for weight in (outcome, None))
+    cases, rows = (np.bincount(place, mass, size).reshape(-1, FOLDS) for mass in (weight * outcome, weight))
     other_cases, other_rows = (count.sum(axis=1, keepdims=True) - count for count in (cases, rows))
-    return ((other_cases + outcome.mean()) / (other_rows + 1))[cells, folds]
+    return ((other_cases + cases.sum() / rows.sum()) / (other_rows + 1))[cells, folds]

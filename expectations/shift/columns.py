@@ -1,6 +1,6 @@
 """How one column differs between reference rows and current rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -10,10 +10,11 @@ from pandas.api.types import is_float_dtype
 
 from expectations.shares import MIN_SIZE, Contrast, cohens_h, compare_shares, share_z
 from riskmodels.encoding import Column
+from riskmodels.metrics.weights import effective_size, part
 
 TESTS_PER_COLUMN = 3  # Gaps, unseen levels, and values or levels: Bonferroni's divisor.
 CUT_QUANTILES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)  # Deciles, and tails.
-CELLS_TRIED = 5  # Cells are ranked as if rows were independent. With clusters, the first may not be the clearest.
+CELLS_TRIED = 5  # Cells are ranked as if rows were independent. With clusters or weights, the first may not be.
 MIN_CHANGE_OF_GAPS = 0.02  # Near zero, Cohen's h would make a finding of a quarter of a point.
 FEWEST_ROWS_TO_NAME = 10  # Findings go to MLflow, and a level that few rows have may be someone's name.
 UNSEEN_INFLATION = 3.0
@@ -59,26 +60,47 @@ class Stacked:
     codes: np.ndarray
     is_current: np.ndarray
     clusters: np.ndarray | None = None
+    weight: np.ndarray | None = None
 
     @classmethod
-    def of(cls, reference: pd.Series, current: pd.Series, clusters: np.ndarray | None = None) -> Self:
+    def of(
+        cls,
+        reference: pd.Series,
+        current: pd.Series,
+        clusters: np.ndarray | None = None,
+        weight: np.ndarray | None = None,
+    ) -> Self:
         values = pd.concat([reference, current], ignore_index=True).rename(reference.name)
         # 0.1 in single precision is above 0.1 in double, which would move every row that holds it.
         if is_float_dtype(values) and any(str(side.dtype).lower() == "float32" for side in (reference, current)):
             values = values.astype("float32")
         column = Column.fit(values)
-        return cls(column, column.encode(values), np.arange(len(values)) >= len(reference), clusters)
+        return cls(column, column.encode(values), np.arange(len(values)) >= len(reference), clusters, weight)
 
     def where(self, rows: np.ndarray) -> Self:
-        clusters = None if self.clusters is None else self.clusters[rows]
-        return replace(self, codes=self.codes[rows], is_current=self.is_current[rows], clusters=clusters)
+        clusters, weight = part(self.clusters, rows), part(self.weight, rows)
+        return replace(self, codes=self.codes[rows], is_current=self.is_current[rows], clusters=clusters, weight=weight)
 
     def compare(self, hit: np.ndarray, inflation: float = 1.0) -> Contrast:
-        return compare_shares(hit, self.is_current, self.clusters, inflation=inflation)
+        return compare_shares(hit, self.is_current, self.clusters, weight=self.weight, inflation=inflation)
 
     @property
     def sides(self) -> tuple[np.ndarray, np.ndarray]:
         return self.codes[~self.is_current], self.codes[self.is_current]
+
+    @property
+    def weights(self) -> list[np.ndarray | None]:
+        """Of each side, scaled to add up to its effective sample size, so that they can be tested as counts."""
+        if self.weight is None:
+            return [None, None]
+        sides = self.weight[~self.is_current], self.weight[self.is_current]
+        return [side * effective_size(side) / side.sum() for side in sides]
+
+    @property
+    def sizes(self) -> list[float]:
+        """The effective sample size of each side."""
+        sides = ~self.is_current, self.is_current
+        return [int(s.sum()) if self.weight is None else effective_size(self.weight[s]) for s in sides]
 
 
 def column_movements(stacked: Stacked, *, alpha: float, tests: float = 1, min_size: float = MIN_SIZE) -> list[Movement]:
@@ -102,23 +124,31 @@ def column_movements(stacked: Stacked, *, alpha: float, tests: float = 1, min_si
 
 
 def _values(stacked: Stacked, min_size: float) -> Movement | None:
-    reference, current = map(np.sort, stacked.sides)
+    (reference, current), (before, after), sizes = stacked.sides, stacked.weights, stacked.sizes
     cuts = _cuts(np.sort(stacked.codes))
-    above = [len(side) - side.searchsorted(cuts, side="right") for side in (reference, current)]
+    above = [_above(reference, before, cuts), _above(current, after, cuts)]
     best = _clearest(stacked, above, lambda i: stacked.codes > cuts[i], min_size)
     if best is None:
         return None
     cell, contrast = best
-    deviations = float((current.mean() - reference.mean()) / (reference.std() or stacked.column.scale))
+    mean = np.average(reference, weights=before)
+    spread = np.sqrt(np.average((reference - mean) ** 2, weights=before)) if np.ptp(reference) else stacked.column.scale
+    deviations = float((np.average(current, weights=after) - mean) / spread)
     movement = Movement(
         stacked.column.name, "values", _direction(contrast), contrast, cut=float(cuts[cell]), deviations=deviations
     )
     if np.array_equal(pd.unique(stacked.codes[stacked.codes > cuts[cell]]), [1]):
         movement = replace(movement, level="1")
-    rises = cohens_h(above[0] / len(reference), above[1] / len(current))
+    rises = cohens_h(above[0] / sizes[0], above[1] / sizes[1])
     if min(rises.max(), -rises.min()) > contrast.size / 2:
         movement = replace(movement, direction="wider" if rises.argmax() > rises.argmin() else "narrower")
     return movement.bonferroni(len(cuts))
+
+
+def _above(values: np.ndarray, weight: np.ndarray | None, cuts: np.ndarray) -> np.ndarray:
+    if weight is None:
+        return len(values) - np.sort(values).searchsorted(cuts, side="right")
+    return np.array([weight[values > cut].sum() for cut in cuts])
 
 
 def _cuts(ordered: np.ndarray) -> np.ndarray:
@@ -131,7 +161,8 @@ def _cuts(ordered: np.ndarray) -> np.ndarray:
 
 def _levels(stacked: Stacked, min_size: float) -> Movement | None:
     counts = _level_counts(stacked)
-    best = _clearest(stacked, counts, lambda i: stacked.codes == i, min_size)
+    mass = counts if stacked.weight is None else _level_counts(stacked, stacked.weights)
+    best = _clearest(stacked, mass, lambda i: stacked.codes == i, min_size)
     if best is None:
         return None
     cell, contrast = best
@@ -159,8 +190,9 @@ def _new_levels(stacked: Stacked) -> Movement | None:
     )
 
 
-def _level_counts(stacked: Stacked) -> list[np.ndarray]:
-    return [np.bincount(side.astype(int), minlength=len(stacked.column.levels or ())) for side in stacked.sides]
+def _level_counts(stacked: Stacked, weights: Sequence[np.ndarray | None] = (None, None)) -> list[np.ndarray]:
+    levels = len(stacked.column.levels or ())
+    return [np.bincount(side.astype(int), weight, levels) for side, weight in zip(stacked.sides, weights, strict=True)]
 
 
 def _name(stacked: Stacked, level: int, rows: int) -> str | None:
@@ -171,11 +203,10 @@ def _clearest(
     stacked: Stacked, hits: list[np.ndarray], rows_of: Callable[[int], np.ndarray], min_size: float
 ) -> tuple[int, Contrast] | None:
     """Of the cells with these counts on each side, the one whose share changed most clearly, and by enough."""
-    current = np.count_nonzero(stacked.is_current)
-    reference = len(stacked.codes) - current
+    reference, current = stacked.sizes
     large = np.flatnonzero(np.abs(cohens_h(hits[0] / reference, hits[1] / current)) >= min_size)
     order = np.argsort(-share_z(hits[0][large], reference, hits[1][large], current), kind="stable")
-    tried = large[order[: 1 if stacked.clusters is None else CELLS_TRIED]]
+    tried = large[order[: 1 if stacked.clusters is None and stacked.weight is None else CELLS_TRIED]]
     contrasts = [(int(cell), stacked.compare(rows_of(cell))) for cell in tried]
     return min(contrasts, key=lambda pair: pair[1].p_value, default=None)
 

@@ -45,7 +45,13 @@ class Shift:
 
 
 def detect_shift(
-    reference: Any, current: Any, *, alpha: float = 0.03, groups: Any = None, random_state: Any = 0
+    reference: Any,
+    current: Any,
+    *,
+    alpha: float = 0.03,
+    groups: Any = None,
+    sample_weight: Any = None,
+    random_state: Any = 0,
 ) -> Shift:
     """Compare two tables: each column's values, levels and gaps, each pair of columns, and all columns together.
 
@@ -60,6 +66,8 @@ def detect_shift(
         The most that two samples of one population may alarm, over all tests.
     groups : array, optional
         The entity of each reference row and then of each current row, where rows of one entity resemble each other.
+    sample_weight : array, optional
+        How many rows of its population each row stands for, in the order of `groups`. All must be above zero.
     random_state : int, RandomState or None
 
     Examples
@@ -73,8 +81,12 @@ def detect_shift(
     reference, current = as_frame(reference), as_frame(current)
     if not (len(reference) and len(current)):
         raise InputError(f"Shift needs rows on both sides, but they have {len(reference)} and {len(current)}.")
-    if groups is not None and len(groups) != len(reference) + len(current):
-        raise InputError("`groups` needs one value for each reference row, followed by one for each current row.")
+    for name, values in (("groups", groups), ("sample_weight", sample_weight)):
+        if values is not None and len(values) != len(reference) + len(current):
+            raise InputError(f"`{name}` needs one value for each reference row, followed by one for each current row.")
+    weight = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    if weight is not None and not (np.isfinite(weight) & (weight > 0)).all():
+        raise InputError("`sample_weight` needs a finite number above zero for each row.")
     names = list(dict.fromkeys([*reference, *current]))
     shared = [name for name in names if name in reference and name in current]
     clusters, seed = cluster_codes(groups), int(check_random_state(random_state).randint(2**31))
@@ -83,7 +95,7 @@ def detect_shift(
     movements = [_absent(name, name in current) for name in names if name not in shared]
     unmoved = []
     for name in shared:
-        stacked = Stacked.of(reference[name], current[name], clusters)
+        stacked = Stacked.of(reference[name], current[name], clusters, weight)
         if moved := column_movements(stacked, alpha=alpha, tests=len(shared) / ALPHA_SHARES["columns"]):
             movements += moved
         elif pd.unique(stacked.codes[sample]).size > 1:

@@ -29,9 +29,11 @@ def changed_relations(columns: list[Stacked], *, alpha: float, tests: float) -> 
     columns, high = [stacked for stacked, _ in steady], np.array([half for _, half in steady])
     first, second = np.triu_indices(len(columns), 1)
     counts = []
-    for side in (~columns[0].is_current, columns[0].is_current):
+    sides = ~columns[0].is_current, columns[0].is_current
+    for side, weight, size in zip(sides, columns[0].weights, columns[0].sizes, strict=True):
         signs = np.where(high[:, side], np.float32(1), np.float32(-1))
-        counts += [((signs @ signs.T)[first, second].astype(float) + side.sum()) / 2, side.sum()]
+        agreement = signs @ (signs if weight is None else signs * weight).T
+        counts += [(agreement[first, second].astype(float).clip(-size, size) + size) / 2, size]
     movements = []
     for pair in np.argsort(-share_z(*counts), kind="stable")[:PAIRS_TRIED]:
         one, other = columns[first[pair]], columns[second[pair]]

@@ -85,5 +85,5 @@ class Tracks:
 
 def _score_name(spec: Spec) -> str:
     """A score that is read in another way, or against another outcome, starts a new record."""
-    meaning = spec.columns.model_dump_json(include={"score", "outcome", "time"}, exclude_defaults=True)
+    meaning = spec.columns.model_dump_json(include={"score", "outcome", "time", "weight"}, exclude_defaults=True)
     return f"score-{hashlib.sha256(meaning.encode()).hexdigest()[:16]}"

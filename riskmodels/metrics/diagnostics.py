@@ -8,21 +8,28 @@ from scipy.special import expit, logit, ndtri
 
 from riskmodels.metrics.groups import MIN_ENTITIES, MIN_ROWS
 from riskmodels.metrics.ranking import Z_95, Estimate, auc_estimate, cluster_codes, standard_error
+from riskmodels.metrics.weights import as_counts, as_weights, effective_size, mass_below
 
 MIN_CASES = 10
 MOST_BINS = 10
 ROWS_PER_BIN = 50
 
 
-def rate_estimate(happened: np.ndarray, *, groups: Any = None) -> Estimate:
-    """A share with Wilson's interval, on as many rows as the clusters are worth."""
-    rows = len(happened)
-    if rows == 0:
+def rarer_outcome(y: np.ndarray, weight: np.ndarray | None = None) -> float:
+    """The effective number of rows with the outcome, or without it if that is less."""
+    sides = y == 1, y == 0
+    return min(int(side.sum()) if weight is None else round(effective_size(weight[side]), 6) for side in sides)
+
+
+def rate_estimate(happened: np.ndarray, *, groups: Any = None, weight: Any = None) -> Estimate:
+    """A share with Wilson's interval, on as many rows as the clusters and the weights are worth."""
+    if len(happened) == 0:
         return Estimate()
-    rate = float(np.mean(happened))
+    weight = as_weights(weight, len(happened))
+    rate, rows = float(np.average(happened, weights=weight)), effective_size(weight)
     clusters = cluster_codes(groups)
-    error = standard_error((happened - rate) / rows, clusters)
-    units = rows if clusters is None else clusters.max() + 1
+    error = standard_error((happened - rate) * weight / weight.sum(), clusters)
+    units = rows if clusters is None else min(rows, clusters.max() + 1)
     effective_n = min(rows, rate * (1 - rate) / error**2) if error > 0 else units
     shrink = 1 + Z_95**2 / effective_n
     centre = (rate + Z_95**2 / (2 * effective_n)) / shrink
@@ -30,38 +37,50 @@ def rate_estimate(happened: np.ndarray, *, groups: Any = None) -> Estimate:
     return Estimate(rate, error, max(0.0, centre - reach), min(1.0, centre + reach))
 
 
-def calibration(y: np.ndarray, score: np.ndarray, *, groups: np.ndarray | None = None) -> pd.DataFrame:
+def calibration(
+    y: np.ndarray, score: np.ndarray, *, groups: np.ndarray | None = None, weight: Any = None
+) -> pd.DataFrame:
     """The share of cases, `rate`, with `low` and `high`, in bins of like `score`. Tied scores share a bin."""
-    scores = pd.Series(score)
+    scores, weight = pd.Series(score), as_counts(as_weights(weight, len(y)))
+    below, tied = mass_below(score, weight)
+    percentile = pd.Series((below + (tied + 1) / 2) / weight.sum())
     bins = np.clip(len(y) // ROWS_PER_BIN, 2, MOST_BINS)
-    place = scores if scores.nunique() <= bins else np.ceil(scores.rank(pct=True) * bins)
+    place = scores if scores.nunique() <= bins else np.ceil(percentile * bins)
     # Ties can leave a sliver of a bin between two large ones. It joins the bin below.
     sizes = place.value_counts().sort_index()
     kept = sizes.index.to_series().where(sizes >= min(ROWS_PER_BIN / 2, sizes.max()))
     place = place.map(kept.ffill().bfill())
     table = []
     for _, rows in sorted(scores.groupby(place).indices.items()):
-        rate = rate_estimate(y[rows], groups=None if groups is None else groups[rows])
-        table.append({"score": score[rows].mean(), "rate": rate.value, "low": rate.low, "high": rate.high})
+        rate = rate_estimate(y[rows], groups=None if groups is None else groups[rows], weight=weight[rows])
+        mean = np.average(score[rows], weights=weight[rows])
+        table.append({"score": mean, "rate": rate.value, "low": rate.low, "high": rate.high})
     return pd.DataFrame(table)
 
 
 def auc_by_segment(
-    y: np.ndarray, score: np.ndarray, segments: pd.DataFrame, *, groups: np.ndarray | None = None, jointly: bool = False
+    y: np.ndarray,
+    score: np.ndarray,
+    segments: pd.DataFrame,
+    *,
+    groups: np.ndarray | None = None,
+    weight: Any = None,
+    jointly: bool = False,
 ) -> pd.DataFrame:
     """One row for each level of each column of `segments`; the AUC is NaN where a level is too small to judge.
 
     With `jointly` the intervals hold all at once (Bonferroni), so that the lowest can be picked out afterwards.
     """
-    table = []
+    table, weight = [], as_weights(weight, len(y))
     for column, levels in segments.items():
         for level, rows in levels.groupby(levels, observed=True).indices.items():
-            cases, clusters = y[rows].sum(), None if groups is None else groups[rows]
-            judged = len(rows) >= MIN_ROWS and min(cases, len(rows) - cases) >= MIN_CASES
+            own, clusters = weight[rows], None if groups is None else groups[rows]
+            judged = len(rows) >= MIN_ROWS and rarer_outcome(y[rows], own) >= MIN_CASES
             judged = judged and (clusters is None or len(np.unique(clusters)) >= MIN_ENTITIES)
-            auc = auc_estimate(y[rows], score[rows], groups=clusters) if judged else Estimate()
-            table.append((column, level, len(rows), cases, score[rows].mean(), auc.value, auc.low, auc.high))
-    frame = pd.DataFrame(table, columns=["column", "level", "rows", "cases", "score", "auc", "low", "high"])
+            auc = auc_estimate(y[rows], score[rows], groups=clusters, weight=own) if judged else Estimate()
+            rate, mean = (np.average(values[rows], weights=own) for values in (y, score))
+            table.append((column, level, len(rows), rate, mean, auc.value, auc.low, auc.high))
+    frame = pd.DataFrame(table, columns=["column", "level", "rows", "rate", "score", "auc", "low", "high"])
     if jointly and (inner := frame["auc"].between(0, 1, inclusive="neither")).any():
         widening = ndtri(1 - 0.025 / frame["auc"].count()) / Z_95
         centre = logit(frame.loc[inner, "auc"])

@@ -10,13 +10,19 @@ from scipy.stats import hypergeom
 
 from riskmodels.metrics.groups import MIN_ENTITIES, MIN_ROWS, UNKNOWN
 from riskmodels.metrics.ranking import Z_95, Estimate, cluster_codes, standard_error
+from riskmodels.metrics.weights import as_weights, design_effect
 
 MOST_RIVALS = 50
 GAP_COLUMNS = ["group", "rate", "other", "other_rate"]
 
 
 def group_rates(
-    happened: np.ndarray, groups: pd.Series, entities: Any = None, min_rows: int = MIN_ROWS
+    happened: np.ndarray,
+    groups: pd.Series,
+    entities: Any = None,
+    min_rows: int = MIN_ROWS,
+    *,
+    weight: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """For each level of `groups`, the share of its rows where something `happened`. NaN leaves a row out.
 
@@ -26,10 +32,15 @@ def group_rates(
     counted = ~np.isnan(happened)
     happened, codes, levels = happened[counted], groups.cat.codes.to_numpy()[counted], groups.cat.categories
     n = np.bincount(codes, minlength=len(levels))
-    rate = np.bincount(codes, happened, len(levels)) / np.where(n > 0, n, np.nan)
+    own = np.ones(len(codes)) if weight is None else weight[counted]
+    mass = np.bincount(codes, own, len(levels))
+    rate = np.bincount(codes, own * happened, len(levels)) / np.where(n > 0, mass, np.nan)
     effective_n, units = n.astype(float), n
+    if weight is not None:
+        for code, rows in pd.Series(codes).groupby(codes).indices.items():
+            effective_n[code] /= design_effect(own[rows], happened[rows] - rate[code])
     if entities is not None and counted.any():
-        inflation, units = _clustering(happened - rate[codes], codes, np.asarray(entities)[counted], n)
+        inflation, units = _clustering(own * (happened - rate[codes]), codes, np.asarray(entities)[counted], n)
         effective_n /= inflation
     yes, no = effective_n * rate, effective_n * (1 - rate)
     columns = {
@@ -88,7 +99,13 @@ def clear_gaps(rates: pd.DataFrame, matters: Callable[[Any, Any], Any], level: f
 
 
 def stratified_gap(
-    happened: np.ndarray, first: np.ndarray, second: np.ndarray, strata: np.ndarray, entities: Any, level: float
+    happened: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    strata: np.ndarray,
+    entities: Any,
+    level: float,
+    weight: np.ndarray | None = None,
 ) -> tuple[float, float, Estimate]:
     """The rates of two sets of rows, and the first less the second, comparing only rows of one stratum.
 
@@ -96,14 +113,16 @@ def stratified_gap(
     """
     rows = (first | second) & ~np.isnan(happened)
     happened, first, strata = happened[rows], first[rows], strata[rows]
-    size = np.bincount(strata)[strata]
-    first_share = np.bincount(strata, first)[strata] / size
-    weight = np.where(first, 1 - first_share, first_share)
-    if weight[first].sum() < MIN_ROWS / 2:
+    weight = as_weights(weight, len(rows))[rows]
+    size, mass = np.bincount(strata)[strata], np.bincount(strata, weight)[strata]
+    first_share, mean = (np.bincount(strata, weight * values)[strata] / mass for values in (first, happened))
+    overlap = np.where(first, 1 - first_share, first_share)
+    if min(overlap[first].sum(), overlap[~first].sum()) < MIN_ROWS / 2:
         return np.nan, np.nan, Estimate()
-    rate, other_rate = (np.average(happened[side], weights=weight[side]) for side in (first, ~first))
-    residual = (happened - np.bincount(strata, happened)[strata] / size) * np.sqrt(size / np.maximum(size - 1, 1))
-    error = standard_error((first - first_share) * residual / weight[first].sum(), cluster_codes(entities, rows))
+    pull = weight * overlap
+    rate, other_rate = (np.average(happened[side], weights=pull[side]) for side in (first, ~first))
+    residual = weight * (happened - mean) * np.sqrt(size / np.maximum(size - 1, 1))
+    error = standard_error((first - first_share) * residual / pull[first].sum(), cluster_codes(entities, rows))
     gap, reach = rate - other_rate, ndtri(1 - level / 2) * error
     return rate, other_rate, Estimate(gap, error, gap - reach, gap + reach)
 

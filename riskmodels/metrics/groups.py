@@ -9,6 +9,7 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from riskmodels.base import check_aligned
 from riskmodels.encoding import as_frame, factorize, level_name, typed
+from riskmodels.metrics.weights import as_counts
 
 UNKNOWN = "unknown"
 MIN_ROWS = 100
@@ -17,7 +18,7 @@ MOST_VALUES_UNBANDED = 20
 NO_GROUPS = "sensitive_features holds no two groups large enough to compare, so this model ignores fairness."
 
 
-def as_groups(sensitive_features: Any) -> pd.DataFrame:
+def as_groups(sensitive_features: Any, weight: np.ndarray | None = None) -> pd.DataFrame:
     """Each sensitive column as a category of text. Gaps are "unknown"; numbers with many values fall in quartiles.
 
     Numbers that are codes keep their levels if they come as text or as a pandas category.
@@ -32,7 +33,7 @@ def as_groups(sensitive_features: Any) -> pd.DataFrame:
     else:
         frame = pd.DataFrame(sensitive_features)
     frame = as_frame(frame)
-    return pd.DataFrame({name: _levels(typed(values)) for name, values in frame.items()}, index=frame.index)
+    return pd.DataFrame({name: _levels(typed(values), weight) for name, values in frame.items()}, index=frame.index)
 
 
 def groups_of_rows(rows: Any, sensitive_features: Any) -> pd.DataFrame:
@@ -83,11 +84,11 @@ def rows_to_judge(rows: int) -> float:
     return min(MIN_ROWS, rows / 10)
 
 
-def _levels(values: pd.Series) -> pd.Categorical:
+def _levels(values: pd.Series, weight: np.ndarray | None) -> pd.Categorical:
     if is_datetime64_any_dtype(values):
         values = values.dt.year
     if is_numeric_dtype(values) and values.nunique() > MOST_VALUES_UNBANDED:
-        codes, names = _bands(values.to_numpy(dtype=float, na_value=np.nan))
+        codes, names = _bands(values.to_numpy(dtype=float, na_value=np.nan), weight)
     else:
         codes, names = factorize(values)
     return _categorical(codes, [*(UNKNOWN if name.casefold() == UNKNOWN else name for name in names), UNKNOWN])
@@ -99,9 +100,11 @@ def _categorical(codes: np.ndarray, names: list[str]) -> pd.Categorical:
     return pd.Categorical.from_codes(levels.get_indexer(names)[codes], levels).remove_unused_categories()
 
 
-def _bands(numbers: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def _bands(numbers: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
     finite = np.isfinite(numbers)
     distinct, counts = np.unique(numbers[finite], return_counts=True)
+    if weight is not None:
+        counts = np.bincount(distinct.searchsorted(numbers[finite]), as_counts(weight[finite]))
     below = counts.cumsum()[:-1] / counts.sum()
     edges = np.unique([distinct[1:][np.abs(below - share).argmin()] for share in (0.25, 0.5, 0.75)])
     narrowest = np.diff([distinct[0], *edges]).min()

@@ -17,6 +17,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from riskmodels.metrics.ranking import Estimate, auc_estimate, auc_with_interval
+from riskmodels.metrics.weights import as_counts, as_weights, mass_below
 
 BINS = 200
 """Ties within a bin move an AUC by about 0.0001."""
@@ -80,41 +81,64 @@ class Offset:
 
 @dataclass(frozen=True)
 class Tally:
-    """Counts by period and bin of rank: of all `rows`, of those with a `known` outcome, and of `cases`."""
+    """Weight by period and bin of rank: of all `rows`, of those with a `known` outcome, and of `cases`."""
 
     rows: np.ndarray
     known: np.ndarray
     cases: np.ndarray
     predicted: np.ndarray
-    """The scores of the known rows, added up."""
+    """The scores of the known rows, weighted and added up."""
+    sampled: np.ndarray
+    """The number of known rows, whatever they weigh."""
+    case_squares: np.ndarray
+    other_squares: np.ndarray
+    """The squared weights of the known rows with and without the outcome, on which the errors depend."""
     design_effect: float = 1.0
     """How much rows of one entity, by being alike, inflate a variance."""
 
     @classmethod
-    def of(cls, period: np.ndarray, score: np.ndarray, outcome: np.ndarray, groups: np.ndarray | None = None) -> Self:
+    def of(
+        cls,
+        period: np.ndarray,
+        score: np.ndarray,
+        outcome: np.ndarray,
+        groups: np.ndarray | None = None,
+        weight: np.ndarray | None = None,
+    ) -> Self:
         """`period` numbers the periods from 0, and `outcome` is NaN for the untested."""
-        ranked = pd.Series(score).groupby(period)
-        rank = ((ranked.rank() - 0.5) / ranked.transform("size")).to_numpy()
+        weight, rank = as_counts(as_weights(weight, len(score))), np.empty(len(score))
+        for rows in pd.Series(score).groupby(period).indices.values():
+            below, tied = mass_below(score[rows], weight[rows])
+            rank[rows] = (below + tied / 2) / weight[rows].sum()
         cell, known = period * BINS + (rank * BINS).astype(int), ~np.isnan(outcome)
-        counts = [
-            np.bincount(cell, weights, minlength=(period.max(initial=-1) + 1) * BINS).reshape(-1, BINS)
-            for weights in (np.ones(len(cell)), known, outcome == 1, np.where(known, score, 0))
-        ]
+        cases, others = weight * (outcome == 1), weight * (outcome == 0)
+
+        def total(values: np.ndarray) -> np.ndarray:
+            return np.bincount(cell, values, minlength=(period.max(initial=-1) + 1) * BINS).reshape(-1, BINS)
+
         effect = 1.0
-        if groups is not None and (alone := auc_estimate(outcome, rank).error) > 0:
-            effect = float(np.fmax((auc_estimate(outcome, rank, groups=groups).error / alone) ** 2, 1))
-        return cls(counts[0], counts[1], counts[2], counts[3], effect)
+        if groups is not None and (alone := auc_estimate(outcome, rank, weight=weight).error) > 0:
+            effect = float(np.fmax((auc_estimate(outcome, rank, groups=groups, weight=weight).error / alone) ** 2, 1))
+        predicted = total(weight * np.where(known, score, 0))
+        squares = total(cases**2), total(others**2)
+        return cls(total(weight), total(cases + others), total(cases), predicted, total(known), *squares, effect)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, periods: slice | list[int]) -> "Tally":
         counts = self.rows[periods], self.known[periods], self.cases[periods], self.predicted[periods]
-        return Tally(*counts, self.design_effect)
+        sizes = self.sampled[periods], self.case_squares[periods], self.other_squares[periods]
+        return Tally(*counts, *sizes, self.design_effect)
 
     @property
     def can_judge(self) -> bool:
-        return min(self.cases.sum(), (self.known - self.cases).sum()) >= FEWEST_OF_EACH
+        return self._rarer_outcome(np.ones(BINS)) >= FEWEST_OF_EACH
+
+    def _rarer_outcome(self, share: np.ndarray) -> float:
+        """The effective number of cases, or of others if that is less, with this share of each bin counted."""
+        sides = (self.cases, self.case_squares), (self.known - self.cases, self.other_squares)
+        return min(mass.sum(axis=0) @ share * mass.sum() / max(squares.sum(), 1) for mass, squares in sides)
 
     @cached_property
     def propensity(self) -> np.ndarray:
@@ -145,29 +169,40 @@ class Tally:
         if like is not None:
             np.divide(like.propensity, self.propensity, out=weight, where=like.propensity < self.propensity)
         cases, others = self.cases.sum(axis=0), (self.known - self.cases).sum(axis=0)
-        if min(cases @ weight, others @ weight) < FEWEST_OF_EACH:
+        if self._rarer_outcome(weight) < FEWEST_OF_EACH:
             return Estimate()
         case_share, other_share = (weight / (counts @ weight) for counts in (cases, others))
         outranks = np.cumsum(others * other_share) - others * other_share / 2
         outranked = 1 - np.cumsum(cases * case_share) + cases * case_share / 2
         value = float((cases * case_share) @ outranks)
-        variance = cases @ (case_share * (outranks - value)) ** 2 + others @ (other_share * (outranked - value)) ** 2
+        variance = self.case_squares.sum(axis=0) @ (case_share * (outranks - value)) ** 2
+        variance += self.other_squares.sum(axis=0) @ (other_share * (outranked - value)) ** 2
         return auc_with_interval(value, float(np.sqrt(variance * self.design_effect)))
 
     def offset(self, ranks: tuple[float, float] = (0, 1)) -> Offset:
         """Among the known rows within these ranks. The scores must be probabilities."""
         bins = slice(round(ranks[0] * BINS), round(ranks[1] * BINS))
         filled = self.known[:, bins] > 0
-        known, cases, predicted = (counts[:, bins][filled] for counts in (self.known, self.cases, self.predicted))
+        known, cases, predicted, case_squares, other_squares = (
+            counts[:, bins][filled]
+            for counts in (self.known, self.cases, self.predicted, self.case_squares, self.other_squares)
+        )
         rows = known.sum()
+        found = min(_kish(cases, case_squares), _kish(known - cases, other_squares))
+        expected = (
+            min(predicted.sum(), rows - predicted.sum()) / max(rows, 1) * _kish(known, case_squares + other_squares)
+        )
         # Expected counts will do, or a batch without a single case would pass unjudged.
-        if max(min(total, rows - total) for total in (cases.sum(), predicted.sum())) < FEWEST_OF_EACH:
+        if max(found, expected) < FEWEST_OF_EACH:
             return Offset()
         log_odds, found = logit(np.clip(predicted / known, EDGE, 1 - EDGE)), np.clip(cases.sum(), 0.5, rows - 0.5)
         value = brentq(lambda shift: known @ expit(log_odds + shift) - found, -50, 50)
         fitted = expit(log_odds + value)
-        error = np.sqrt(self.design_effect / (known @ (fitted * (1 - fitted))))
-        return Offset(value, float(error), predicted.sum() / rows, cases.sum() / rows, int(rows))
+        # The sandwich: what the weights do to the variance of the residuals' sum. Without weights, nothing.
+        above, below = (1 - fitted) ** 2, fitted**2
+        inflation = (case_squares @ above + other_squares @ below) / (cases @ above + (known - cases) @ below)
+        error = np.sqrt(self.design_effect * inflation / (known @ (fitted * (1 - fitted))))
+        return Offset(value, float(error), predicted.sum() / rows, cases.sum() / rows, int(self.sampled[:, bins].sum()))
 
     def windows(self, first: int = 0) -> Iterator[tuple[int, "Tally"]]:
         """Each run of periods that ends with the latest and starts no earlier than `first`, shortest first."""
@@ -219,3 +254,8 @@ class Tally:
         return Fall(
             min(periods, default=0), max(periods, default=0) + 1, before.auc(like=after), after.auc(like=before)
         )
+
+
+def _kish(mass: np.ndarray, squares: np.ndarray) -> float:
+    """The effective sample size, from sums of weights and of their squares. The lightest row weighs 1."""
+    return float(mass.sum() ** 2 / max(squares.sum(), 1))

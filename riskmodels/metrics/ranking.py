@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
+from riskmodels.metrics.weights import as_weights
+
 Z_95 = float(ndtri(0.975))
 
 
@@ -28,17 +30,17 @@ def auc(y: Any, score: Any, weight: Any = None) -> float:
     >>> auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.75
     """
-    _, (y, score, weight) = _complete(y, score, np.ones(len(y)) if weight is None else weight)
+    _, (y, score, weight) = _complete(y, score, as_weights(weight, len(y)))
     cases, others = weight * y, weight * (1 - y)
     if not (cases.any() and others.any()):
         return np.nan
     return float(np.average(share_below(dense_ranks(score), others), weights=cases))
 
 
-def auc_estimate(y: Any, score: Any, *, groups: Any = None) -> Estimate:
+def auc_estimate(y: Any, score: Any, *, groups: Any = None, weight: Any = None) -> Estimate:
     """The AUC with an interval on the logit scale. Rows that share a value of `groups` count as one cluster."""
-    kept, (y, score) = _complete(y, score)
-    value, influence = auc_influence(y, dense_ranks(score))
+    kept, (y, score, weight) = _complete(y, score, as_weights(weight, len(y)))
+    value, influence = auc_influence(y, dense_ranks(score), weight)
     return auc_with_interval(value, standard_error(influence, cluster_codes(groups, kept)))
 
 
@@ -49,11 +51,11 @@ def auc_with_interval(value: float, error: float) -> Estimate:
     return Estimate(value, error, float(expit(logit(value) - reach)), float(expit(logit(value) + reach)))
 
 
-def auc_difference(y: Any, first: Any, second: Any, *, groups: Any = None) -> Estimate:
+def auc_difference(y: Any, first: Any, second: Any, *, groups: Any = None, weight: Any = None) -> Estimate:
     """The AUC of `first` less that of `second`, paired on the rows that have both."""
-    kept, (y, first, second) = _complete(y, first, second)
-    first_value, first_influence = auc_influence(y, dense_ranks(first))
-    second_value, second_influence = auc_influence(y, dense_ranks(second))
+    kept, (y, first, second, weight) = _complete(y, first, second, as_weights(weight, len(y)))
+    first_value, first_influence = auc_influence(y, dense_ranks(first), weight)
+    second_value, second_influence = auc_influence(y, dense_ranks(second), weight)
     value = first_value - second_value
     error = standard_error(first_influence - second_influence, cluster_codes(groups, kept))
     return Estimate(value, error, value - Z_95 * error, value + Z_95 * error)

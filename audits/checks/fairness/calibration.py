@@ -9,9 +9,9 @@ from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.tables import TOO_SMALL, group_listing, intervals, named, stacked
 from audits.false_alarms import SHARES
 from audits.formats import between
+from audits.measures import calibration_on
 from audits.results import Figure, Finding, Format, Listing, Result
 from audits.scorers import existing_score
-from riskmodels.metrics.diagnostics import calibration
 from riskmodels.metrics.group_rates import group_rates
 from riskmodels.metrics.ranking import auc
 
@@ -54,15 +54,16 @@ def _offsets(score: ExistingScore) -> dict[str, pd.DataFrame]:
     """
     records, known = score.records, score.known
     expected = np.full(len(known), np.nan)
-    risk, cases = score.risk[known], records.outcome[known]
-    expected[known] = IsotonicRegression(increasing=not auc(cases, risk) < 0.5).fit_transform(risk, cases)
+    risk, cases, weight = score.risk[known], records.outcome[known], records.weights_of(known)
+    curve = IsotonicRegression(increasing=not auc(cases, risk, weight) < 0.5)
+    expected[known] = curve.fit(risk, cases, weight).predict(risk)
     outcome = np.where(known, records.outcome, np.nan)
     means = {"expected": expected}
     if (scorer := existing_score(records)) and scorer.is_probability:
         means["promised"] = np.where(known, scorer.risk, np.nan)
     return {
-        name: group_rates(outcome, values, records.entities).assign(
-            **{column: group_rates(rows, values)["rate"] for column, rows in means.items()}
+        name: group_rates(outcome, values, records.entities, weight=records.weights).assign(
+            **{column: group_rates(rows, values, weight=records.weights)["rate"] for column, rows in means.items()}
         )
         for name, values in score.groups.items()
     }
@@ -73,7 +74,7 @@ def _figure(score: ExistingScore, offsets: dict[str, pd.DataFrame]) -> Figure:
     for attribute, values in records.sensitive.items():
         for group in offsets[attribute].query("judged").nlargest(MOST_CURVES, "n").index:
             rows = score.known & (values == group).to_numpy()
-            curve = calibration(records.outcome[rows], score.points[rows], groups=records.entities_of(rows))
+            curve = calibration_on(records, rows, score.points)
             curves.append(curve.rename(columns={"score": "x", "rate": "y"}).assign(series=group, panel=attribute))
     caption = "Where the curves coincide, a score means the same in each group. The largest groups, with 95% bands."
     frame = pd.concat(curves, ignore_index=True) if curves else pd.DataFrame()

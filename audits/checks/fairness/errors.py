@@ -37,7 +37,7 @@ def error_rates(score: ExistingScore) -> Tables:
     """Without outcomes every rate is NaN."""
     return {
         kind: {
-            name: group_rates(wrong, values, score.records.entities, FEWEST_OUTCOMES)
+            name: group_rates(wrong, values, score.records.entities, FEWEST_OUTCOMES, weight=score.records.weights)
             for name, values in score.groups.items()
         }
         for kind, wrong in _mistakes(score).items()
@@ -65,7 +65,7 @@ def errors(score: ExistingScore, rates: dict[str, pd.DataFrame], wrong: Tables) 
     parts = Result("", tuple(findings), exhibits), calibration_by_group(score)
     if records.tested.all():
         return combined("", *parts)
-    lead = f"Error rates and calibration cover only the tested, {records.tested.mean():.0%} of the rows."
+    lead = f"Error rates and calibration cover only the tested, {records.mean(records.tested):.0%} of the rows."
     if not everyone:
         return combined(lead, *parts)
     assumption = (

@@ -138,6 +138,8 @@ def _listing(score: ExistingScore, kind: str, which: str, table: pd.DataFrame, h
         "Ratio interval": ratio_intervals(table),
     }
     formats: dict[str, Format] = {high: "count", f"{kind} rate": "percent", "Impact ratio": "decimal"}
+    if score.records.weights is not None:
+        del columns[high], formats[high]  # Rows of the table times a rate in the population count nothing.
     good = f"{'' if score.higher_is_better else 'not '}{high.lower()}"
     caption = f"The impact ratio is the group's share {good}, over that of the best judged group. Intervals are 95%."
     if not table["judged"].all():

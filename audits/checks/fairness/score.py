@@ -9,6 +9,7 @@ import pandas as pd
 from audits.data.records import Records
 from riskmodels.metrics.group_rates import group_rates, impact_ratios
 from riskmodels.metrics.groups import with_intersections
+from riskmodels.metrics.weights import median
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class ExistingScore:
 
     @cached_property
     def median(self) -> float:
-        return float(np.nanmedian(self.points))
+        return median(self.points[self.scored], self.records.weights_of(self.scored))
 
     @cached_property
     def above_median(self) -> np.ndarray:
@@ -72,7 +73,7 @@ class ExistingScore:
         """For each of `groups`, the rate and impact ratio of the good result, and the `high_rate` itself."""
         good = self.good(high)
         tables = {
-            name: impact_ratios(group_rates(good, values, self.records.entities))
+            name: impact_ratios(group_rates(good, values, self.records.entities, weight=self.records.weights))
             for name, values in self.groups.items()
         }
         return {name: table.assign(high_rate=self.good(table["rate"])) for name, table in tables.items()}

@@ -30,7 +30,8 @@ class Split:
         """Two groups' rates and their difference, comparing like with like."""
         values, entities = self.score.groups[self.attribute], self.score.records.entities
         sides = ((values == group).to_numpy(), (values == other).to_numpy())
-        return stratified_gap(self.score.favoured, *sides, self.strata.cat.codes.to_numpy(), entities, level)
+        strata, weight = self.strata.cat.codes.to_numpy(), self.score.records.weights
+        return stratified_gap(self.score.favoured, *sides, strata, entities, level, weight)
 
 
 def within_strata(score: ExistingScore, rates: dict[str, pd.DataFrame], gaps: dict[str, pd.DataFrame]) -> Result:
@@ -38,13 +39,17 @@ def within_strata(score: ExistingScore, rates: dict[str, pd.DataFrame], gaps: di
     if within is None:
         omitted = "Rates within strata, such as jobs or offices: add `fairness.within: COLUMN`."
         return Result(omitted=(omitted,), unsought=("pooling_hides_gap", "pooling_invents_gap"))
-    strata = as_groups(records.frame[within])[within]
+    strata = as_groups(records.frame[within], records.weights)[within]
     rows_of = strata.groupby(strata, observed=True).indices
     kept = strata.value_counts(sort=False).nlargest(MOST_STRATA).index.sort_values()
     findings, tables = [], {}
     for attribute, values in records.sensitive.drop(columns=within, errors="ignore").items():
         by_stratum = {
-            stratum: impact_ratios(group_rates(score.favoured[rows], values.iloc[rows], records.entities_of(rows)))
+            stratum: impact_ratios(
+                group_rates(
+                    score.favoured[rows], values.iloc[rows], records.entities_of(rows), weight=records.weights_of(rows)
+                )
+            )
             for stratum, rows in ((stratum, rows_of[stratum]) for stratum in kept)
         }
         split = Split(score, attribute, strata, rates[attribute], by_stratum)

@@ -9,9 +9,9 @@ from audits.checks.model_card.segments import by_group, weak_segments
 from audits.checks.model_card.subject import Subject, facts, limits, statements, subject_of
 from audits.evidence import ModelEvidence
 from audits.formats import between, number
-from audits.measures import auc_on, has_both_outcomes
+from audits.measures import auc_on, has_both_outcomes, rate_on
 from audits.results import Format, Listing, Result
-from riskmodels.metrics.diagnostics import MIN_CASES, rate_estimate
+from riskmodels.metrics.diagnostics import MIN_CASES
 from riskmodels.metrics.ranking import Estimate
 
 RISKIEST_SHARE = 0.1
@@ -53,14 +53,15 @@ def _kind_of_row(subject: Subject) -> str:
 def _performance(subject: Subject, overall: Estimate) -> Listing:
     records, rows = subject.records, subject.judged
     case, risk = records.outcome == 1, subject.risk
-    thresholds, counts = np.unique(risk[rows], return_counts=True)
+    thresholds, ranks = np.unique(risk[rows], return_inverse=True)
+    counts = np.bincount(ranks, records.weights_of(rows))
     share_from = counts[::-1].cumsum()[::-1] / counts.sum()
     top = rows & (risk >= thresholds[np.abs(share_from - RISKIEST_SHARE).argmin()])
     kind = _kind_of_row(subject)
-    riskiest = f"the riskiest {top.sum() / rows.sum():.0%} of {kind}s"
+    riskiest = f"the riskiest {records.mean(top, rows):.0%} of {kind}s"
 
     def share(of: np.ndarray, among: np.ndarray) -> tuple[Estimate, Format]:
-        return rate_estimate(of[among], groups=records.entities_of(among)), "percent"
+        return rate_on(records, among, of), "percent"
 
     measures: dict[str, tuple[Estimate, Format]] = {"AUC": (overall, "auc")}
     if subject.candidate and "auc_everyone" in (metrics := subject.candidate.metrics):

@@ -5,6 +5,7 @@ import pandas as pd
 
 from audits.checks.model_card.subject import Subject
 from audits.formats import number
+from audits.measures import calibration_on
 from audits.results import Figure, Guide
 from riskmodels.metrics.diagnostics import calibration
 
@@ -12,7 +13,7 @@ from riskmodels.metrics.diagnostics import calibration
 def calibration_figure(subject: Subject, drawn_outcomes: np.ndarray | None) -> Figure:
     records, rows = subject.records, subject.judged
     score = subject.risk if subject.candidate else records.frame[records.roles.score].to_numpy()
-    frame = calibration(records.outcome[rows], score[rows], groups=records.entities_of(rows))
+    frame = calibration_on(records, rows, score)
     frame = frame.rename(columns={"score": "x", "rate": "y"})
     caption = "Each point pools rows with a similar score, and the band is its 95% interval."
     y_label = f"Share with {records.roles.outcome}"
@@ -24,8 +25,9 @@ def calibration_figure(subject: Subject, drawn_outcomes: np.ndarray | None) -> F
     else:
         caption += " The tested can differ from everyone even for a sound model, if decisions saw what the table lacks."
     if drawn_outcomes is not None:
-        scored = ~np.isnan(score[records.held_out])
-        everyone = calibration(drawn_outcomes.mean(axis=0)[scored], score[records.held_out][scored])
+        scored = records.held_out & ~np.isnan(score)
+        chances = drawn_outcomes.mean(axis=0)[scored[records.held_out]]
+        everyone = calibration(chances, score[scored], weight=records.weights_of(scored))
         estimated = pd.DataFrame({"x": everyone["score"], "y": everyone["rate"], "series": "Everyone (estimated)"})
         frame = pd.concat([frame.assign(series="Among the tested"), estimated])
     guide = Guide("diagonal", label="Predicted risk comes true")

@@ -23,7 +23,11 @@ def by_group(subject: Subject, overall: Estimate) -> tuple[Figure | Listing, ...
     if not records.roles.sensitive:
         return ()
     table = auc_by_segment(
-        records.outcome[rows], subject.risk[rows], records.sensitive[rows], groups=records.entities_of(rows)
+        records.outcome[rows],
+        subject.risk[rows],
+        records.sensitive[rows],
+        groups=records.entities_of(rows),
+        weight=records.weights_of(rows),
     )
     judged, small = table[table["auc"].notna()], table[table["auc"].isna()]
     largest = judged[judged.groupby("column")["rows"].rank(ascending=False, method="first") <= MOST_GROUPS]
@@ -36,11 +40,11 @@ def by_group(subject: Subject, overall: Estimate) -> tuple[Figure | Listing, ...
         return (statements("Performance by group", {"Too small to judge": listed(_names(small))}),)
     figure = _auc_figure("Performance by group", largest.assign(y=_names(largest)), caption, overall)
     headings = {"column": "Column", "level": "Group", "rows": "Rows", "auc": "AUC", "low": "From", "high": "To"}
-    headings |= {"found": "Cases"} | ({"score": "Predicted"} if subject.candidate else {})
+    headings |= {"rate": "Cases"} | ({"score": "Predicted"} if subject.candidate else {})
     formats: dict[str, Format] = {"Rows": "count", "Cases": "percent", "Predicted": "percent"}
     return figure, Listing(
         "Performance by group, in numbers",
-        judged.assign(found=judged["cases"] / judged["rows"])[list(headings)].rename(columns=headings),
+        judged[list(headings)].rename(columns=headings),
         f"Judging a group takes {MIN_ROWS} rows, of which {MIN_CASES} have the outcome and {MIN_CASES} lack it.",
         formats | dict.fromkeys(("AUC", "From", "To"), "auc"),
         folded=True,
@@ -62,9 +66,14 @@ def weak_segments(
 def _weakest(subject: Subject, columns: list[str], overall: Estimate) -> pd.DataFrame:
     """For each column, the level or band whose AUC is most surely low; the lowest of those."""
     records, rows = subject.records, subject.records.sample(ROWS_TO_SEARCH, subject.judged)
-    segments = as_groups(records.frame[columns].iloc[rows])
+    segments = as_groups(records.frame[columns].iloc[rows], records.weights_of(rows))
     table = auc_by_segment(
-        records.outcome[rows], subject.risk[rows], segments, groups=records.entities_of(rows), jointly=True
+        records.outcome[rows],
+        subject.risk[rows],
+        segments,
+        groups=records.entities_of(rows),
+        weight=records.weights_of(rows),
+        jointly=True,
     )
     # Every band of a strong driver is hard to rank, so a weak one must also fall behind the column's others.
     aucs = table.groupby("column")["auc"]

@@ -79,7 +79,7 @@ def limits(subject: Subject) -> dict[str, str]:
     }
     if not records.tested.all() and records.roles.outcome:
         limits["The untested"] = (
-            f"Outcomes are unknown for the {np.mean(~records.tested):.0%} of rows that were never tested. "
+            f"Outcomes are unknown for the {records.mean(~records.tested):.0%} of rows that were never tested. "
             f"Unless it says otherwise, this card shows how the {noun} does among the tested."
         )
     if records.pending.any():

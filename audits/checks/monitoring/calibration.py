@@ -7,9 +7,10 @@ import numpy as np
 from audits.checks.monitoring.watched import Watched
 from audits.data.track import critical_value
 from audits.formats import percent
+from audits.measures import tally_on
 from audits.results import Result
 from audits.scorers import could_be_probability
-from riskmodels.metrics.monitoring import Offset, Tally
+from riskmodels.metrics.monitoring import Offset
 
 SMALLEST_OFFSET = float(np.log(1.5))
 """Odds that are off by half. Seasons and the luck of its training rows put a sound model off by less."""
@@ -88,8 +89,7 @@ def _undeclared(watched: Watched) -> Result:
     ):
         return Result()
     rows = records.observed & ~np.isnan(values)
-    risk = (1 - values if score.higher == "better" else values)[rows]
-    offset = Tally.of(np.zeros(len(risk), dtype=int), risk, records.outcome[rows], records.entities_of(rows)).offset()
+    offset = tally_on(records, rows, 1 - values if score.higher == "better" else values).offset()
     how = f"Say whether it is one, as in `score: {{column: {score.column}, probability: true}}`."
     if not offset.is_clear(SMALLEST_OFFSET, critical_value("miscalibrated")):
         return Result(omitted=(f"{watched.name} was not tested as a probability. {how}",))

@@ -58,20 +58,22 @@ def _top(watched: Watched) -> str:
 
 
 def _measures(watched: Watched, period: int, lines: pd.DataFrame) -> dict[str, object]:
-    known = lines["outcome"].notna().to_numpy()
-    top = top_share(lines["risk"].to_numpy(), watched.records.capacity) > 0
+    risk, outcome, weight = (lines[name].to_numpy() for name in ("risk", "outcome", "weight"))
+    known, top = ~np.isnan(outcome), top_share(risk, watched.records.capacity, weight) > 0
 
     def rate(rows: np.ndarray) -> Estimate:
         groups = lines["entity"][rows] if watched.track.clustered else None
         return (
-            rate_estimate(lines["outcome"].to_numpy()[rows], groups=groups) if rows.sum() >= FEWEST_ROWS else Estimate()
+            rate_estimate(outcome[rows], groups=groups, weight=weight[rows])
+            if rows.sum() >= FEWEST_ROWS
+            else Estimate()
         )
 
     return {
         "period": period,
         "outcomes": known.sum(),
         "auc": watched.track.tally[[period]].auc(),
-        "predicted": lines["risk"][known].mean() if known.sum() >= FEWEST_ROWS else np.nan,
+        "predicted": np.average(risk[known], weights=weight[known]) if known.sum() >= FEWEST_ROWS else np.nan,
         "found": rate(known),
         "yield": rate(known & top),
     }

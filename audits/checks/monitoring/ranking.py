@@ -6,6 +6,7 @@ import pandas as pd
 from audits.checks.monitoring.watched import Watched
 from audits.data.track import critical_value
 from audits.formats import with_interval
+from audits.measures import tally_on
 from audits.results import Finding, Result, Severity, combined
 from audits.training.selection import auc_over_everyone, outcome_draws
 from riskmodels.metrics.monitoring import Fall, Tally
@@ -133,7 +134,7 @@ def _over_everyone(watched: Watched) -> list[tuple[str, Estimate]]:
     records, risk = watched.records, watched.scorer.risk
     usable = ~np.isnan(risk) & ~records.pending
     rows = np.isin(np.arange(len(risk)), records.sample(ROWS_TO_ESTIMATE, usable))
-    if not Tally.of(np.zeros(rows.sum(), dtype=int), risk[rows], records.outcome[rows]).can_judge:
+    if not tally_on(records, rows, risk).can_judge:
         return []
     outcomes = outcome_draws(records, rows, pd.DataFrame({"score": risk[rows]}))
     return [("these rows, with the untested estimated", auc_over_everyone(records, rows, risk, outcomes))]

@@ -35,7 +35,14 @@ class Shifted(Result):
 def check(evidence: Evidence) -> Shifted:
     comparison, seed = comparison_of(evidence), evidence.records.spec.seed
     reference, current = (batch.frame[comparison.columns] for batch in (comparison.reference, comparison.current))
-    shift = detect_shift(reference, current, alpha=SHARES["shift"], groups=comparison.clusters, random_state=seed)
+    shift = detect_shift(
+        reference,
+        current,
+        alpha=SHARES["shift"],
+        groups=comparison.clusters,
+        sample_weight=comparison.weights,
+        random_state=seed,
+    )
     moved = [_finding(m, comparison) for m in shift.movements if m.kind not in LEFT_TO_THE_CONTRACT]
     others = combined("", changed_rates(comparison), effect_on_champion(evidence, comparison, shift))
     return Shifted(

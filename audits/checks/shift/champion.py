@@ -28,15 +28,16 @@ def effect_on_champion(evidence: Evidence, comparison: Comparison, shift: Shift)
         omitted = "The champion's scores and expected AUC need its scores, which `riskscope run` gives."
         return Result(omitted=(omitted,), unsought=CODES)
     risk, before = champion.risk[comparison.current.rows], champion.reference_risk
+    before = before if before is not None and len(before) == len(comparison.reference) else None
     # A forecast that cannot see a changed relation must not stand beside outcomes that can.
     records = evidence.records
     awaited = comparison.current.rows & (records.pending if records.roles.outcome else True)
     expected = (
-        tuple(_expected_auc(champion.risk[awaited], before, shift, records.spec.seed))
+        tuple(_expected_auc(champion.risk, awaited, before, shift, comparison))
         if _is_a_batch(awaited, comparison)
         else ()
     )
-    if before is None or len(before) != len(comparison.reference):
+    if before is None:
         omitted = "The champion's scores were not compared: it could not score the reference rows."
         return Result(findings=expected, omitted=(omitted,), unsought=CODES)
     return Result(findings=(*_scores(before, risk, comparison), *expected))
@@ -49,12 +50,12 @@ def _is_a_batch(awaited: np.ndarray, comparison: Comparison) -> bool:
 
 def _scores(before: np.ndarray, after: np.ndarray, comparison: Comparison) -> list[Finding]:
     """A model is more sure of its own training rows than of any others, so a narrower spread alone is no finding."""
-    stacked = Stacked.of(pd.Series(before, name="risk"), pd.Series(after), comparison.clusters)
+    stacked = Stacked.of(pd.Series(before, name="risk"), pd.Series(after), comparison.clusters, comparison.weights)
     movements = column_movements(
         stacked, alpha=SHARES["champion_scores"], tests=1 / TESTS_PER_COLUMN, min_size=MIN_SCORE_SIZE
     )
-    mean_before, mean_after = float(np.nanmean(before)), float(np.nanmean(after))
-    chance = 3 * np.sqrt(1 / len(before) + 1 / len(after))
+    mean_before, mean_after = _mean(before, comparison.reference.weights), _mean(after, comparison.current.weights)
+    chance = 3 * np.sqrt(sum(1 / size for size in stacked.sizes))
     return [
         Finding(
             "champion_scores",
@@ -74,8 +75,16 @@ def _scores(before: np.ndarray, after: np.ndarray, comparison: Comparison) -> li
     ]
 
 
-def _expected_auc(risk: np.ndarray, before: np.ndarray | None, shift: Shift, seed: int) -> list[Finding]:
-    now = expected_auc(risk, seed)
+def _mean(risk: np.ndarray, weight: np.ndarray | None) -> float:
+    return float(np.ma.average(np.ma.masked_invalid(risk), weights=weight))
+
+
+def _expected_auc(
+    risk: np.ndarray, awaited: np.ndarray, before: np.ndarray | None, shift: Shift, comparison: Comparison
+) -> list[Finding]:
+    records = comparison.current.records
+    risk, seed = risk[awaited], records.spec.seed
+    now = expected_auc(risk, seed, records.weights_of(awaited))
     if np.isnan(now.value):
         return []
     summary = (
@@ -83,7 +92,7 @@ def _expected_auc(risk: np.ndarray, before: np.ndarray | None, shift: Shift, see
         f"{now.low:.2f} and {now.high:.2f}) once all outcomes are known, if its risks are still right."
     )
     evidence = {"expected_auc": now.value, "low": now.low, "high": now.high, "rows": len(risk)}
-    earlier = np.nan if before is None else expected_auc(before, seed).value
+    earlier = np.nan if before is None else expected_auc(before, seed, comparison.reference.weights).value
     if not np.isnan(earlier):
         evidence["reference"] = earlier
         summary += f" The same estimate for the reference rows is {earlier:.2f}."

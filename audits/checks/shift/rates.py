@@ -8,6 +8,7 @@ from audits.false_alarms import SHARES
 from audits.formats import percent
 from audits.results import Finding, Result, Severity
 from expectations.shares import Contrast, compare_shares
+from riskmodels.metrics.weights import part
 
 MOST_UNSETTLED = 0.1
 
@@ -30,8 +31,8 @@ def changed_rates(comparison: Comparison) -> Result:
 
 def _compare(flag: np.ndarray, comparison: Comparison) -> Contrast:
     known = ~np.isnan(flag)
-    clusters = None if comparison.clusters is None else comparison.clusters[known]
-    return compare_shares(flag[known] == 1, comparison.is_current[known], clusters)
+    clusters, weight = part(comparison.clusters, known), part(comparison.weights, known)
+    return compare_shares(flag[known] == 1, comparison.is_current[known], clusters, weight=weight)
 
 
 def _outcomes(comparison: Comparison) -> np.ndarray:
@@ -65,7 +66,7 @@ def _outcome_rate(contrast: Contrast, comparison: Comparison) -> list[Finding]:
     summary = f"The outcome rate{among} has {_verb(contrast)}: it is {change_of_share(contrast, comparison)}."
     action = "Check whether the outcome is defined and recorded as before. If it is, predicted risks need retraining."
     severity: Severity = "warning"
-    awaited = records.pending[rows & records.tested].mean()
+    awaited = records.mean(records.pending, rows & records.tested)
     if awaited > MOST_UNSETTLED and not outcome.known_after:
         severity = "info"
         summary += f" But {percent(awaited)} of the outcomes are still to come, and the early ones may not be typical."

@@ -6,10 +6,11 @@ import pandas as pd
 from audits.checks.shift.words import telling_rows
 from audits.data.periods import period_starts
 from audits.evidence import Evidence
+from audits.measures import rate_on
 from audits.results import Figure
 from expectations.shift.columns import Movement
 from expectations.shift.detection import Shift
-from riskmodels.metrics.diagnostics import rate_estimate
+from riskmodels.metrics.ranking import Estimate
 
 MOST_PERIODS = 36
 MOST_COLUMNS = 4
@@ -33,7 +34,7 @@ def timeline(evidence: Evidence, shift: Shift) -> list[Figure]:
         series[f"{movement.column}: {rows}"] = _telling(movement, records.frame[movement.column])
     periods = pd.Series(np.arange(len(records.frame))).groupby(_periods(records.time)).indices
     points = [
-        {"panel": name, "x": start, **_mean(values[rows], records.entities_of(rows))}
+        {"panel": name, "x": start, **_point(rate_on(records, rows, values))}
         for name, values in series.items()
         for start, all_rows in periods.items()
         if len(rows := all_rows[~np.isnan(values[all_rows])]) >= FEWEST_ROWS
@@ -54,6 +55,5 @@ def _telling(movement: Movement, values: pd.Series) -> np.ndarray:
     )
 
 
-def _mean(values: np.ndarray, entities: np.ndarray | None) -> dict[str, float]:
-    share = rate_estimate(values, groups=entities)
+def _point(share: Estimate) -> dict[str, float]:
     return {"y": share.value, "low": share.low, "high": share.high}

@@ -13,6 +13,7 @@ from audits.checks.testing_policy.words import Voice, label
 from audits.data.records import Records
 from audits.results import Figure, Guide, Listing
 from riskmodels.metrics.parity import MIN_ROWS
+from riskmodels.metrics.weights import effective_size, part
 
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
@@ -78,15 +79,17 @@ def risk_curves(records: Records, model: SelectiveRiskModel, review: Review, voi
         name: frame[name].to_numpy() for name in numbers if frame[name].dtype == float and frame[name].nunique() > BINS
     }
     axes = dict(list(axes.items())[:MOST_PANELS]) or {"Estimated risk": next(iter(risks.values())).mean(axis=0)}
-    outcome, points = records.outcome[rows], []
+    outcome, weight, points = records.outcome[rows], records.weights_of(rows), []
     for panel, values in axes.items():
         for inside in _bins(values):
-            place = {"panel": panel, "x": values[inside].mean()}
+            own, seen = part(weight, inside), inside & np.isfinite(outcome)
+            place = {"panel": panel, "x": np.average(values[inside], weights=own)}
             for series, draws in risks.items():
-                low, y, high = np.quantile(draws[:, inside].mean(axis=1), [0.025, 0.5, 0.975])
+                low, y, high = np.quantile(np.average(draws[:, inside], axis=1, weights=own), [0.025, 0.5, 0.975])
                 points.append(place | {"series": series, "y": y, "low": low, "high": high})
-            if np.isfinite(outcome[inside]).sum() >= MIN_BIN_ROWS:
-                points.append(place | {"series": f"Seen among the {voice.chosen}", "y": np.nanmean(outcome[inside])})
+            if seen.sum() >= MIN_BIN_ROWS:
+                rate = np.average(outcome[seen], weights=part(weight, seen))
+                points.append(place | {"series": f"Seen among the {voice.chosen}", "y": rate})
     sampled = f" Drawn from {len(rows):,} of the rows." if len(rows) < len(records.frame) else ""
     caption = f"The gap between the {voice.chosen} and everyone is the effect of selection. Bands are 95% intervals."
     title = f"Risk of {voice.outcome}, {'with and ' if len(fits) > 1 else ''}without the constraints"
@@ -104,8 +107,9 @@ def rates_by_group(records: Records, model: SelectiveRiskModel, voice: Voice) ->
         counts, points = groups.value_counts(), []
         for group in counts[counts >= MIN_ROWS].index[:MOST_GROUPS]:
             for inside in _bins(np.where(groups == group, risk, np.nan)):
-                share = _share(tested[inside], records.entities_of(rows[inside]))
-                points.append({"series": str(group), "x": risk[inside].mean()} | share)
+                weight = records.weights_of(rows[inside])
+                share = _share(tested[inside], records.entities_of(rows[inside]), weight)
+                points.append({"series": str(group), "x": np.average(risk[inside], weights=weight)} | share)
         if points:
             figures.append(
                 Figure(
@@ -123,9 +127,10 @@ def rates_by_group(records: Records, model: SelectiveRiskModel, voice: Voice) ->
     return figures
 
 
-def _share(tested: np.ndarray, entities: np.ndarray | None) -> dict[str, float]:
+def _share(tested: np.ndarray, entities: np.ndarray | None, weight: np.ndarray | None) -> dict[str, float]:
     """With Jeffreys' 95% interval, in which an entity counts once however many rows it has."""
-    share, count = tested.mean(), len(tested if entities is None else np.unique(entities))
+    share, units = np.average(tested, weights=weight), len(tested if entities is None else np.unique(entities))
+    count = units if weight is None else min(units, effective_size(weight))
     low, high = betaincinv(share * count + 0.5, (1 - share) * count + 0.5, [0.025, 0.975])
     return {"y": share, "low": min(low, share), "high": max(high, share)}
 

@@ -12,11 +12,10 @@ from audits.checks.trade_off.price import choices_listing, groups_listing, price
 from audits.checks.trade_off.proxies import proxies
 from audits.data.records import Records
 from audits.evidence import ModelEvidence
-from audits.measures import has_both_outcomes, parity_on
+from audits.measures import has_both_outcomes, parity_on, plain_auc_on
 from audits.results import Figure, Finding, Guide, Listing, Result, Skip, combined
 from audits.scorers import Candidate, existing_score
 from audits.training.limit import breach
-from riskmodels.metrics.ranking import auc
 
 FAIR_FAMILIES = ("fair_boost", "fair_boost_recent", "scaff")
 FAIRER_BY = 0.01
@@ -47,7 +46,7 @@ def _trade_off(evidence: ModelEvidence) -> Result:
         raise Skip(f"{TOO_SMALL}, and the held-out rows have no two larger ones. Merge groups, or add rows.")
     # Picked on the validation rows, or the luck of the held-out rows would count towards the price.
     known = records.validation & records.observed
-    capacity = Capacity(evidence, max(points, key=lambda point: auc(records.outcome[known], point.risk[known])))
+    capacity = Capacity(evidence, max(points, key=lambda point: plain_auc_on(records, known, point.risk)))
     chosen = next((model for model in (evidence.in_use, evidence.challenger) if model and _is_measured(model)), None)
     fair = [point for point in points if point.name in FAIR_FAMILIES]
     compared = _distinct(chosen, capacity.reference)
@@ -130,7 +129,7 @@ def _frontier(records: Records, points: list[Candidate], chosen: Candidate | Non
     if existing := existing_score(records):
         held_out = records.held_out
         gap = parity_on(records, held_out, existing.risk).sensitive_auc
-        accuracy = auc(records.outcome[held_out], existing.risk[held_out])
+        accuracy = plain_auc_on(records, held_out, existing.risk)
         rows.append({"series": existing.title, "x": gap, "y": accuracy, "label": "", "flagged": False})
     limit = records.spec.fairness.max_sensitive_auc
     return Figure(

@@ -32,7 +32,7 @@ class Capacity:
     def approves(self) -> bool:
         """Whether past decisions chose the safe rows, as a lender does, and not the risky, as an inspector does."""
         rows = self.records.held_out
-        return auc(self.records.tested[rows], self.reference.risk[rows]) < AVOIDING_AUC
+        return auc(self.records.tested[rows], self.reference.risk[rows], self.records.weights_of(rows)) < AVOIDING_AUC
 
     @property
     def actions(self) -> str:
@@ -46,38 +46,45 @@ class Capacity:
     def cases(self, model: Candidate) -> Estimate:
         """Per action."""
         rows = self._rows(model)
-        return hit_rate(self._outcomes(rows), self._chosen(model, rows), groups=self.records.entities_of(rows))
+        return self._hit_rate(rows, self._chosen(model, rows))
 
     def price(self, model: Candidate) -> Estimate:
         """Cases per action, less those of the reference on the same rows."""
         rows = self._rows(model)
-        chosen, against = self._chosen(model, rows), self._chosen(self.reference, rows)
-        return hit_rate(self._outcomes(rows), chosen, against=against, groups=self.records.entities_of(rows))
+        return self._hit_rate(rows, self._chosen(model, rows), self._chosen(self.reference, rows))
 
     def rates(self, model: Candidate) -> dict[str, pd.DataFrame]:
         """For each attribute, its groups' selection rates and impact ratios."""
         rows = self._rows(model)
         chosen, entities = self._chosen(model, rows), self.records.entities_of(rows)
         return {
-            name: impact_ratios(group_rates(chosen, values, entities))
+            name: impact_ratios(group_rates(chosen, values, entities, weight=self.records.weights_of(rows)))
             for name, values in self.records.sensitive[rows].items()
         }
 
     def calibration(self, model: Candidate) -> dict[str, pd.DataFrame]:
         """For each attribute, its groups' mean `risk` beside the rate of their `outcome`."""
         rows = self._rows(model)
-        both = pd.DataFrame({"risk": model.risk[rows], "outcome": self._outcomes(rows).mean(axis=0)})
+        both, weight = (
+            {"risk": model.risk[rows], "outcome": self._outcomes(rows).mean(axis=0)},
+            self.records.weights_of(rows),
+        )
         return {
-            name: both.groupby(values.array, observed=False).mean()
+            name: pd.DataFrame({key: group_rates(each, values, weight=weight)["rate"] for key, each in both.items()})
             for name, values in self.records.sensitive[rows].items()
         }
+
+    def _hit_rate(self, rows: np.ndarray, chosen: np.ndarray, against: np.ndarray | None = None) -> Estimate:
+        entities, weight = self.records.entities_of(rows), self.records.weights_of(rows)
+        return hit_rate(self._outcomes(rows), chosen, against=against, groups=entities, weight=weight)
 
     def _rows(self, model: Candidate) -> np.ndarray:
         rows = self.records.held_out & ~np.isnan(model.risk)
         return rows & self.records.observed if self.evidence.drawn_outcomes is None else rows
 
     def _chosen(self, model: Candidate, rows: np.ndarray) -> np.ndarray:
-        return top_share(-model.risk[rows] if self.approves else model.risk[rows], self.records.capacity)
+        priority = -model.risk[rows] if self.approves else model.risk[rows]
+        return top_share(priority, self.records.capacity, self.records.weights_of(rows))
 
     def _outcomes(self, rows: np.ndarray) -> np.ndarray:
         drawn = self.evidence.drawn_outcomes

@@ -22,7 +22,9 @@ def proxies(records: Records) -> Result:
         return Result()
     rows = records.sample(MOST_ROWS)
     X, sensitive = records.frame[features].iloc[rows], records.sensitive.iloc[rows]
-    table = proxy_strengths(X, sensitive, groups=records.units[rows], random_state=records.spec.seed)
+    table = proxy_strengths(
+        X, sensitive, groups=records.units[rows], weight=records.weights_of(rows), random_state=records.spec.seed
+    )
     comparisons = len(features) * sensitive.nunique().sum()
     clear = table["auc"] - ndtri(1 - 0.01 / comparisons) * table["error"] > 0.5
     table = table[clear & (table["auc"] >= WEAKEST_PROXY)]

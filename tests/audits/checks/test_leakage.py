@@ -22,8 +22,12 @@ def everyone_tested(rows=2000):
 @pytest.mark.parametrize(
     ("table", "columns", "leak"),
     [
-        ("nhanes_cholesterol", {"decision": "tested", "outcome": "high_cholesterol"}, "told_high_cholesterol"),
-        ("acs_connecticut", {"outcome": "income_over_50k"}, "Income"),
+        (
+            "nhanes_cholesterol",
+            {"decision": "tested", "outcome": "high_cholesterol", "ignore": ["survey_weight"]},
+            "told_high_cholesterol",
+        ),
+        ("acs_connecticut", {"outcome": "income_over_50k", "weight": "PWeight"}, "Income"),
         ("heart_four_hospitals", {"outcome": "disease"}, "num"),
     ],
 )
