@@ -135,12 +135,12 @@ class Records:
 
     @cached_property
     def weights(self) -> np.ndarray | None:
-        """How many rows of the population each stands for; None where all stand for equally many."""
-        name = self.roles.weight
+        """How many rows of the population each stands for, all above zero; None where the table does not say."""
+        values = self.frame.get(self.roles.weight)
         # A champion's training rows may be from before the column had this role.
-        if name is None or name not in self.frame or unusable(self.frame[name]).any():
+        if values is None or unusable(values).any() or (values == 0).any():
             return None
-        return self.frame[name].to_numpy(dtype=float) if self.frame[name].nunique() > 1 else None
+        return values.to_numpy(dtype=float)
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights[rows]

@@ -44,6 +44,8 @@ def weighted_rows(table: Table, name: str | None) -> Table:
     if weights.all():
         return table
     count = int((weights == 0).sum())
-    text = f"Left out for a weight of 0: {counted(count, 'row')}. Row numbers in this audit count only the others."
+    text, kept = f"Left out for a weight of 0: {counted(count, 'row')}.", np.flatnonzero(weights)
     remark = Remark("zero_weights", "info", name, text, "", {"count": count})
-    return replace(table, frame=table.frame[weights > 0].reset_index(drop=True), remarks=(*table.remarks, remark))
+    return replace(
+        table, frame=table.frame.iloc[kept].reset_index(drop=True), remarks=(*table.remarks, remark), kept=kept
+    )

@@ -12,6 +12,7 @@ from expectations.messages import listed
 from riskmodels.metrics.groups import MIN_ROWS, large_groups
 from riskmodels.metrics.parity import Parity
 from riskmodels.metrics.ranking import Z_95
+from riskmodels.metrics.weights import effective_size
 
 FAR_ABOVE = 0.1
 """Of sensitive AUC. A model at the limit stays within it once about 35 rows of a group can judge it."""
@@ -38,7 +39,7 @@ def doubts_on_limit(records: Records, scorer: Scorer) -> Iterator[Doubt]:
         return
     table = parity_of_large_groups(records, scorer.risk).table.set_index(["attribute", "group"])
     # A handful of rows can agree by chance, which would pass for precision. This is the error under parity.
-    high = np.fmax(table["high"], table["auc"] + Z_95 / np.sqrt(12 * table["n"]))
+    high = np.fmax(table["high"], table["auc"] + Z_95 / np.sqrt(12 * table["n"] * _effective_share(records, scorer)))
     unsure = [
         group for group, large in _groups(records).items() if large and not high.get(group, 1) <= limit + FAR_ABOVE
     ]
@@ -48,6 +49,11 @@ def doubts_on_limit(records: Records, scorer: Scorer) -> Iterator[Doubt]:
             f"Too few rows or entities that it was not fitted on are of {_named(unsure)}, so it may be far above the "
             f"fairness limit of {limit:g}.",
         )
+
+
+def _effective_share(records: Records, scorer: Scorer) -> float:
+    weight = records.weights_of(~np.isnan(scorer.risk))
+    return 1.0 if weight is None else effective_size(weight) / len(weight)
 
 
 def too_small_to_judge(records: Records) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from expectations.messages import counted, listed, shown
@@ -93,3 +94,9 @@ class Table:
     """How the file was split: format, encoding, delimiter, sheet, header line."""
     gaps: dict[str, pd.Categorical] = field(default_factory=dict)
     """Each row's kind of gap, for the columns that have codes for missing."""
+    kept: np.ndarray | None = None
+    """Where some rows were left out for a weight of zero, the positions that the others had."""
+
+    def row_number(self, position: int) -> int:
+        """As a person counts the data's rows, from 1."""
+        return int(position if self.kept is None else self.kept[position]) + 1

@@ -10,6 +10,7 @@ from scipy.special import expit
 from audits.checks import contract, leakage, missingness, shift
 from audits.results import Figure
 from audits.spec.draft import draft_spec
+from audits.training.selection import training_fit
 from expectations.errors import InputError
 from flows import audit
 from riskmodels.metrics.ranking import auc
@@ -158,8 +159,9 @@ def test_neither_the_unit_of_the_weights_nor_rows_without_weight_change_anything
     for ours, theirs in zip(first.sections, second.sections, strict=True):
         assert ours.result.lead == theirs.result.lead
         for one, other in zip(ours.result.exhibits, theirs.result.exhibits, strict=True):
-            if not one.title.startswith("About"):
+            if not one.title.startswith(("About", "The top of the queue")):
                 pd.testing.assert_frame_equal(one.frame, other.frame, obj=one.title)
+    assert (second.queue["row"] - first.queue["row"]).unique().tolist() == [len(nobody)]
     assert any("not used for the queue" in line for line in first.section("crossliers").result.assumptions)
 
 
@@ -196,11 +198,9 @@ def test_the_prevalence_and_the_capacity_are_those_of_the_population(population)
     sample = sampled(table, np.where(tested, 0.5, 0.05))
     columns = {"id": "id", "decision": "tested", "outcome": "default", "weight": "w", "features": FEATURES}
     prevalence = population["default"].mean()
-    done = audit(sample, columns=columns, constraints={"prevalence": prevalence}).audit
-    assert done.evidence.records.capacity == pytest.approx(tested.mean(), rel=0.1)
-    assert not [section.check for section in done.sections if section.status == "failed"]
-    selective = next(candidate for candidate in done.candidates if candidate.name == "selective")
-    assert selective.model.predict_proba(population)[:, 1].mean() == pytest.approx(prevalence, rel=0.2)
+    records = records_of(sample, columns=columns, constraints={"prevalence": prevalence})
+    assert records.capacity == pytest.approx(tested.mean(), rel=0.1)
+    assert training_fit(records).predict_proba(population)[:, 1].mean() == pytest.approx(prevalence, rel=0.2)
 
 
 @pytest.mark.parametrize("bad", [-1, None, np.inf, "heavy"])

@@ -218,3 +218,18 @@ def test_the_banner_is_green_only_if_all_that_the_spec_asks_was_answered():
     assert doubts(audit(month(0, debt=0, arrears=0), columns=COLUMNS).audit) == {"barely_ranks"}, "Noise won by luck"
     assert headline(audit(rows, columns=COLUMNS).audit).mark == "clear"
     assert headline(audit(month(2, debt=0, arrears=0), columns=COLUMNS).audit).mark == "open"
+
+
+def test_a_weighted_champion_is_watched_as_in_the_population_however_the_rows_are_sampled(tmp_path):
+    def sample(number, share):
+        rows = month(number, 6000)
+        kept = (rows["default"] == 1) | (np.random.default_rng([number, 1]).random(len(rows)) < share)
+        return rows.assign(sample_weight=np.where(rows["default"] == 1, 1, 1 / share))[kept]
+
+    project, columns = Project(tmp_path), COLUMNS | {"weight": "sample_weight"}
+    assert run(project, sample(0, 0.1), columns=columns).promoted
+    later = run(project, sample(1, 0.5), columns=columns)
+    assert alarms(later) == set()
+    offset = later.contest.track.tally[1:].offset()
+    assert offset.observed == pytest.approx(month(1, 6000)["default"].mean(), abs=0.02)
+    assert offset.predicted == pytest.approx(offset.observed, abs=0.04)

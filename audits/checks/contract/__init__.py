@@ -70,9 +70,17 @@ def _columns_in_use(evidence: Evidence) -> list[str]:
     return list(dict.fromkeys([*records.roles.required, *features]))
 
 
+def _first_rows(violation: Violation, records: Records) -> list[int]:
+    return [records.table.row_number(row - 1) for row in violation.rows]
+
+
+def _rows(violation: Violation, records: Records) -> str:
+    return f"{counted(violation.count, 'row')} (first: {listed(_first_rows(violation, records))})"
+
+
 def _break(violation: Violation, evidence: Evidence) -> Finding:
     name, table, reference = violation.column, evidence.records.table, evidence.history.reference
-    rows = f"{counted(violation.count, 'row')} (first: {listed(violation.rows)})"
+    rows, first = _rows(violation, evidence.records), _first_rows(violation, evidence.records)
     retire = "Restore it in the export, or take it out of use: remove it from the spec's roles and add it to `ignore`."
     match violation.kind:
         case "absent":
@@ -93,7 +101,7 @@ def _break(violation: Violation, evidence: Evidence) -> Finding:
                 "Leave the outcome empty where there was no test: unknown is not the same as no. If it was learned "
                 "later, put it in a column of its own under `columns.follow_up`."
             )
-    where = {"rows": violation.count, "first_rows": list(violation.rows)} if violation.count else {}
+    where = {"rows": violation.count, "first_rows": first} if violation.count else {}
     return Finding(code, "critical", name, summary, action, where, violation.count or None)
 
 
@@ -145,7 +153,7 @@ def _change(violation: Violation, movements: list[Movement], comparison: Compari
     if violation.kind == "new_levels" and _rarest(comparison.reference.frame[name]) >= FEWEST_ROWS_TO_NAME:
         summary = (
             f'Column "{name}" has a level that {comparison.reference.name} never had in '
-            f"{counted(violation.count, 'row')} (first: {listed(violation.rows)}), too few to call a shift."
+            f"{_rows(violation, comparison.current.records)}, too few to call a shift."
         )
         return Finding(code, "info", name, summary, action, {"rows": violation.count}, violation.count)
     return None
@@ -164,7 +172,7 @@ def _out_of_range(violation: Violation, comparison: Comparison) -> Finding:
     credible = contrast.stands_out(SHARES["contract"] / len(comparison.columns))
     summary = (
         f'Column "{violation.column}" lies far outside the range of {comparison.reference.name} in '
-        f"{counted(violation.count, 'row')} (first: {listed(violation.rows)})"
+        f"{_rows(violation, comparison.current.records)}"
         + (", more than chance explains." if credible else ", too few to call a shift.")
     )
     evidence = {"rows": violation.count, "share": contrast.second, "p_value": contrast.p_value}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -54,6 +55,7 @@ def build_queue(records: Records, found: Crossliers, which: np.ndarray) -> pd.Da
         [Profile.of(records.frame[name].iloc[found.positions], labels) for name in context],
         records.frame[records.roles.id].to_numpy(dtype=object, na_value=None) if records.roles.id else None,
         np.argsort(-reasons.relevance, kind="stable")[:MOST_VALUES].tolist(),
+        row_number=records.table.row_number,
         by_entity=records.roles.entity is not None,
     )
     kinds = ["surprising"] * len(which)
@@ -83,6 +85,7 @@ class _Writer:
     ids: np.ndarray | None
     shown: list[int]
     """The features whose values come with every line."""
+    row_number: Callable[[int], int]
     by_entity: bool
 
     def line(self, row: int, kind: str, suggested: int, bits: np.ndarray, similar: np.ndarray) -> dict[str, Any]:
@@ -107,7 +110,7 @@ class _Writer:
         position = int(self.found.positions[row])
         profiles = [*self.context, *(self.profiles[feature] for feature in features)]
         return {
-            "row": position + 1,
+            "row": self.row_number(position),
             "id": None if self.ids is None else self.ids[position],
             "declared": self.found.levels[self.found.assessment.rows.labels[row]],
             "values": {profile.name: profile.text(row) for profile in profiles},
