@@ -106,6 +106,8 @@ def require_training(records: Records) -> None:
     if not records.features:
         raise Skip("No column is left as a feature. List some under `columns.features`.")
     if not has_both_outcomes(records, records.fitting):
+        amount = "hold" if records.weights is None else "are weighted so that they are worth"
         raise Skip(
-            f"The training rows hold fewer than {MIN_CASES} rows with, or without, the outcome: too few to learn from."
+            f"The training rows {amount} fewer than {MIN_CASES} rows with, or without, the outcome: too few to "
+            "learn from."
         )

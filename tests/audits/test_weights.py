@@ -8,8 +8,9 @@ import pytest
 from scipy.special import expit
 
 from audits.checks import contract, leakage, missingness, shift
-from audits.results import Figure
+from audits.results import Figure, Skip
 from audits.spec.draft import draft_spec
+from audits.training.samples import require_training
 from audits.training.selection import training_fit
 from expectations.errors import InputError
 from flows import audit
@@ -201,6 +202,12 @@ def test_the_prevalence_and_the_capacity_are_those_of_the_population(population)
     records = records_of(sample, columns=columns, constraints={"prevalence": prevalence})
     assert records.capacity == pytest.approx(tested.mean(), rel=0.1)
     assert training_fit(records).predict_proba(population)[:, 1].mean() == pytest.approx(prevalence, rel=0.2)
+
+
+def test_a_few_heavy_rows_are_too_few_to_learn_from():
+    table = loans(1500, intercept=-1).assign(w=np.where(np.arange(1500) < 12, 1e6, 1))
+    with pytest.raises(Skip, match="weighted so that they are worth fewer than 10"):
+        require_training(records_of(table, columns=WEIGHTED))
 
 
 @pytest.mark.parametrize("bad", [-1, None, np.inf, "heavy"])
