@@ -107,7 +107,7 @@ class Replay:
                 "otherwise than above. Write them all one way, or say which under `read` in the spec."
             )
         if len(column.strays):
-            stray = np.isin(np.arange(len(cells.text)), cells.index[column.strays])
+            stray = cells.texts(column.strays)
             held = HELD[rule.type] + (f" in {shown(rule.unit)}" if rule.unit else "")
             if judged and 2 * pd.isna(column.values[column.strays]).sum() > rows.rows:
                 raise InputError(

@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from expectations.errors import InputError
 from expectations.messages import listed, shown
 from expectations.reading.table import ColumnRule, Remark
 
@@ -24,10 +23,6 @@ GAP_WORDS = ("na", "n.a", "none", "nil", "missing", "unknown", "-nan", "-", "–
 PADDING = " \t\r\n\0\x1a\u00a0\u200b\u202f\u3000\ufeff"
 LARGEST_EXACT_INTEGER = 2**53
 MOST_WORDS_KEPT = 20
-
-
-class Ambiguous(InputError):
-    """A column can be read in two ways, and nothing in it says which."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +92,10 @@ class Cells:
     def rows(self, which: np.ndarray) -> np.ndarray:
         """The rows that hold the texts in this mask."""
         return np.flatnonzero(which[self.index])
+
+    def texts(self, rows: Any) -> np.ndarray:
+        """The mask of the texts that these rows hold."""
+        return np.isin(np.arange(len(self.text)), self.index[rows])
 
     def example(self, which: np.ndarray) -> str:
         """The start of a message about the first of these texts."""

@@ -25,6 +25,7 @@ from expectations.reading.table import EDITION, ColumnRule
 from expectations.roles import Roles
 
 FEW_STRAYS = 0.1
+"""Typing errors and remarks are rarer than this. More words than that are the column's own values."""
 MANY_NUMBERS = 20
 """With this many different numbers, a column is a measurement even if many cells say "below limit"."""
 ROWS_TO_SHOW_CHANGE = 10
@@ -88,8 +89,6 @@ def _by_role(cells: Cells, hints: Hints) -> Parsed | None:
 
 
 def _by_content(cells: Cells, hints: Hints) -> Parsed:
-    if hints.had("text"):
-        return parse_text(cells)
     if hints.had("categorical") and not _levels_became_numbers(cells, hints):
         return _levels(cells, hints)
     numbers = read_numbers(cells, hints.decimal)
@@ -227,12 +226,11 @@ def _time(cells: Cells, hints: Hints) -> Parsed:
         return times
     if hints.had("time") and np.isnat(times.values).all() and np.isnan(numbers.values).all():
         return parse_levels(cells)  # It has changed type, which the contract reports.
-    unread = np.zeros(len(cells.text), dtype=bool)
-    unread[cells.index[times.strays]] = True
+    unread = cells.texts(times.strays)
     if numbers.stray is not None and numbers.stray.sum() < unread.sum():
         unread = numbers.stray
     elif numbers.stray is None and len(seen := numbers.values[~np.isnan(numbers.values)]):
-        unread = np.arange(len(cells.text)) == cells.index[np.nanargmax(np.abs(numbers.values - np.median(seen)))]
+        unread = cells.texts(np.nanargmax(np.abs(numbers.values - np.median(seen))))
     raise InputError(
         f"{cells.example(unread)}, but `time` needs a date with its year, as in 2024-01-31, 2024-01 or 2024.\n"
         "Correct it, list it under `read.missing`, or name another column."

@@ -7,7 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from expectations.reading.parsing.cells import GAP_WORDS, GAPS, Ambiguous, Cells, normalized
+from expectations.errors import InputError
+from expectations.reading.parsing.cells import GAP_WORDS, GAPS, Cells, normalized
 from expectations.reading.table import ColumnRule
 
 CODE = r'^[\s\pZ="]*0\d+[\s\pZ"]*$'
@@ -127,7 +128,7 @@ def _settle(cells: Cells, doubtful: np.ndarray, decimal: str | None) -> str:
         return decimal
     if decimal == POINT_IF_NO_COMMA and not cells.text[doubtful].str.contains(",").any():
         return "."
-    raise Ambiguous(
+    raise InputError(
         f"{cells.example(doubtful)}, in which the mark may separate thousands or decimals.\n"
         'Name the decimal mark in the spec, as in `read: {decimal: ","}` or `read: {decimal: "."}`.'
     )

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from expectations.errors import InputError
-from expectations.reading.parsing.cells import Ambiguous, Cells, Parsed, normalized
+from expectations.reading.parsing.cells import Cells, Parsed, normalized
 from expectations.reading.table import ColumnRule, Remark
 
 CLOCK = r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AP]M\b)?"
@@ -131,7 +131,7 @@ def _last_year(cells: Cells, years: pd.Series) -> int:
     if past.std() + 1 < years.std():
         years = past
     elif (far := (years > today + YEARS_AHEAD).to_numpy()).any():
-        raise Ambiguous(
+        raise InputError(
             f"{cells.example(far)}, whose century is not clear.\nGive the latest year that two digits can stand for, "
             f"as in `read: {{last_year: {today}}}` for dates of birth, or 2068 for dates to come."
         )
@@ -209,7 +209,7 @@ def _year_comes_first(cells: Cells, readings: dict[str, np.ndarray], order: str 
     if np.isnat(by_year[dated]).any() or (by_year[dated] == by_day[dated]).all():
         return False
     if order is None and 2 * np.ptp(by_year[dated]) < np.ptp(by_day[dated]):
-        raise Ambiguous(
+        raise InputError(
             f"{cells.example(cells.filled)}, which may have its year first or last.\n"
             "Say which in the spec: `read: {dates: year-first}`, or day-first, or month-first."
         )
@@ -237,7 +237,7 @@ def _settle(
     if order and evident in (None, order):
         return order
     cause = "the model's training rows do not settle" if firm else "no date in it shows"
-    raise Ambiguous(
+    raise InputError(
         f"{cells.example(doubtful)}, and {cause} whether the day or the month comes first.\n"
         "Say which in the spec: `read: {dates: day-first}` or `read: {dates: month-first}`."
     )

@@ -16,8 +16,8 @@ from expectations.reading.limits import MAX_LINE_BYTES, check_bytes, check_shape
 ZIP = b"PK\x03\x04"
 ENCODINGS = {"utf-8": "UTF-8", "utf-8-sig": "UTF-8", "utf-16": "UTF-16", "cp1252": "Windows-1252"}
 """Open-ended detection misreads ordinary Windows-1252, so any other encoding must be named."""
-OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}")
-"""Nearly any bytes are valid Windows-1252, but no word in its languages has four accented letters in a row."""
+OTHER_SCRIPT = re.compile(rb"([\x80-\x9f\xa1-\xff])(?!\1)[\x80-\x9f\xa1-\xff]{3}")
+"""Nearly any bytes are valid Windows-1252, but its languages do not put four accents or signs in a row."""
 
 
 @dataclass(frozen=True)

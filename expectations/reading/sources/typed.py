@@ -60,9 +60,12 @@ def open_json(file: TextFile) -> RawTable:
         with file.open() as lines:
             loaded: Iterator[Any] = (_loaded(line) if line.strip() else {} for line in lines)
             for number, record in enumerate(array if isinstance(array, list) else loaded, 1):
-                if not isinstance(record, dict):
+                nested = (
+                    isinstance(record, dict) and record and all(isinstance(v, dict | list) for v in record.values())
+                )
+                if not isinstance(record, dict) or (nested and number == 1):
                     raise InputError(
-                        f"{file.source}, {unit} {number}: this is not one JSON object. The file must hold an array "
+                        f"{file.source}, {unit} {number}: this is not a flat JSON object. The file must hold an array "
                         'of records, or one a line, as in {"id": 1, "weight": 8.5}.'
                     )
                 if record:

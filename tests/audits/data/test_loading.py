@@ -106,6 +106,12 @@ def test_a_query_reads_like_its_values(database, postgres, monkeypatch):
     assert table.digest == expected.digest and postgres.password not in repr(table)
 
 
+def test_an_interval_is_a_number_of_days(database, monkeypatch):
+    monkeypatch.setenv("AUDIT_URL", database)
+    table = load_query("SELECT id, violation, interval '36 hours' * (told_result + 1) AS open_for FROM t ORDER BY id")
+    assert table.frame["open_for"].tolist() == [3, 1.5]
+
+
 @pytest.mark.parametrize(
     ("change", "query", "message"),
     [

@@ -253,11 +253,12 @@ def test_valid_utf8_is_never_taken_for_windows_1252(read_text, mark):
         assert read_text("a,b,x\n" + f"{mark},{mark},{mark}\n" * rows).layout["encoding"] == "UTF-8"
 
 
-def test_other_encodings_are_refused_until_named(read_text):
-    text = "n,x\n" + "1,Отходы металла\n2,Бумага\n" * 20
+@pytest.mark.parametrize(("word", "encoding"), [("Бумага", "cp1251"), ("東京都", "shift_jis"), ("金属废料", "gbk")])
+def test_other_encodings_are_refused_until_named(read_text, word, encoding):
+    text = "n,x\n" + f"1,{word}\n" * 20
     with pytest.raises(InputError, match="read: {encoding"):
-        read_text(text, encoding="cp1251")
-    assert values(read_text(text, encoding="cp1251", options={"encoding": "cp1251"}))[1] == "Бумага"
+        read_text(text, encoding=encoding)
+    assert values(read_text(text, encoding=encoding, options={"encoding": encoding}))[1] == word
 
 
 def test_files_as_people_saved_them(reference):

@@ -181,6 +181,13 @@ def test_json_lines_may_lack_keys_but_not_be_broken(read_text):
     assert values(read_text('{"n": 1}\n\n{"x": 2, "n": 2}\n', name="a.jsonl")) == [None, 2]
     with pytest.raises(InputError, match="line 2"):
         read_text('{"n": 1}\n{"n": \n', name="a.jsonl")
+    with pytest.raises(InputError, match="an array of records"):
+        read_text('{"n": {"0": 1, "1": 2}}', name="a.json")
+
+
+def test_statas_single_precision_gives_the_digits_that_were_saved(tmp_path):
+    pd.DataFrame({"x": np.float32([0.1, 2.7])}).to_stata(tmp_path / "a.dta", write_index=False)
+    assert read_table(tmp_path / "a.dta")["x"].tolist() == [0.1, 2.7]
 
 
 def test_across_a_glob_the_last_files_row_wins(tmp_path):
