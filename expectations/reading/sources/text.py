@@ -14,7 +14,7 @@ from expectations.errors import InputError
 from expectations.reading.limits import MAX_LINE_BYTES, check_bytes, check_shape
 
 ZIP = b"PK\x03\x04"
-ENCODINGS = {"utf-8": "UTF-8", "utf-8-sig": "UTF-8", "utf-16": "UTF-16", "cp1252": "Windows-1252"}
+ENCODINGS = {"ascii": "UTF-8", "utf-8": "UTF-8", "utf-8-sig": "UTF-8", "utf-16": "UTF-16", "cp1252": "Windows-1252"}
 """Open-ended detection misreads ordinary Windows-1252, so any other encoding must be named."""
 OTHER_SCRIPT = re.compile(rb"([\x80-\x9f\xa1-\xff])(?!\1)[\x80-\x9f\xa1-\xff]{3}")
 """Nearly any bytes are valid Windows-1252, but its languages do not put four accents or signs in a row."""

@@ -276,3 +276,8 @@ def test_files_as_people_saved_them(reference):
         read_table(folder / "abs_6202021.xlsx", sheet="Data1")
     hours = read_table(folder / "abs_6202021.xlsx", sheet="Data1", **refusal.value.setting)
     assert hours.shape == (148, 8) and hours.notna().all(axis=None)
+
+
+def test_plain_ascii_is_shown_as_utf8(read_text):
+    text = "loan,applied,income\n" + "".join(f"A{i:05},2024-01-{i % 28 + 1:02},{i * 37}\n" for i in range(3000))
+    assert read_text(text).layout["encoding"] == "UTF-8"
