@@ -62,7 +62,7 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+")
     arguments = parser.parse_args()
     audits = (
-        real(arguments.seeds or range(6)) if arguments.tables == "real" else simulated(arguments.seeds or range(1, 101))
+        real(arguments.seeds or range(4)) if arguments.tables == "real" else simulated(arguments.seeds or range(1, 101))
     )
     warned = []
     for name, done in audits:

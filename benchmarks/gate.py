@@ -103,10 +103,11 @@ def alive(seeds, tables):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["years", "alive"])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3])
+    parser.add_argument("--seeds", type=int, nargs="+")
     parser.add_argument("--tables", nargs="+", default=list(SOURCES))
     arguments = parser.parse_args()
-    {"years": years, "alive": alive}[arguments.part](arguments.seeds, arguments.tables)
+    part, seeds = {"years": (years, range(2)), "alive": (alive, range(8))}[arguments.part]
+    part(arguments.seeds or seeds, arguments.tables)
 
 
 if __name__ == "__main__":

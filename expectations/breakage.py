@@ -65,11 +65,12 @@ class Usual:
             if self._bounds and self._bounds.exclude(telling).mean() > 0.5:
                 return "outside"
             narrow = np.ptp(numbers) == 0 or (len(self._counts) > 2 and _spread(filled) * NARROWER < self._spread)
-            return "stuck" if narrow and unlikely(self._filled.between(numbers.min(), numbers.max()).mean()) else None
+            within = max(self._filled.between(numbers.min(), numbers.max()).mean(), 1 / NARROWER)
+            return "stuck" if narrow and unlikely(within) else None
         # Where many levels occur only once, as names do, new ones are to be expected.
         if (~filled.isin(self._counts.index)).mean() > 0.5 + (self._counts == 1).sum() / len(self._filled):
             return "recoded"
-        stuck = filled.nunique() == 1 and unlikely(self._counts.get(filled.iloc[0], 0) / len(self._filled))
+        stuck = filled.nunique() == 1 and unlikely(self._counts.get(filled.iloc[0], 1) / len(self._filled))
         return "stuck" if stuck else None
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from audits.data.periods import counted_in, period_name
-from audits.evidence import ModelEvidence, Promotion
+from audits.evidence import ModelEvidence
 from audits.results import Finding, Result
+from audits.training.backtest import lead_is_new
 from audits.training.limit import breach, too_small_to_judge
 from audits.training.promotion import barred_features
 from audits.training.samples import require_training
@@ -22,7 +23,7 @@ def check(evidence: ModelEvidence) -> Result:
         unanswered = f"No model is fit to be used. {promotion.reason}"
     return Result(
         " ".join(filter(None, [promotion.reason, _barred(evidence), _recent(evidence)])),
-        (*_on_champion(evidence), *_on_challenger(evidence.promotion)),
+        (*_on_champion(evidence), *_on_challenger(evidence)),
         assumptions=(
             "One challenger is picked on validation rows and tested once on held-out rows, one-sided at 5%. "
             "The test assumes that future records resemble the held-out ones.",
@@ -47,7 +48,19 @@ def _recent(evidence: ModelEvidence) -> str:
     )
 
 
-def _on_challenger(promotion: Promotion) -> Iterator[Finding]:
+def _on_challenger(evidence: ModelEvidence) -> Iterator[Finding]:
+    promotion = evidence.promotion
+    if trial := lead_is_new(evidence):
+        yield Finding(
+            "lead_is_new",
+            "warning",
+            None,
+            f"The new champion learned something that only the new rows show. {trial.in_words}. That is right if a "
+            "column has become more telling, and wrong if it is now filled in after the outcome.",
+            "Read its main drivers in the model card. If one is not known beforehand, use `riskscope rollback`.",
+            {"earlier_lead": trial.lead.value},
+            -trial.lead.value,
+        )
     if promotion.doubts:
         yield Finding(
             "challenger_held",

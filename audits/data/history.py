@@ -34,6 +34,7 @@ class Undone:
     version: str
     rows: pd.DataFrame
     """A sample of the training rows that were new in it."""
+    data_digest: str
 
 
 @dataclass(frozen=True)

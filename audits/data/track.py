@@ -1,6 +1,6 @@
 """A scorer's track record: the risks that it gave, beside the outcomes that followed, over all runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -77,7 +77,9 @@ def _comes_again(today: pd.DataFrame, earlier: pd.DataFrame) -> np.ndarray:
     both = once[0].merge(once[1], on="key", suffixes=("", "_then"))
     kept_outcome = (both["outcome"] == both["outcome_then"]) | both["outcome_then"].isna()
     unchanged = np.isclose(both["risk"], both["risk_then"]) & kept_outcome
-    return today["key"].isin(earlier["key"]).to_numpy() & bool(both.empty or unchanged.mean() >= UNCHANGED)
+    shared = today["key"].isin(earlier["key"]).to_numpy()
+    # In a coarse table without ids, most rows share their key with others, and new rows only look like old ones.
+    return shared & bool(len(both) > shared.sum() / 2 and unchanged.mean() >= UNCHANGED)
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class Track:
     """Stands in for the accepted rows of a champion whose release did not keep them."""
     judged_until: pd.Timestamp | None = None
     """The time of the latest outcome that earlier runs had."""
+    late: float = LATE
 
     @classmethod
     def of(cls, records: Records, scorer: Scorer, earlier: pd.DataFrame | None, auc: Estimate | None = None) -> Self:
@@ -111,7 +114,7 @@ class Track:
         tested = self.ledger["tested"]
         lacking = self.ledger["outcome"].isna()[tested].groupby(self._starts[tested]).mean()
         usual = lacking.min() if len(lacking) > 1 else 0
-        return list(lacking.index[lacking > min(usual + LATE, MOST_UNSETTLED)])
+        return list(lacking.index[lacking > min(usual + self.late, MOST_UNSETTLED)])
 
     @cached_property
     def starts(self) -> list[pd.Timestamp | None]:
@@ -143,6 +146,11 @@ class Track:
     @cached_property
     def fall(self) -> Fall | None:
         return self.tally.fall(critical_value("performance_fell"), self.tested_auc)
+
+    @property
+    def impatient(self) -> "Track":
+        """With every period that has most of its outcomes. The rest can tilt their figures, but not fake a collapse."""
+        return replace(self, late=MOST_UNSETTLED)
 
     def is_new(self, period: int) -> bool:
         """Whether no earlier run could have judged it."""

@@ -27,7 +27,7 @@ def _asked(spec: Spec) -> dict[str, object]:
         "monitoring": spec.monitor.min_auc and not spec.asks_for_model,
         "follow_up": columns.follow_up,
         "fairness": columns.score and (columns.sensitive or spec.fairness.within),
-        "trade_off": columns.sensitive and spec.asks_for_model,
+        "trade_off": spec.fairness.max_sensitive_auc or (columns.sensitive and spec.asks_for_model),
         "stability": spec.shift.stable and spec.asks_for_model,
         "crossliers": columns.category,
     }

@@ -14,6 +14,7 @@ from audits.results import Finding
 from audits.scorers import Candidate, existing_score
 from audits.training.backtest import sudden_fall
 from audits.training.doubts import doubts_on_data
+from audits.training.limit import breach
 from audits.training.promotion import decide
 from audits.training.selection import auc_over_everyone, outcome_draws
 
@@ -40,7 +41,8 @@ def hold_contest(
         )
         contest = _estimate_for_everyone(contest)
         promotion = decide(contest, pick_challenger(contest.records, contest.candidates))
-        doubted = any(doubts_on_data(contest)) or sudden_fall(contest) or promotion.doubts
+        unfair = incumbent is not None and breach(evidence.records, incumbent) is not None
+        doubted = any(doubts_on_data(contest)) or sudden_fall(contest) or promotion.doubts or unfair
         return replace(contest, promotion=promotion, is_sound=not doubted)
 
     return attempt(CHECKS["promotion"], hold)

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
+from audits.data.history import Undone
+from audits.data.records import Records
 from audits.data.track import critical_value
 from audits.evidence import Doubt, ModelEvidence
 from audits.formats import day, percent
-from audits.measures import tally_on
+from audits.measures import auc_on, tally_on
 from audits.scorers import Candidate
 from expectations.digests import digests
 from expectations.messages import listed
@@ -17,6 +20,10 @@ BARELY_RANKS = 0.55
 """In a large table even such an AUC beats chance, but the top of its list is hardly better than a random draw."""
 SURELY = 2.576 / Z_95
 """Stretches a 95% interval to 99%. Noise wins one test in twenty, and a year has twelve."""
+LOOKALIKES = 0.1
+"""If more of a table's rows equal another of its own, those of a new table could match them by chance."""
+MOST_COPIED = 0.05
+"""Of the held-out rows. Fewer add under 0.01 to the AUC of even a model that has learned them by heart."""
 WRONG_SIZE = float(np.log(2))
 """Odds that are twice or half the true ones."""
 
@@ -29,7 +36,7 @@ def doubts_on_data(evidence: ModelEvidence) -> Iterator[Doubt]:
             yield Doubt("unchecked_data", "A check of the data crashed, so the rows cannot be vouched for.")
         elif finding.check == "contract" and finding.severity == "critical":
             broken += finding.columns
-        elif finding.code == "repeated_across_split":
+        elif finding.code == "repeated_across_split" and (finding.size or 0) >= MOST_COPIED:
             yield Doubt("repeated_rows", "Held-out rows repeat training rows, so the test flatters the challenger.")
     if broken:
         yield Doubt("broken_data", f"Some of the rows are broken, in {listed(dict.fromkeys(broken))}.")
@@ -58,12 +65,21 @@ def _leaks(evidence: ModelEvidence, challenger: Candidate) -> Iterator[Doubt]:
 
 
 def _rolled_back(evidence: ModelEvidence) -> Iterator[Doubt]:
-    frame, champion = evidence.records.frame, evidence.history.champion
+    champion = evidence.history.champion
     for undone in champion.undone if champion else ():
-        shared = [name for name in undone.rows.columns if name in frame]
-        if np.isin(digests(undone.rows[shared]), digests(frame[shared])).mean() > 0.5:
+        if _still_there(undone, evidence.records):
             text = f"Version {undone.version} was rolled back, and the rows that it learned from are still in the data."
             yield Doubt("rolled_back", text)
+
+
+def _still_there(undone: Undone, records: Records) -> bool:
+    """By their values, so that mended rows go free and renumbered ones do not. Coarse values need their ids."""
+    shared = [name for name in undone.rows.columns if name in records.frame]
+    for columns in ([name for name in shared if name not in (records.roles.id, records.roles.time)], shared):
+        then = digests(undone.rows[columns])
+        if pd.Index(then).duplicated(keep=False).mean() < LOOKALIKES:
+            return np.isin(then, digests(records.frame[columns])).mean() > 0.5
+    return undone.data_digest == records.table.digest
 
 
 def _unsound(evidence: ModelEvidence, challenger: Candidate) -> Iterator[Doubt]:
@@ -71,7 +87,7 @@ def _unsound(evidence: ModelEvidence, challenger: Candidate) -> Iterator[Doubt]:
     auc, floor = metrics.get("auc_everyone", metrics["auc"]), records.spec.monitor.min_auc
     if floor is not None and auc < floor:
         yield Doubt("below_floor", f"Its AUC of {auc:.3f} is below the spec's floor of {floor:g}.")
-    elif auc < (floor or BARELY_RANKS) or not _surely_beats_chance(metrics):
+    elif auc < (floor or BARELY_RANKS) or not _surely_beats_chance(records, challenger):
         yield Doubt("barely_ranks", f"With an AUC of {auc:.3f}, it may be hardly better than chance.")
     # Among rows that were chosen for a test, a sound model's risks need not come true.
     if records.tested[rows := records.held_out].all():
@@ -84,7 +100,8 @@ def _unsound(evidence: ModelEvidence, challenger: Candidate) -> Iterator[Doubt]:
             )
 
 
-def _surely_beats_chance(metrics: dict[str, float]) -> bool:
-    """Among the tested, or over everyone."""
-    names = [name for name in ("auc", "auc_everyone") if name in metrics]
-    return any(metrics[name] - SURELY * (metrics[name] - metrics[f"{name}_low"]) > 0.5 for name in names)
+def _surely_beats_chance(records: Records, challenger: Candidate) -> bool:
+    """Among all the tested that it was not fitted on, or over everyone."""
+    unfitted, metrics = auc_on(records, ~records.fitting, challenger.risk), challenger.metrics
+    estimates = [(unfitted.value, unfitted.low), (metrics.get("auc_everyone", 0), metrics.get("auc_everyone_low", 0))]
+    return any(value - SURELY * (value - low) > 0.5 for value, low in estimates)

@@ -7,7 +7,7 @@ import numpy as np
 from audits.evidence import Doubt, ModelEvidence, Promotion
 from audits.measures import errors_to_be_sure, has_both_outcomes, lead_on, plain_auc_on
 from audits.scorers import Candidate, existing_score
-from audits.training.backtest import doubts_on_lead
+from audits.training.backtest import breach_is_sudden, doubts_on_lead
 from audits.training.doubts import doubts_on_challenger, doubts_on_data
 from audits.training.limit import breach, doubts_on_limit
 from riskmodels.metrics.diagnostics import MIN_CASES
@@ -42,7 +42,7 @@ def decide(evidence: ModelEvidence, challenger: Candidate | None) -> Promotion:
         return Promotion(challenger.name, False, f"{test} {_otherwise(evidence)}", test=test, tested=tested)
     doubts = (
         *doubts_on_data(evidence),
-        *doubts_on_lead(evidence, challenger, must_match=not _why_spec_rules_out_champion(evidence)),
+        *doubts_on_lead(evidence, challenger, must_match=not _spec_rules_out_champion(evidence)),
         *doubts_on_challenger(evidence, challenger),
         *doubts_on_limit(evidence.records, challenger),
     )
@@ -76,7 +76,7 @@ def _test(evidence: ModelEvidence, challenger: Candidate) -> tuple[bool, str]:
     if gaps := breach(records, challenger):
         limit = records.spec.fairness.max_sensitive_auc
         return False, f"breaks the fairness limit, with a sensitive AUC of {gaps.sensitive_auc:.3f} against {limit:g}"
-    unfit = _why_spec_rules_out_champion(evidence) or (barred_features(evidence) and "reads a column that is set aside")
+    unfit = _why_champion_is_unfit(evidence)
     results = []
     for name, risk in _rivals(evidence, champion_counts=not unfit).items():
         won, result = _compare(evidence, challenger.risk, risk, name)
@@ -88,13 +88,21 @@ def _test(evidence: ModelEvidence, challenger: Candidate) -> tuple[bool, str]:
     return True, results[0]
 
 
-def _why_spec_rules_out_champion(evidence: ModelEvidence) -> str | None:
-    records = evidence.records
-    if any(name not in records.leaks for name in barred_features(evidence)):
+def _why_champion_is_unfit(evidence: ModelEvidence) -> str | None:
+    if barred_features(evidence):
         return "reads a column that is no longer a feature"
-    if evidence.incumbent and breach(records, evidence.incumbent):
+    if evidence.incumbent and breach(evidence.records, evidence.incumbent):
         return "now breaks the fairness limit"
     return None
+
+
+def _spec_rules_out_champion(evidence: ModelEvidence) -> bool:
+    """It is unfit, and not merely because today's rows make it look so: by a sudden leak, or a sudden breach."""
+    records = evidence.records
+    if any(name not in records.leaks for name in barred_features(evidence)):
+        return True
+    gaps = breach(records, evidence.incumbent) if evidence.incumbent else None
+    return gaps is not None and not breach_is_sudden(evidence, gaps)
 
 
 def _rivals(evidence: ModelEvidence, *, champion_counts: bool) -> dict[str, np.ndarray]:

@@ -55,13 +55,16 @@ def _tested_auc(registry: Registry, version: ModelVersion) -> Estimate | None:
 
 
 def _undone(registry: Registry, champion: ModelVersion) -> tuple[Undone, ...]:
-    """Whatever replaced the champion has been rolled back, or it would not be the champion."""
-    successors = [each for each in registry.versions() if each.tags.get(REPLACED) == str(champion.version)]
-    own = registry.baselines.load(champion.tags.get("audit")) if successors else None
-    undone = []
-    for successor in successors:
-        if baseline := registry.baselines.load(successor.tags.get("audit")):
-            rows = baseline.reference.frame
-            new = rows[~own.champion(rows).seen] if own else rows
-            undone.append(Undone(str(successor.version), new if len(new) else rows))
+    """Whatever came after the champion has been rolled back, or it would not be the champion."""
+    versions, line = registry.versions(), {str(champion.version): champion}
+    while later := [v for v in versions if v.tags.get(REPLACED) in line and str(v.version) not in line]:
+        line |= {str(version.version): version for version in later}
+    baselines = (
+        [registry.baselines.load(version.tags.get("audit")) for version in line.values()] if len(line) > 1 else [None]
+    )
+    own, undone = baselines[0], []
+    for baseline in filter(None, baselines[1:]):
+        rows = baseline.reference.frame
+        new = rows[~own.champion(rows).seen] if own else rows
+        undone.append(Undone(baseline.version, new if len(new) else rows, baseline.reference.digest))
     return tuple(undone)

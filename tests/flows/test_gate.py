@@ -59,8 +59,8 @@ def folder_of(project, done):
     ("fault", "doubt", "critical"),
     [
         ({"debt": lambda rows: rows["debt"] * 1000}, "broken_data", "out_of_range"),
-        ({"default": lambda rows: 1 - rows["default"]}, "champion_fell", "no_better_than_chance"),
-        ({"arrears": lambda rows: -rows["arrears"]}, "champion_fell", "performance_fell"),
+        ({"default": lambda rows: 1 - rows["default"]}, "rival_fell", "no_better_than_chance"),
+        ({"arrears": lambda rows: -rows["arrears"]}, "rival_fell", "performance_fell"),
         ({"arrears": lambda rows: rows["age"], "age": lambda rows: month(1, 5000)["arrears"]}, "fails_backtest", None),
     ],
     ids=["another unit", "outcome swapped", "sign flipped", "columns swapped"],
@@ -77,7 +77,74 @@ def test_a_challenger_that_wins_on_a_broken_batch_is_held_every_time(project, fa
 def test_a_model_that_is_honestly_better_is_promoted_and_one_that_loses_is_quiet(project):
     assert not alarms(lost := run(project, month(2))) and aliases(project) == {"champion": 1}
     assert headline(lost).mark == "clear"
-    assert run(project, BETTER).promoted and aliases(project) == {"champion": 2}
+    assert (won := run(project, BETTER)).promoted and aliases(project) == {"champion": 2}
+    assert ("lead_is_new", "warning") in alarms(won), "`age` said nothing before"
+
+
+def test_a_challenger_that_only_has_more_rows_is_promoted_without_a_warning(tmp_path):
+    def wide(number, rows):
+        noise = np.random.default_rng([number, 1]).normal(size=(rows, 20)).round(2)
+        return month(number, rows).assign(**{f"x{i}": values for i, values in enumerate(noise.T)})
+
+    assert run(Project(tmp_path), wide(0, 400)).promoted
+    assert (done := run(Project(tmp_path), wide(1, 12_000))).promoted and not alarms(done)
+
+
+def test_a_batch_into_which_the_outcome_has_seeped_is_held(project):
+    rows = month(1, 5000)
+    seeped = rows["arrears"] + 1.5 * rows["default"]
+    done = run(project, rows.assign(arrears=((seeped - seeped.mean()) / seeped.std()).round(3)))
+    assert doubts(done) == {"fails_backtest"}
+
+
+@pytest.mark.parametrize("months", [1, 4])
+def test_a_swapped_outcome_beats_no_existing_score_into_use(months):
+    rows = pd.concat(month(number, 1000) for number in range(months))
+    rows = rows.assign(points=rows["debt"].round(1), default=1 - rows["default"])
+    assert doubts(audit(rows, columns=COLUMNS | {"score": "points"}).audit) == {"rival_fell"}
+
+
+def test_a_champion_gives_way_to_a_new_limit_but_not_to_one_batch_that_makes_it_look_unfair(tmp_path):
+    def grouped(number, link):
+        rows = month(number, 4000)
+        return rows.assign(
+            sex=np.where(link * rows["arrears"] + np.random.default_rng(7 + number).normal(size=4000) > 0, "f", "m")
+        )
+
+    columns, limit = COLUMNS | {"sensitive": ["sex"]}, {"max_sensitive_auc": 0.56}
+    for name, link, first in (("batch", 0, {"fairness": limit}), ("limit", 2, {})):
+        project = Project(tmp_path / name)
+        assert run(project, grouped(0, link), columns=columns, **first).promoted
+        done = run(project, grouped(1, 2), columns=columns, fairness=limit)
+        assert doubts(done) == ({"fails_backtest"} if name == "batch" else set()) and (
+            "champion_breaks_limit",
+            "critical",
+        ) in alarms(done)
+        assert project.champion() == (1 if name == "batch" else 2)
+
+
+def test_a_champion_without_a_record_is_guarded_by_its_training_rows(tmp_path):
+    def chosen(rows):
+        tested = rows["debt"] + np.random.default_rng(9).logistic(size=len(rows)) > -1
+        return rows.assign(tested=tested, default=rows["default"].where(tested))
+
+    project, columns = Project(tmp_path), COLUMNS | {"decision": "tested"}
+    run(project, chosen(month(0)), columns=columns)
+    shutil.rmtree(project.workspace / "tracks")  # Release 0.1.0 kept none.
+    done = run(project, chosen(month(1, 4000)).assign(arrears=lambda rows: -rows["arrears"]), columns=columns)
+    assert doubts(done) == {"fails_backtest"}
+
+
+def test_a_champion_is_watched_on_a_coarse_table_without_ids_or_dates(tmp_path):
+    def coarse(rows):
+        return rows[["debt", "arrears", "age"]].clip(-1, 1).round().assign(default=rows["default"])
+
+    project, columns = Project(tmp_path), {"outcome": "default"}
+    run(project, coarse(month(0, 5000)), columns=columns)
+    assert headline(run(project, coarse(month(1, 5000)), columns=columns)).mark == "clear"
+    assert ("performance_fell", "critical") in alarms(
+        run(project, coarse(month(2, 5000, debt=0, arrears=0)), columns=columns)
+    )
 
 
 def test_a_champion_that_stops_predicting_is_reported_and_nothing_takes_its_place(project):
@@ -121,6 +188,7 @@ def test_a_rollback_sticks_until_other_rows_come(project):
     run(project, BETTER)
     project.riskscope("rollback", "spec.yaml", "--reason", "Complaints")
     assert doubts(run(project, BETTER)) == {"rolled_back"} and aliases(project)["champion"] == 1
+    assert doubts(run(project, BETTER.assign(loan="renumbered " + BETTER["loan"]))) == {"rolled_back"}
     assert run(project, month(2, 5000, age=1.5, debt=1.3, arrears=1.0)).promoted
 
 

@@ -1,6 +1,7 @@
 """Columns that are broken in a period of the current rows, however many sound periods lie around it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ ACTION = (
 )
 
 Periods = dict[str, tuple[np.ndarray, int]]
-"""By name: the positions of its rows in the batch, and how many entities they are of."""
+"""By name: the positions of its rows in the batch, and how many entities or days they are of."""
 
 
 def broken_columns(comparison: Comparison) -> Iterator[Finding]:
@@ -31,8 +32,10 @@ def broken_columns(comparison: Comparison) -> Iterator[Finding]:
     earlier, current = _periods(before), _periods(after)
     for name in comparison.shared:
         usual = Usual(before.frame[name])
-        broken = {period: kind for period, kind in _breakages(usual, after.frame[name], current).items() if kind}
-        if not broken or _is_a_habit(list(_breakages(usual, before.frame[name], earlier).values())):
+        broken = _broken(usual, after.frame[name], current)
+        if broken and _goes_by_the_day(before, name):
+            broken = _broken(usual, after.frame[name], _periods(after, independent=after.records.roles.time))
+        if not broken or _is_a_habit(list(earlier), _broken(usual, before.frame[name], earlier)):
             continue
         code, what = WORDS[list(broken.values())[-1]]
         where = after.name if list(broken) == [""] else listed(broken, most=4)
@@ -52,22 +55,28 @@ def broken_columns(comparison: Comparison) -> Iterator[Finding]:
         )
 
 
-def _breakages(usual: Usual, values: pd.Series, periods: Periods) -> dict[str, Breakage | None]:
-    return {period: usual.breakage(values.iloc[rows], entities) for period, (rows, entities) in periods.items()}
+def _broken(usual: Usual, values: pd.Series, periods: Periods) -> dict[str, Breakage]:
+    kinds = {period: usual.breakage(values.iloc[rows], independent) for period, (rows, independent) in periods.items()}
+    return {period: kind for period, kind in kinds.items() if kind}
 
 
-def _is_a_habit(breakages: list[Breakage | None]) -> bool:
-    """Such as a question that only some surveys ask, or a rate that holds for a month.
+def _goes_by_the_day(batch: Batch, name: str) -> bool:
+    """Such as the weather, or an interest rate. The rows of one day then count as one."""
+    if (time := batch.records.roles.time) not in batch.frame:
+        return False
+    days = batch.frame[name].groupby(batch.frame[time]).agg(["count", "nunique"]).query("count > 1")
+    return len(days) > 1 and (days["nunique"] == 1).mean() > 0.5
 
-    A run of broken periods at the end of the reference is no habit, but where the breakage began.
-    """
-    broken = [kind is not None for kind in breakages]
-    return any(broken) and (broken[0] or broken != sorted(broken))
+
+def _is_a_habit(periods: list[str], broken: Collection[str]) -> bool:
+    """It came and went twice, or never went, as with a question that only some surveys ask. One outage is no habit."""
+    recoveries = sum(period in broken and later not in broken for period, later in pairwise(periods))
+    return recoveries > 1 or 0 < len(broken) == len(periods)
 
 
-def _periods(batch: Batch) -> Periods:
+def _periods(batch: Batch, independent: str | None = None) -> Periods:
     records, frame = batch.records, batch.frame
-    time, entity = records.roles.time, records.roles.entity
+    time, entity = records.roles.time, independent or records.roles.entity
     positions = {"": np.arange(len(frame))}
     if time in frame and (counts := counted_in(records)) != BATCHES:
         starts = periods_of(frame[time], counts)

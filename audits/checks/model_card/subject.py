@@ -106,7 +106,7 @@ def _introduce(evidence: ModelEvidence, model: Candidate) -> str:
     if model is evidence.in_use:
         return f"This run put a new model in use ({model.title.lower()})."
     why = waits if promotion.waiting else "was not promoted"
-    in_use = "The model in use could not be judged" if evidence.history.champion else "No model is in use"
+    in_use = "The model in use could not be judged" if evidence.history.champion else "There is no champion"
     return f"{in_use}, and the challenger ({model.title.lower()}) {why}."
 
 

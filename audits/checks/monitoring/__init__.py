@@ -1,5 +1,7 @@
 """Is the model in use still sound? The champion and an existing score are watched alike, period by period."""
 
+from dataclasses import replace
+
 from audits.checks.monitoring.calibration import calibration
 from audits.checks.monitoring.figures import exhibits
 from audits.checks.monitoring.ranking import ranking
@@ -12,6 +14,8 @@ from audits.results import Result, Skip, combined
 from expectations.messages import listed
 
 CODES = ("performance_fell", "no_better_than_chance", "miscalibrated")
+USUALLY_LATE = 2
+"""Periods: the one that is under way, and the one whose results are coming in."""
 ASSUMPTIONS = (
     "The limits allow for looking every month. A fall of under 0.03 in AUC, and odds that are off by less than half, "
     "are not reported, however many rows show them.",
@@ -43,8 +47,8 @@ def check(evidence: ModelEvidence) -> Result:
 
 def _watch(watched: Watched) -> Result:
     track = watched.track
-    awaited = f"Outcomes are still too incomplete to judge {listed(map(track.called, track.unsettled), most=4)}."
-    parts = [ranking(watched), calibration(watched), Result(omitted=(awaited,) if track.unsettled else ())]
+    judged = combined("", ranking(watched), calibration(watched))
+    parts = [judged, _unsettled(watched, {finding.code for finding in judged.findings})]
     start = next((start for start, window in track.tally.windows(track.first) if window.can_judge), None)
     if start is None:
         why = f"{watched.name} could not be judged: too few new rows have a settled outcome. Run again when more have."
@@ -62,3 +66,19 @@ def _watch(watched: Watched) -> Result:
         why = f"Whether {watched.noun} has got worse needs an earlier period. {advice}, or run again on later rows."
         parts.append(Result(omitted=(why,)))
     return combined(f"{lead}.", *parts, Result(exhibits=exhibits(watched)))
+
+
+def _unsettled(watched: Watched, found: set[str]) -> Result:
+    """The periods that lack outcomes are judged only for a collapse. It is usual for the latest few to lack them."""
+    track, outcome = watched.track, watched.records.spec.columns.outcome
+    if not track.unsettled:
+        return Result()
+    findings = ranking(replace(watched, track=track.impatient)).findings
+    collapse = tuple(finding for finding in findings if finding.severity == "critical" and finding.code not in found)
+    periods = listed(map(track.called, track.unsettled), most=4)
+    why = f"Outcomes are too incomplete to judge {watched.noun} in full in {periods}."
+    last = max(filter(None, track.starts), default=None)
+    overdue = sum(last is None or start > last for start in track.unsettled) > USUALLY_LATE
+    if overdue and not (outcome and outcome.known_after):
+        return Result(findings=collapse, unanswered=(f"{why} If they take that long, say so with `known_after`.",))
+    return Result(findings=collapse, omitted=(why,))

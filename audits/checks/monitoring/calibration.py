@@ -9,7 +9,7 @@ from audits.data.track import critical_value
 from audits.formats import percent
 from audits.measures import tally_on
 from audits.results import Result
-from audits.scorers import could_be_probability
+from audits.scorers import NAMES_A_PROBABILITY, could_be_probability
 from riskmodels.metrics.monitoring import Offset
 
 SMALLEST_OFFSET = float(np.log(1.5))
@@ -80,13 +80,14 @@ def _miscalibrated(watched: Watched, part: str, period: str, offset: Offset) -> 
 
 
 def _undeclared(watched: Watched) -> Result:
-    """A score from 0 to 1 may be a rank. If it would fail as a probability, it is at least not called fine."""
+    """It may be a rank or points. If it would fail as a probability, it is at least not called fine."""
     records, score = watched.records, watched.records.spec.columns.score
-    if (
-        score is None
-        or score.probability is False
-        or not could_be_probability(values := records.frame[score.column].to_numpy())
-    ):
+    if score is None or score.probability is False:
+        return Result()
+    values = records.frame[score.column].to_numpy()
+    if NAMES_A_PROBABILITY.search(score.column) and not could_be_probability(values):
+        values = values / 100
+    if not could_be_probability(values):
         return Result()
     rows = records.observed & ~np.isnan(values)
     offset = tally_on(records, rows, 1 - values if score.higher == "better" else values).offset()

@@ -31,7 +31,11 @@ def check(evidence: ModelEvidence) -> Result:
             raise
         why, spec = (f"The trade-off between accuracy and fairness: {skip}",), evidence.records.spec
         trade_off = Result(unsought=("limit_not_met",))
-        trade_off = replace(trade_off, unanswered=why) if spec.asks_for_model else replace(trade_off, omitted=why)
+        trade_off = (
+            replace(trade_off, unanswered=why)
+            if spec.asks_for_model or spec.fairness.max_sensitive_auc
+            else replace(trade_off, omitted=why)
+        )
     return combined("", trade_off, proxies(evidence.records))
 
 

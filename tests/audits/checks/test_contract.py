@@ -108,7 +108,7 @@ def year_with(change, months):
     return evidence_of(pd.concat([rows[~struck], change(rows[struck])]), columns={**ROLES, "time": "day"})
 
 
-@pytest.mark.parametrize("months", [[12], [11, 12], [9, 10, 11, 12]])
+@pytest.mark.parametrize("months", [[12], [3, 11, 12], [9, 10, 11, 12]])
 @pytest.mark.parametrize(
     ("column", "change", "code"),
     [
@@ -145,6 +145,13 @@ def test_one_month_in_another_unit_or_code_list_is_critical(change, code):
 )
 def test_a_habit_or_a_season_is_not_critical(change, months):
     assert "critical" not in {finding.severity for finding in contract.check(year_with(change, months)).findings}
+
+
+def test_a_daily_value_is_not_stuck_in_a_month_that_has_just_begun():
+    days = pd.Series(np.repeat(pd.date_range("2024-01-01", "2024-05-01"), 40))
+    weather = np.random.default_rng(0).normal(size=122).repeat(40)
+    rows = batch(0, len(days)).assign(day=days, weather=weather)
+    assert not alerts(contract.check(evidence_of(rows, columns={**ROLES, "time": "day"})))
 
 
 def test_shift_does_not_read_as_clear_beside_a_column_that_emptied():

@@ -95,7 +95,7 @@ def test_says_in_words_whether_the_risks_come_true(fitted, factor, said):
 
 def test_says_which_model_it_describes(fitted):
     refused = replace(fitted, promotion=Promotion("boosted", False, ""))
-    assert "No model is in use" in check(refused).lead
+    assert "There is no champion" in check(refused).lead
     incumbent = replace(fitted.candidates[0], name="champion", title="Champion, version 3")
     assert "has not changed (champion, version 3)" in check(replace(refused, incumbent=incumbent)).lead
     with pytest.raises(Skip, match="score: COLUMN"):

@@ -89,6 +89,7 @@ def test_only_a_score_that_claims_to_be_a_probability_is_accused_as_one():
     undeclared = check(evidence_of(frame, columns={"score": "risk"}))
     assert not alerts(undeclared) and "probability: true" in undeclared.unanswered[0]
     assert not check(evidence_of(frame, columns={"score": {"column": "risk", "probability": False}})).unanswered
+    assert check(evidence_of(frame.assign(pd=100 * frame["risk"]), columns={"score": "pd"})).unanswered
     with pytest.raises(InputError, match="no probability"):
         audit(frame.assign(risk=800 * frame["risk"]), columns={"score": {"column": "risk", "probability": True}})
 
@@ -112,6 +113,15 @@ def test_outcomes_that_are_still_to_come_accuse_no_score():
     result = check(evidence_of(frame.assign(y=frame["y"].mask(late))))
     assert not alerts(result) and "November 2025 and December 2025" in result.omitted[0]
     assert codes(frame[~late]) >= {"performance_fell"}
+
+
+def test_outcomes_that_never_come_hide_no_collapse_and_allow_no_all_clear():
+    def holed(frame):
+        return frame.assign(y=frame["y"].mask((frame["month"] > "2025-06") & (frame.index % 7 == 0)))
+
+    assert codes(holed(year([1.1] * 6 + [0] * 6))) == {"performance_fell", "no_better_than_chance"}
+    sound = check(evidence_of(holed(year())))
+    assert not alerts(sound) and "known_after" in sound.unanswered[0]
 
 
 @pytest.mark.parametrize("seeks", [1, -1])
