@@ -73,7 +73,7 @@ def parity_of_large_groups(records: Records, risk: np.ndarray) -> Parity:
     )
 
 
-def errors_to_be_sure(records: Records, rows: np.ndarray, level: float) -> float:
+def critical_t(records: Records, rows: np.ndarray, level: float) -> float:
     """The standard errors that chance exceeds, on one side, at this `level`. Few entities leave the error in doubt."""
     units: float = len(records.outcome[rows]) if records.entities is None else len(np.unique(records.entities[rows]))
     if records.weights is not None:

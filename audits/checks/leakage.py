@@ -24,12 +24,12 @@ from expectations.leakage.rows import copies, identifiers
 from expectations.messages import counted, listed
 from riskmodels.metrics.ranking import Estimate, cluster_codes
 
-ENOUGH_OF_THE_RARER = 25_000
-MOST_ROWS = 250_000
-MOST_COLUMNS_DRAWN = 10
-MOST_COPIED = 0.01
-FEWEST_COPIES = 5
-FEWEST_SPOT_CHECKS = 20
+ENOUGH_OF_THE_RARER = 25_000  # They give an AUC to about 0.005, far finer than a leak needs.
+MOST_ROWS = 250_000  # Bounds the time where the outcome is very rare.
+MOST_COLUMNS_DRAWN = 10  # A leak is among the strongest.
+MOST_COPIED = 0.01  # A smaller share moves no measure visibly.
+FEWEST_COPIES = 5  # In a small table, a hundredth is a row or two.
+FEWEST_SPOT_CHECKS = 20  # Fewer cannot show whether most of them share a value.
 COPIES_ACTION = "Remove the copies. If they are one subject or event, name the column that says so as `entity`."
 
 

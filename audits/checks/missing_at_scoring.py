@@ -6,17 +6,17 @@ import pandas as pd
 from audits.data.records import Records
 from audits.evidence import ModelEvidence
 from audits.formats import with_interval
-from audits.measures import errors_to_be_sure, has_both_outcomes
+from audits.measures import critical_t, has_both_outcomes
 from audits.results import Figure, Finding, Listing, Result, Skip
 from audits.scorers import Candidate
 from audits.training.samples import require_training
 from riskmodels.metrics.ranking import auc, auc_difference
 
 SHARES = (0.0, 0.1, 0.2, 0.4, 0.6)
-JUDGED_SHARE = 0.4
-MAX_ROWS_PER_OUTCOME = 2000
-MAX_CELLS_PER_OUTCOME = 100_000
-MIN_LEAD = 0.01
+JUDGED_SHARE = 0.4  # Heavy enough for models to differ, and still seen in real tables.
+MAX_ROWS_PER_OUTCOME = 2000  # They give an AUC to about 0.015, and a paired loss more finely.
+MAX_CELLS_PER_OUTCOME = 100_000  # Every model scores them at every share, which takes time on a wide table.
+MIN_LEAD = 0.01  # Nobody would change models for less AUC.
 
 Risks = dict[str, dict[float, np.ndarray]]
 """By model and by the share of values removed."""
@@ -85,7 +85,7 @@ def _finding(focus: Candidate, models: list[Candidate], risks: Risks, records: R
     rival = max(models, key=lambda model: auc(y, risks[model.name][JUDGED_SHARE], weight))
     lead = auc_difference(y, risks[rival.name][JUDGED_SHARE], holed, groups=groups, weight=weight)
     # The rival was picked as the best of several, so its lead must survive that many comparisons.
-    if lead.value > MIN_LEAD and lead.value > errors_to_be_sure(records, rows, 0.025 / len(models)) * lead.error:
+    if lead.value > MIN_LEAD and lead.value > critical_t(records, rows, 0.025 / len(models)) * lead.error:
         summary += f" {rival.title} would then do better, by between {lead.low:.3f} and {lead.high:.3f}."
         action = f"If the records to be scored often have that many gaps, consider {rival.title.lower()}."
         evidence["better"] = rival.name

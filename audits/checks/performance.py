@@ -7,7 +7,7 @@ from audits.data.records import Records
 from audits.evidence import ModelEvidence
 from audits.false_alarms import SHARES
 from audits.formats import with_interval
-from audits.measures import auc_on, errors_to_be_sure, has_both_outcomes
+from audits.measures import auc_on, critical_t, has_both_outcomes
 from audits.results import Figure, Finding, Format, Listing, Result, Skip
 from audits.scorers import Candidate
 from audits.training.samples import require_training
@@ -101,7 +101,7 @@ def _worse_than_chance(evidence: ModelEvidence) -> list[Finding]:
     if not has_both_outcomes(records, rows) or model.metrics.get("auc_everyone_high", 0) >= 0.5:
         return []
     auc = auc_on(records, rows, model.risk)
-    if not auc.value + errors_to_be_sure(records, rows, SHARES["worse_than_chance"]) * auc.error < 0.5:
+    if not auc.value + critical_t(records, rows, SHARES["worse_than_chance"]) * auc.error < 0.5:
         return []
     summary = (
         "The champion ranks new records worse than chance, with an AUC of "

@@ -19,10 +19,10 @@ from expectations.shift.columns import Stacked
 from riskmodels.metrics.ranking import cluster_codes
 from riskmodels.metrics.weights import as_weights
 
-MOST_SEEN_BY_CHANCE = 0.05
+MOST_SEEN_BY_CHANCE = 0.05  # Leaving out more new rows than this would itself look like a shift.
 NAMES_A_PERIOD = re.compile("year|yr|fy|quarter|qtr|month|week|day|period", re.IGNORECASE)
 FISCAL_YEARS = [pd.offsets.YearEnd(month=last) for last in range(1, 13)]
-ROWS_TO_MATCH = 5000
+ROWS_TO_MATCH = 5000  # Enough to meet every month or weekday many times.
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from audits.data.records import Records
+from expectations.derived import is_derived
 from expectations.reading.parsing.flags import meaning
 
 PART = np.dtype([("column", "<u4"), ("value", "<u8")])
@@ -22,10 +23,10 @@ def doubted_column(records: Records) -> str | None:
 
 
 def evidence_columns(records: Records) -> list[str]:
-    """The features that it is judged by. Listing a column under `features` lets candidates read it, but not this."""
+    """The table's own columns that it is judged by. Listing one under `features` lets candidates read it, not this."""
     roles = records.roles
     barred = {roles.category, roles.score, roles.id, *roles.flags, *roles.sensitive, *records.leaks}
-    return [name for name in records.features if name not in barred]
+    return [name for name in records.allowed if name not in barred and not is_derived(name)]
 
 
 def fingerprints(records: Records, rows: np.ndarray) -> list[str]:

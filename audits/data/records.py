@@ -15,7 +15,7 @@ from expectations.digests import digests
 from expectations.reading.table import Table
 from expectations.roles import Roles
 
-DEFAULT_CAPACITY = 0.1
+DEFAULT_CAPACITY = 0.1  # The top decile, as gains tables have it.
 
 
 @dataclass(frozen=True)

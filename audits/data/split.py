@@ -5,10 +5,10 @@ import pandas as pd
 
 from expectations.digests import digests
 
-HELD_OUT_SHARE = 0.2
-VALIDATION_SHARE = 0.2
-MOST_COPIES = 10
-STRAY_DATES = 0.01
+HELD_OUT_SHARE = 0.2  # The customary fifth. A stored champion's split depends on these two.
+VALIDATION_SHARE = 0.2  # Of the rest.
+MOST_COPIES = 10  # A record is pasted twice or thrice; more rows with one key are lookalikes.
+STRAY_DATES = 0.01  # Typing errors are rarer than this.
 
 
 def apart(keys: np.ndarray, outcome: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from expectations.digests import digests
 from riskmodels.metrics.monitoring import Fall, Tally
 from riskmodels.metrics.ranking import Estimate
 
-LOOKS_A_YEAR = 12
+LOOKS_A_YEAR = 12  # Periods are months, however often the audit runs.
 WINDOWS_A_LOOK = 3
 """The windows that end with one period overlap so much that they give chance about three tries."""
 UNCHANGED = 0.9

@@ -18,7 +18,7 @@ from audits.training.limit import breach
 from audits.training.promotion import decide
 from audits.training.selection import auc_over_everyone, outcome_draws
 
-DRAWS = 100
+DRAWS = 100  # They give the share of draws that a model wins to about 0.03.
 
 
 def hold_contest(

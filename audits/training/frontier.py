@@ -12,8 +12,8 @@ from riskmodels.base import TableClassifier
 from riskmodels.metrics.groups import MIN_ENTITIES, protected_groups
 from riskmodels.metrics.parity import weakest_meeting
 
-OTHER_POINTS = 5
-USELESS_AUC = 0.52
+OTHER_POINTS = 5  # Enough to show the trade-off's bend. Each is judged and logged.
+USELESS_AUC = 0.52  # Within the error of chance on a few thousand rows.
 
 
 def sample_with_groups(training: Training) -> Sample:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from audits.evidence import Doubt, ModelEvidence, Promotion
-from audits.measures import errors_to_be_sure, has_both_outcomes, lead_on, plain_auc_on
+from audits.measures import critical_t, has_both_outcomes, lead_on, plain_auc_on
 from audits.scorers import Candidate, existing_score
 from audits.training.backtest import breach_is_sudden, doubts_on_lead
 from audits.training.doubts import doubts_on_challenger, doubts_on_data
@@ -130,7 +130,7 @@ def _compare(evidence: ModelEvidence, risk: np.ndarray, rival: np.ndarray, name:
         raise Untestable(f"cannot be tested against {name}: the held-out rows are all of one entity")
     aucs = [plain_auc_on(records, known, score) for score in (risk, rival)]
     figures = f"AUC {aucs[0]:.3f} against {aucs[1]:.3f} on {known.sum():,} held-out rows"
-    if not gain.value > errors_to_be_sure(records, known, FALSE_PROMOTIONS) * gain.error:
+    if not gain.value > critical_t(records, known, FALSE_PROMOTIONS) * gain.error:
         return False, f"is not clearly better than {name} ({figures})"
     if evidence.drawn_outcomes is not None:
         outcomes = evidence.drawn_outcomes[:, rows[records.held_out]]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
 
 AUDIT_DRAWS = 1600
-LEAST_RATE = 0.001
+LEAST_RATE = 0.001  # A rate of 0 or 1 among the untested has no log-odds.
 
 
 def check_constraints(records: Records) -> None:

@@ -221,6 +221,12 @@ def test_held_out_rows_that_copy_training_rows_void_the_test():
     assert doubts(audit(copied, columns={"id": "loan", "outcome": "default"}).audit) == {"repeated_rows"}
 
 
+def test_a_sample_whose_weights_are_not_declared_makes_no_champion():
+    rows = month(0).assign(sample_weight=lambda rows: 10 - 9 * rows["default"])
+    assert doubts(audit(rows, columns=COLUMNS).audit) == {"undeclared_weight"}
+    assert audit(rows, columns=COLUMNS | {"weight": "sample_weight"}).audit.promoted
+
+
 def test_a_run_that_is_to_fail_moves_no_champion_and_says_so_everywhere(project):
     done = run(project, BETTER.assign(loan=BETTER["loan"].mask(BETTER.index < 5)), fail_on="warning")
     assert doubts(done) == {"fail_on"} and aliases(project) == {"champion": 1, "challenger": 2}

@@ -18,11 +18,11 @@ from riskmodels.crossliers import Crossliers, UnusableCategory
 from riskmodels.crossliers.assessment import RARE_WITNESSES
 from riskmodels.metrics.diagnostics import rate_estimate
 
-MOST_LEVELS_DRAWN = 12
+MOST_LEVELS_DRAWN = 12  # Each takes two lines of the figure.
 MIDDLE, RANGE = [0.05, 0.5, 0.95], [0, 0.5, 1]
-ROWS_LISTED = 10
-JUDGEMENTS_A_BAND = 10
-MOST_BANDS = 5
+ROWS_LISTED = 10  # The report shows what leads look like; the site and the CSV file hold them all.
+JUDGEMENTS_A_BAND = 10  # With fewer, a hit rate's interval spans nearly everything.
+MOST_BANDS = 5  # Enough to show where the hit rate drops.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from audits.checks.fairness.score import ExistingScore
 from audits.false_alarms import SHARES
 from audits.formats import between
-from audits.measures import auc_on, errors_to_be_sure, has_both_outcomes
+from audits.measures import auc_on, critical_t, has_both_outcomes
 from audits.results import Finding
 
 BACKWARDS_AUC = 0.49  # Below 0.5 by a margin, so that a useless score in a huge table is not called backwards.
@@ -15,7 +15,7 @@ def wrong_direction(score: ExistingScore) -> list[Finding]:
     if not has_both_outcomes(records, known, FEWEST_OUTCOMES):
         return []
     fit = auc_on(records, known, score.risk)
-    if not fit.value + errors_to_be_sure(records, known, SHARES["score_direction"]) * fit.error < BACKWARDS_AUC:
+    if not fit.value + critical_t(records, known, SHARES["score_direction"]) * fit.error < BACKWARDS_AUC:
         return []
     taken, other = ("better", "riskier") if score.higher_is_better else ("riskier", "better")
     summary = (

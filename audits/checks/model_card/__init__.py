@@ -14,7 +14,7 @@ from audits.results import Format, Listing, Result
 from riskmodels.metrics.diagnostics import MIN_CASES
 from riskmodels.metrics.ranking import Estimate
 
-RISKIEST_SHARE = 0.1
+RISKIEST_SHARE = 0.1  # The top decile, as gains tables have it.
 
 
 def check(evidence: ModelEvidence) -> Result:

@@ -9,11 +9,11 @@ from audits.results import Figure
 from riskmodels.metrics.diagnostics import explained_shares
 from riskmodels.metrics.groups import as_groups
 
-ROWS_TO_EXPLAIN = 500
-ROWS_TO_COMPARE = 20_000
-MOST_SHOWN = 8
-SMALLEST_SHOWN = 0.005
-CLEAR_TREND = 0.5
+ROWS_TO_EXPLAIN = 500  # Contributions are slow, and these are enough to order the features.
+ROWS_TO_COMPARE = 20_000  # Enough for shares to two digits.
+MOST_SHOWN = 8  # What a reader takes in at a glance.
+SMALLEST_SHOWN = 0.005  # A smaller share would be labelled 0%.
+CLEAR_TREND = 0.5  # A weaker rank correlation may be a curve that turns.
 
 
 def drivers_of(subject: Subject) -> pd.DataFrame:

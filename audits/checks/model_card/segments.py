@@ -10,12 +10,12 @@ from riskmodels.metrics.diagnostics import MIN_CASES, auc_by_segment
 from riskmodels.metrics.groups import MIN_ROWS, as_groups
 from riskmodels.metrics.ranking import Estimate
 
-ROWS_TO_SEARCH = 20_000
-COLUMNS_TO_SEARCH = 30
-MOST_GROUPS = 8
-MOST_SEGMENTS = 6
-WORTH_SHOWING = 0.02
-CLEARLY_WEAKER = 0.05
+ROWS_TO_SEARCH = 20_000  # With the next, bounds the time of the search.
+COLUMNS_TO_SEARCH = 30  # The main drivers. Each further one also widens every interval.
+MOST_GROUPS = 8  # Of one column in the figure; the table has the rest.
+MOST_SEGMENTS = 6  # What a reader takes in at a glance.
+WORTH_SHOWING = 0.02  # Nearly every table has a segment that is this little behind.
+CLEARLY_WEAKER = 0.05  # In a large table any gap is beyond chance, so it must also be this wide.
 
 
 def by_group(subject: Subject, overall: Estimate) -> tuple[Figure | Listing, ...]:

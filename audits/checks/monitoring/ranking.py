@@ -16,7 +16,7 @@ USEFUL_AUC = 0.6
 """Too few rows fail to beat chance with any model, so "no better than chance" must also rule this out."""
 EVEN_SPREAD = 0.24
 """Of the tested rows' ranks, which is 0.29 if they are drawn evenly. Within a narrow band any model looks useless."""
-ROWS_TO_ESTIMATE = 20_000
+ROWS_TO_ESTIMATE = 20_000  # Beyond these, the doubt about the untested outweighs that of the sample.
 LOOK_FOR_CAUSE = (
     "Look first for a change in how the features or the outcome are recorded. If there is none, the world has changed: "
     "retrain on recent rows."

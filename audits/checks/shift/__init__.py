@@ -17,8 +17,8 @@ from expectations.messages import counted, listed
 from expectations.shift.columns import Movement
 from expectations.shift.detection import JOINT_ROWS, Shift, detect_shift
 
-FEW_ROWS = 200
-MOST_BARS = 12
+FEW_ROWS = 200  # With fewer, a shift of a quarter of a standard deviation is mostly missed.
+MOST_BARS = 12  # The table beneath the figure has the rest.
 LEFT_TO_THE_CONTRACT = ("gaps", "new_levels")
 ACTION = (
     "Find out whether the population changed or the way it is recorded. If the population did, retrain on recent rows; "

@@ -13,10 +13,10 @@ from expectations.shift.columns import TESTS_PER_COLUMN, Stacked, column_movemen
 from expectations.shift.detection import Shift
 from expectations.shift.expected_auc import expected_auc
 
-MIN_SCORE_SIZE = 0.15
-MIN_SCORE_DEVIATIONS = 0.1
-MIN_AUC_LOSS = 0.03
-STRAGGLERS = 0.05
+MIN_SCORE_SIZE = 0.15  # Above that for a column, since scores on training rows differ a little anyway.
+MIN_SCORE_DEVIATIONS = 0.1  # The mean must move too, or only the spread has changed.
+MIN_AUC_LOSS = 0.03  # As for a fall that outcomes show.
+STRAGGLERS = 0.05  # Of the tested rows. A forecast for fewer would stand beside outcomes that say more.
 CODES = ("champion_scores", "expected_auc")
 
 

@@ -10,7 +10,7 @@ from audits.results import Finding, Result, Severity
 from expectations.shares import Contrast, compare_shares
 from riskmodels.metrics.weights import part
 
-MOST_UNSETTLED = 0.1
+MOST_UNSETTLED = 0.1  # If more outcomes are awaited, they alone could explain a changed rate.
 
 
 def changed_rates(comparison: Comparison) -> Result:

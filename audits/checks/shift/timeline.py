@@ -12,9 +12,9 @@ from expectations.shift.columns import Movement
 from expectations.shift.detection import Shift
 from riskmodels.metrics.ranking import Estimate
 
-MOST_PERIODS = 36
-MOST_COLUMNS = 4
-FEWEST_ROWS = 20
+MOST_PERIODS = 36  # Three years of months, which a small panel can still show.
+MOST_COLUMNS = 4  # Each takes a panel.
+FEWEST_ROWS = 20  # The share of fewer says nothing.
 
 
 def timeline(evidence: Evidence, shift: Shift) -> list[Figure]:

@@ -18,7 +18,7 @@ from audits.scorers import Candidate, existing_score
 from audits.training.limit import breach
 
 FAIR_FAMILIES = ("fair_boost", "fair_boost_recent", "scaff")
-FAIRER_BY = 0.01
+FAIRER_BY = 0.01  # Of sensitive AUC. A model that is hardly fairer has no price worth stating.
 
 
 def check(evidence: ModelEvidence) -> Result:
