@@ -13,7 +13,7 @@ from riskmodels.scaff import ScaffForestClassifier
 
 # Closest together just above a half, where the trade-off is steepest.
 THETAS = [0.1, 0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.9]
-ROWS_PER_TREE = 100_000
+ROWS_PER_TREE = 100_000  # A shallow tree learns nothing more from further rows.
 
 
 def fit(training: Training) -> Fit:

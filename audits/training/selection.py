@@ -20,7 +20,7 @@ from riskmodels.selective.prevalence import possible_range
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
 
-AUDIT_DRAWS = 1600
+AUDIT_DRAWS = 1600  # Forty lie beyond each end of a 95% interval.
 LEAST_RATE = 0.001  # A rate of 0 or 1 among the untested has no log-odds.
 
 

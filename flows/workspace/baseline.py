@@ -19,7 +19,7 @@ from flows.files import read_parquet, replace_text
 from flows.workspace.layout import Workspace
 
 FORMAT = 2
-REFERENCE_ROWS = 20_000
+REFERENCE_ROWS = 20_000  # They show a shift far smaller than any that is reported.
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from riskmodels.metrics.groups import MIN_ENTITIES, MIN_ROWS
 from riskmodels.metrics.ranking import Z_95, Estimate, auc_estimate, cluster_codes, standard_error
 from riskmodels.metrics.weights import as_counts, as_weights, effective_size, mass_below
 
-MIN_CASES = 10
-MOST_BINS = 10
-ROWS_PER_BIN = 50
+MIN_CASES = 10  # Of each outcome. With fewer, an AUC's normal interval does not hold.
+MOST_BINS = 10  # Deciles, as calibration tables have them.
+ROWS_PER_BIN = 50  # They give a rate to within about 14 points at worst.
 
 
 def rarer_outcome(y: np.ndarray, weight: np.ndarray | None = None) -> float:

@@ -12,7 +12,7 @@ from riskmodels.metrics.groups import MIN_ENTITIES, MIN_ROWS, UNKNOWN
 from riskmodels.metrics.ranking import Z_95, Estimate, cluster_codes, standard_error
 from riskmodels.metrics.weights import as_weights, design_effect
 
-MOST_RIVALS = 50
+MOST_RIVALS = 50  # Bounds the pairs of groups that are compared.
 GAP_COLUMNS = ["group", "rate", "other", "other_rate"]
 
 

@@ -12,9 +12,9 @@ from riskmodels.encoding import as_frame, factorize, level_name, typed
 from riskmodels.metrics.weights import as_counts
 
 UNKNOWN = "unknown"
-MIN_ROWS = 100
-MIN_ENTITIES = 10
-MOST_VALUES_UNBANDED = 20
+MIN_ROWS = 100  # With 50 rows, random scores reach a sensitive AUC of 0.57.
+MIN_ENTITIES = 10  # An error that is clustered on fewer is itself too uncertain.
+MOST_VALUES_UNBANDED = 20  # Up to here, numbers are more often codes or grades than measurements.
 NO_GROUPS = "sensitive_features holds no two groups large enough to compare, so this model ignores fairness."
 
 

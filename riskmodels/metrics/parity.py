@@ -19,7 +19,7 @@ from riskmodels.metrics.groups import (
 )
 from riskmodels.metrics.ranking import auc, auc_influence, cluster_codes, dense_ranks, standard_error
 
-AS_FAIR = 0.002
+AS_FAIR = 0.002  # Far within the error of a sensitive AUC, and not worth any accuracy.
 MEASURES = ["auc", "error", "low", "high", "bound", "chance", "ks", "ks_low", "ks_high"]
 
 Group = dict[str, Any]
