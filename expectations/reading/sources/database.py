@@ -50,8 +50,9 @@ def _connect(url_env: str) -> sqlalchemy.Connection:
         url = sqlalchemy.make_url(os.environ[url_env])
         if url.drivername in ("postgres", "postgresql"):
             url = url.set(drivername="postgresql+psycopg")
-        if url.get_backend_name() == "sqlite" and "uri" not in url.query:
-            url = url.set(database=Path(url.database or "").absolute().as_uri(), query={"mode": "ro", "uri": "true"})
+        if url.get_backend_name() == "sqlite":
+            file = url.database if "uri" in url.query else Path(url.database or "").absolute().as_uri()
+            url = url.set(database=file).update_query_dict({"mode": "ro", "uri": "true"})
         settings = {"read_only": True} if url.get_backend_name() == "duckdb" else {}
         return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, connect_args=settings).connect()
     except ImportError as error:

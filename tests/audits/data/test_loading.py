@@ -95,6 +95,16 @@ def database(postgres):
     return url
 
 
+def test_a_sqlite_uri_is_opened_read_only_too(tmp_path, monkeypatch):
+    with closing(sqlite3.connect(path := tmp_path / "a.db")) as connection:
+        FRAME.to_sql("t", connection, index=False)
+    monkeypatch.setenv("AUDIT_URL", f"sqlite:///{path.as_uri()}?uri=true")
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="query failed"):
+        load_query("PRAGMA journal_mode = WAL")
+    assert path.read_bytes() == before and len(load_query(QUERY).frame) == 2
+
+
 def load_query(query):
     return load_table(spec_with({"query": query, "url_env": "AUDIT_URL"}))
 
