@@ -96,6 +96,8 @@ class StoredModel:
         """Which cells lie far outside the training rows, or break the rule that read them."""
         marks = {name: bounds.exclude(batch.values[name].to_numpy()) for name, bounds in self.bounds.items()}
         marks |= {name: broken.to_numpy() | marks.get(name, False) for name, broken in batch.broken.items()}
+        for name in [name for name, rule in self.rules.items() if rule.yes_no]:  # A survey's 2 for no is not twice yes.
+            marks[name] = ~batch.values[name].fillna(0).isin([0, 1]).to_numpy() | marks.get(name, False)
         order = [name for name in dict.fromkeys([*self.model.encoder_.names, *self.rules]) if name in marks]
         return pd.DataFrame({name: marks[name] for name in order}, batch.values.index, dtype=bool)
 

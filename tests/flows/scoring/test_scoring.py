@@ -280,3 +280,8 @@ def test_the_served_model_agrees(served, score, awkward):
             body = f'{{"dataframe_{layout}": {rows.to_json(orient=layout, index=False)}}}'
             pd.testing.assert_frame_equal(served(body, "application/json"), expected, rtol=1e-12)
         pd.testing.assert_frame_equal(served(rows.to_csv(index=False), "text/csv"), expected, rtol=1e-12)
+
+
+def test_a_number_that_is_neither_yes_nor_no_is_marked(trained):
+    rows = trained.raw.head(4).assign(insured=[0, 1, 2, None])
+    assert load_model(trained.folder).score(rows)["outside"].tolist() == ["", "", "insured", ""]
