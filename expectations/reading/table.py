@@ -35,6 +35,8 @@ class ColumnRule:
     """The latest year that two digits stand for."""
     exact: bool = False
     """Whether levels that are spelled alike stay apart."""
+    labelled: bool = False
+    """Whether a statistical file's labels were read in place of its codes."""
     edition: int = 1
     """Of the ways of reading. A column keeps its edition from champion to champion, so that each can score it."""
     missing: tuple[str, ...] = ()

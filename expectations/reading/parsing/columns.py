@@ -46,9 +46,10 @@ class Hints:
 
 
 def parse_column(cells: Cells, hints: Hints) -> Parsed:
-    cells = cells.labelled() if reads_labels(cells, hints) else cells
+    cells = cells.labelled() if (labelled := reads_labels(cells, hints)) else cells
     parsed = _by_role(cells, hints) or _by_content(cells, hints)
-    rule = replace(parsed.rule, missing=cells.missing, edition=hints.known.edition if hints.known else EDITION)
+    edition = hints.known.edition if hints.known else EDITION
+    rule = replace(parsed.rule, missing=cells.missing, labelled=labelled, edition=edition)
     # What the spec settles goes with the model, which is served without it.
     rule = replace(rule, decimal=rule.decimal or hints.options.decimal) if rule.type == "numeric" else rule
     rule = replace(rule, dates=rule.dates or hints.options.dates) if rule.type == "time" else rule
@@ -66,7 +67,8 @@ def reads_labels(cells: Cells, hints: Hints) -> bool:
         return meaning(cells.labels.get("0", "yes")) == "yes"
     if known:
         before = ("yes", "no") if known.yes_no else known.levels
-        return not set(map(meaning, cells.labels.values())).isdisjoint(map(meaning, before))
+        said = set(map(meaning, cells.labels.values()))
+        return known.labelled or not said.isdisjoint(map(meaning, before))
     return bool(cells.text[cells.filled].isin(cells.labels).all())
 
 

@@ -39,8 +39,8 @@ class Numbers:
 
 def read_numbers(cells: Cells, decimal: str | None, rule: ColumnRule | None = None) -> Numbers:
     """`decimal` settles a column whose own values do not. Under a stored `rule` they settle nothing."""
-    quick = not (rule and decimal == "," and pa.types.is_string(cells.array.type))
-    numbers = (quick and _plain(cells, decimal)) or _spelled(cells, decimal, rule)
+    decimal = decimal if pa.types.is_string(cells.array.type) else "."
+    numbers = (not (rule and decimal == ",") and _plain(cells, decimal)) or _spelled(cells, decimal, rule)
     if cells.missing:
         numbers.values[np.isin(numbers.values, code_values(pd.Series(cells.missing)))] = np.nan
     return numbers

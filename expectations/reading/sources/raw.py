@@ -1,6 +1,7 @@
 """A table whose fields are split but not yet typed, as every format delivers it."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -9,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from expectations.errors import InputError
 from expectations.reading.parsing.cells import as_strings
-from expectations.reading.parsing.numbers import POINT_IF_NO_COMMA
+from expectations.reading.parsing.numbers import POINT_IF_NO_COMMA, THOUSANDS_OR_DECIMAL
 from expectations.reading.table import ColumnRule, Remark
 
 CELLS_IN_PART = 1_000_000
@@ -101,7 +103,10 @@ def joined(arrays: list[pa.Array]) -> pa.ChunkedArray:
     """One column from its pieces, as text if their types differ."""
     kinds = {array.type for array in arrays if array.null_count < len(array)} or {pa.string()}
     if len(kinds) > 1 and kinds != {pa.int64(), pa.float64()}:
-        return pa.chunked_array([as_strings(array).cast(pa.string()) for array in arrays])
+        texts = [(as_strings(array).cast(pa.string()), pa.types.is_floating(array.type)) for array in arrays]
+        return pa.chunked_array(
+            [pc.replace_substring_regex(text, THOUSANDS_OR_DECIMAL, r"\00") if typed else text for text, typed in texts]
+        )
     kind = kinds.pop() if len(kinds) == 1 else pa.float64()
     return pa.chunked_array(
         [array.cast(kind, False) if array.null_count < len(array) else pa.nulls(len(array), kind) for array in arrays],
@@ -122,4 +127,6 @@ def text_of(value: Any) -> str | None:
 
 
 def _spelled(values: Iterable[Any]) -> pa.Array:
-    return pa.array([text_of(value) for value in values], pa.string())
+    """Among text, the number 1.125 gets a further zero, so that no decimal comma can make a thousand of it."""
+    padded = (re.sub(THOUSANDS_OR_DECIMAL, r"\g<0>0", str(v)) if isinstance(v, float) else v for v in values)
+    return pa.array(map(text_of, padded), pa.string())

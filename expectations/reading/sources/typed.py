@@ -55,15 +55,13 @@ def open_json(file: TextFile) -> RawTable:
         if is_array := content.lstrip().startswith("["):
             check_bytes(file.source, len(content := content + text.read(MAX_PART_BYTES)), MAX_PART_BYTES)
     unit, array = ("record", _loaded(content)) if is_array else ("line", None)
+    alone = not is_array and file.line_ends <= 1
 
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
         with file.open() as lines:
             loaded: Iterator[Any] = (_loaded(line) if line.strip() else {} for line in lines)
             for number, record in enumerate(array if isinstance(array, list) else loaded, 1):
-                nested = (
-                    isinstance(record, dict) and record and all(isinstance(v, dict | list) for v in record.values())
-                )
-                if not isinstance(record, dict) or (nested and number == 1):
+                if not isinstance(record, dict) or (number == 1 and _holds_the_table(record, alone)):
                     raise InputError(
                         f"{file.source}, {unit} {number}: this is not a flat JSON object. The file must hold an array "
                         'of records, or one a line, as in {"id": 1, "weight": 8.5}.'
@@ -79,6 +77,13 @@ def open_json(file: TextFile) -> RawTable:
     return RawTable(
         file.source, list(names), parts, f"{unit} {{}}".format, {"format": "JSON", "encoding": file.encoding}
     )
+
+
+def _holds_the_table(record: dict[str, Any], alone: bool) -> bool:
+    """As in {"weight": {"0": 8.5}}, or in a file of nothing but {"count": 2, "data": [{...}, {...}]}."""
+    nested = [value for value in record.values() if isinstance(value, dict | list)]
+    wrapped = alone and any(isinstance(value, list) and value and isinstance(value[0], dict) for value in nested)
+    return wrapped or 0 < len(nested) == len(record)
 
 
 def _loaded(text: str) -> Any:

@@ -78,3 +78,9 @@ def test_the_rule_settles_a_doubtful_cell_unless_its_neighbours_belie_it():
         replayed(ColumnRule("numeric", decimal="."), ["1,250", "2,5"])
     with pytest.raises(InputError, match="day or the month"):
         replayed(ColumnRule("time", dates="day-first"), ["01/02/2024", "01/13/2024"])
+
+
+@pytest.mark.parametrize("other", [2.0, "n/a", "2,5", float("inf")])
+def test_a_typed_number_owes_nothing_to_the_decimal_mark(other):
+    replay = Replay({"x": ColumnRule("numeric", decimal=",")}, ReadOptions())
+    assert replay.frame(pd.DataFrame({"x": [1.125, other]})).values["x"][0] == 1.125

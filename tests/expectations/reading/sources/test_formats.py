@@ -287,3 +287,60 @@ def test_any_text_gives_a_table_or_one_message(read_text, text, header, role):
         assert str(error).replace("\n", "").isprintable()
     else:
         assert len(table.frame) and list(table.frame) == list(table.rules)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "style", "number", "value"),
+    [
+        ("dta", "%tdDD/NN/CCYY", 23_376, pd.Timestamp("2024-01-01")),
+        ("dta", "%tcDDmonCCYY_HH:MM", 2_019_690_000_000, pd.Timestamp("2024-01-01 01:00")),
+        ("dta", "%tcHH:MM", 2_019_691_800_000, 1.5),
+        ("dta", "%tm", 769, pd.Timestamp("2024-02-01")),
+        ("dta", "%tq", 257, pd.Timestamp("2024-04-01")),
+        ("dta", "%9.0g", 257, 257),
+        ("sav", "MOYR8", 13_923_446_400, pd.Timestamp("2024-01-01")),
+        ("sav", "DTIME11", 91_800, 25.5),
+        ("xpt", "DDMMYYP10.", -1, pd.Timestamp("1959-12-31")),
+        ("xpt", "DTDATE9.", 2_019_686_400, pd.Timestamp("2024-01-01")),
+        ("xpt", "TIME8.", -91_800, -25.5),
+    ],
+)
+def test_a_packages_display_format_says_what_a_number_counts(tmp_path, suffix, style, number, value):
+    write = getattr(pyreadstat, f"write_{suffix.replace('xpt', 'xport')}")
+    write(
+        pd.DataFrame({"x": [None, number], "n": [1, 2]}), path := tmp_path / f"a.{suffix}", variable_format={"x": style}
+    )
+    assert values(read(path, Roles(), ReadOptions())) == [None, value]
+
+
+def test_a_code_for_missing_among_dates_is_its_own_gap(tmp_path):
+    frame, path = pd.DataFrame({"x": [13_923_446_400, 99.0]}), tmp_path / "a.sav"
+    pyreadstat.write_sav(frame, path, variable_format={"x": "DATE11"}, missing_ranges={"x": [99]})
+    table = read(path, Roles(), ReadOptions())
+    assert values(table) == [pd.Timestamp("2024-01-01"), None] and list(table.gaps["x"]) == ["filled", "99"]
+
+
+def test_a_label_is_no_gap_for_being_spelled_like_a_code_for_missing(tmp_path):
+    frame, path = pd.DataFrame({"x": [1.0, 2.0, "a"]}), tmp_path / "a.dta"
+    labels = {"x": {1: "A", 2: "B", "a": "Refused"}}
+    pyreadstat.write_dta(frame, path, variable_value_labels=labels, missing_user_values={"x": ["a"]})
+    assert values(read(path, Roles(), ReadOptions())) == ["A", "B", None]
+
+
+def test_labels_that_are_numbers_are_read_again_in_scoring_and_in_the_next_run(tmp_path):
+    path = tmp_path / "a.dta"
+    pyreadstat.write_dta(pd.DataFrame({"x": [1, 2]}), path, variable_value_labels={"x": {1: "36", 2: "60"}})
+    first = read(path, Roles(), ReadOptions())
+    assert values(first) == values(read(path, Roles(), ReadOptions(), first.rules)) == [36, 60]
+    assert next(Replay(first.rules, ReadOptions()).batches(path)).values["x"].tolist() == [36, 60]
+
+
+def test_records_wrapped_in_an_object_are_not_one_row(read_text):
+    with pytest.raises(InputError, match="an array of records"):
+        read_text('{"count": 2, "data": [{"x": 1}, {"x": 2}]}', name="a.json")
+
+
+def test_a_typed_number_keeps_its_value_beside_a_file_with_decimal_commas(tmp_path):
+    pd.DataFrame({"x": [1.125], "n": [1]}).to_parquet(tmp_path / "part1.parquet")
+    (tmp_path / "part2.csv").write_text("x;n\n2,5;2\n")
+    assert read_table(tmp_path / "part*", decimal=",")["x"].tolist() == [1.125, 2.5]
