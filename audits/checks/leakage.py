@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from audits.data.records import Records
 from audits.data.weights import names_a_weight
 from audits.evidence import Evidence
 from audits.formats import percent
 from audits.merging import at_most
-from audits.results import Figure, Finding, Guide, Result
+from audits.results import Figure, Finding, Guide, Result, Severity
 from expectations.leakage.columns import (
     FEWEST_OF_A_CLASS,
     Leak,
@@ -30,6 +31,7 @@ MOST_COLUMNS_DRAWN = 10  # A leak is among the strongest.
 MOST_COPIED = 0.01  # A smaller share moves no measure visibly.
 FEWEST_COPIES = 5  # In a small table, a hundredth is a row or two.
 FEWEST_SPOT_CHECKS = 20  # Fewer cannot show whether most of them share a value.
+SKEWED = float(np.log(1.25))  # Of log-odds: the four-fifths margin, below which no verdict is given either.
 COPIES_ACTION = "Remove the copies. If they are one subject or event, name the column that says so as `entity`."
 
 
@@ -102,7 +104,17 @@ def _undeclared_weight(name: str, records: Records) -> Finding:
     if records.roles.weight is None:
         summary += " Until the spec says that it is one, rates and risks describe the sample, not the population."
         action = f"Add `weight: {name}` under `columns`. If it is none, list it in `features` or `ignore`."
-    return Finding("undeclared_weight", "warning", name, summary, action)
+    severity: Severity = "warning" if records.roles.weight is None and _skews_outcome(name, records) else "info"
+    return Finding("undeclared_weight", severity, name, summary, action)
+
+
+def _skews_outcome(name: str, records: Records) -> bool:
+    """Whether the weights would change the outcome's rate. Those of most surveys hardly do."""
+    known, weight = records.observed, records.frame[name].fillna(0).clip(lower=0).to_numpy()
+    if not weight[known].any():
+        return True
+    plain, weighted = (logit(np.average(records.outcome[known], weights=each)) for each in (None, weight[known]))
+    return not abs(weighted - plain) < SKEWED
 
 
 def _sample(known: np.ndarray, records: Records) -> np.ndarray:

@@ -38,7 +38,7 @@ def doubts_on_data(evidence: ModelEvidence) -> Iterator[Doubt]:
             broken += finding.columns
         elif finding.code == "repeated_across_split" and (finding.size or 0) >= MOST_COPIED:
             yield Doubt("repeated_rows", "Held-out rows repeat training rows, so the test flatters the challenger.")
-        elif finding.code == "undeclared_weight":
+        elif finding.code == "undeclared_weight" and finding.severity != "info":
             text = f"The rows seem to be a weighted sample ({finding.subject}), so its risks may be the wrong size."
             yield Doubt("undeclared_weight", text)
     if broken:
