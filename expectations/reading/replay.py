@@ -106,10 +106,10 @@ class Replay:
                 f'{rows.locate(0)}: from about here, column "{shown(name)}" spells its {HELD[rule.type]} '
                 "otherwise than above. Write them all one way, or say which under `read` in the spec."
             )
-        if len(column.strays):
-            stray = cells.texts(column.strays)
+        if len(lost := column.strays[pd.isna(column.values[column.strays])]):
+            stray = cells.texts(lost)
             held = HELD[rule.type] + (f" in {shown(rule.unit)}" if rule.unit else "")
-            if judged and 2 * pd.isna(column.values[column.strays]).sum() > rows.rows:
+            if judged and 2 * len(lost) > rows.rows:
                 raise InputError(
                     f'{cells.example(stray)}, but "{shown(name)}" held {held} when the model was trained. '
                     "Export it as it was, or retrain."

@@ -113,7 +113,9 @@ def counted_as(kind: str, numbers: np.ndarray) -> np.ndarray:
 
 def read_durations(cells: Cells, unit: str) -> np.ndarray:
     """Each distinct text as a duration or a time of day, in days or hours; NaN where it is neither."""
-    text = cells.text.where(cells.text.str.fullmatch(DURATION, case=False), "")
+    text = cells.text.str.replace(r"(?i)([ap])\.m\.?$", r"\1m", regex=True)
+    text = text.str.replace(r"(Z|\+00:00)$", "", regex=True)
+    text = text.where(text.str.fullmatch(DURATION, case=False), "")
     spans = pd.to_timedelta(
         text.str.replace(r"^(-?\d+:\d\d)$", r"\1:00", regex=True).mask(text.str.contains("[AaPp][Mm]$")),
         errors="coerce",

@@ -60,11 +60,13 @@ def open_statistical(path: Path, source: str, encoding: str | None) -> RawTable:
                 frame[name] = pd.concat([times.astype(object), codes]) if len(codes) else times
                 break
     for name in missing.keys() & labels.keys():
-        frame[name] = frame[name].map(_spelled, na_action="ignore")  # Beside letters, 1.0 would lose the label of 1.
         # The code .a is not the grade labelled A, nor the code 9 the size labelled 9.
         taken = {label.lower() for code, label in labels[name].items() if code not in missing[name]}
         renamed = {code: f"code {code}" if code.lower() in taken else code for code in missing[name]}
-        frame[name], missing[name] = frame[name].replace(renamed), tuple(renamed.values())
+        if frame[name].dtype == object or renamed.keys() != set(renamed.values()):
+            # Beside letters, 1.0 would lose the label of 1.
+            texts = {value: renamed.get(text := _spelled(value), text) for value in frame[name].dropna().unique()}
+            frame[name], missing[name] = frame[name].map(texts), tuple(renamed.values())
     return replace(open_frame(frame, (), source), layout={"format": path.suffix}, missing=missing, labels=labels)
 
 

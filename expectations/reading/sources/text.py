@@ -75,7 +75,10 @@ def undecodable(source: str) -> InputError:
 def _encoding(sample: bytes, source: str) -> str:
     found = chardet.detect(sample, max_bytes=2 * MAX_LINE_BYTES, include_encodings=ENCODINGS, compat_names=False)
     if found["encoding"] is None:
-        raise InputError(f"{source} is a binary file ({found['mime_type']}) of no supported format. Export it as CSV.")
+        raise InputError(
+            f"{source} is a binary file ({found['mime_type']}) of no supported format. Export it as CSV.\n"
+            "If it is text with control characters, name its encoding in the spec, as in `read: {encoding: utf-8}`."
+        )
     if found["encoding"] == "cp1252" and OTHER_SCRIPT.search(sample):
         raise undecodable(source)
     return ENCODINGS[found["encoding"]]

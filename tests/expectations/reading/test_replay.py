@@ -84,3 +84,9 @@ def test_the_rule_settles_a_doubtful_cell_unless_its_neighbours_belie_it():
 def test_a_typed_number_owes_nothing_to_the_decimal_mark(other):
     replay = Replay({"x": ColumnRule("numeric", decimal=",")}, ReadOptions())
     assert replay.frame(pd.DataFrame({"x": [1.125, other]})).values["x"][0] == 1.125
+
+
+def test_a_number_read_without_its_unit_is_not_said_to_be_a_gap():
+    replay = Replay({"x": ColumnRule("numeric")}, ReadOptions())
+    replay.frame(pd.DataFrame({"x": ["12 kg", "heavy", "3"]}))
+    assert [remark.evidence["rows"] for remark in replay.remarks.values()] == [[2]]

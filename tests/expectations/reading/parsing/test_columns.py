@@ -308,3 +308,8 @@ def test_ignored_columns_cause_no_error_and_no_remark(read_text):
 def test_a_word_that_was_a_gap_in_training_is_one_in_a_single_new_row(read_column):
     rule = read_column([*range(40), "<LOD", "<LOD"]).rules["x"]
     assert Replay({"x": rule}, ReadOptions()).frame(pd.DataFrame({"x": ["<LOD"]})).values["x"].isna().all()
+
+
+@pytest.mark.parametrize("cells", [["9:30 a.m.", "5:45 P.M."], ["09:30:00Z", "17:45:00+00:00"]])
+def test_a_time_of_day_may_bear_points_or_say_that_it_is_utc(read_column, cells):
+    assert values(read_column(cells)) == [9.5, 17.75]

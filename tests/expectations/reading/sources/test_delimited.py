@@ -281,3 +281,10 @@ def test_files_as_people_saved_them(reference):
 def test_plain_ascii_is_shown_as_utf8(read_text):
     text = "loan,applied,income\n" + "".join(f"A{i:05},2024-01-{i % 28 + 1:02},{i * 37}\n" for i in range(3000))
     assert read_text(text).layout["encoding"] == "UTF-8"
+
+
+def test_text_padded_with_nulls_is_read_once_its_encoding_is_named(read_text):
+    text = "n,x\n1,a\0\0\0\n2,bb\0\0\n"
+    with pytest.raises(InputError, match="encoding: utf-8"):
+        read_text(text)
+    assert values(read_text(text, options={"encoding": "utf-8"})) == ["a", "bb"]
