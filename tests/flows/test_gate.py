@@ -225,7 +225,9 @@ def test_a_sample_whose_weights_are_not_declared_makes_no_champion():
     rows = month(0).assign(sample_weight=lambda rows: 10 - 9 * rows["default"])
     assert doubts(audit(rows, columns=COLUMNS).audit) == {"undeclared_weight"}
     assert audit(rows, columns=COLUMNS | {"weight": "sample_weight"}).audit.promoted
-    harmless = audit(rows.assign(sample_weight=1 + rows.index % 7), columns=COLUMNS).audit
+    harmless = audit(
+        rows.assign(sample_weight=np.random.default_rng(1).uniform(1, 7, len(rows))), columns=COLUMNS
+    ).audit
     assert harmless.promoted and not alarms(harmless) and "sample_weight" not in harmless.evidence.records.features
 
 
