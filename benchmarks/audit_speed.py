@@ -16,7 +16,7 @@ def main():
     }
     turns = [{name: command() for name, command in commands.items()} for _ in range(TURNS)]
     median = {name: sorted((turn[name] for turn in turns), key=lambda m: m.seconds)[TURNS // 2] for name in commands}
-    for name, most in {"floor": None, "run on NHANES": 3, "demo": 2, "check on NHANES": 0.5}.items():
+    for name, most in {"floor": None, "run on NHANES": 1.1, "demo": 2, "check on NHANES": 0.5}.items():
         what = f"{name} ({median[name].seconds:.1f} s), in floors"
         report(what, median[name].seconds / median["floor"].seconds, at_most=most)
     report("run on NHANES, peak GB", median["run on NHANES"].gigabytes, at_most=3)

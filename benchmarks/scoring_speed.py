@@ -73,7 +73,7 @@ def prepare(folder):
     with open_registry(Workspace(folder / "riskscope-workspace"), spec) as registry:
         registry.client.create_registered_model(spec.name)
         version = registry.client.create_model_version(spec.name, (folder / "model").as_uri())
-        registry.promote(version.version, by="the benchmark", reason="To be timed.")
+        registry.promote(version, by="the benchmark", reason="To be timed.")
     write_csv((simulate(100_000, start, rng) for start in range(0, ROWS, 100_000)), folder / "rows.csv")
     print(f"{ROWS:,} rows, {features.shape[1]} features, {model.booster_.num_trees()} trees")
 
