@@ -59,7 +59,10 @@ def backtest_of(records: Records, model: Candidate, track: Track | None) -> Back
         return None
     frame = records.frame.drop(columns=list(records.roles.ignore), errors="ignore").iloc[rows]
     lines = ledger_of(records, model.risk, accepted=True).loc[rows]
-    until = track.starts[-1] if track and track.starts else None
+    # Not simply the last period, which may be one mistyped date.
+    until = (
+        next((track.starts[at] for at, window in track.tally.windows() if window.can_judge), None) if track else None
+    )
     return Backtest(frame.reset_index(drop=True), lines.reset_index(drop=True), until)
 
 

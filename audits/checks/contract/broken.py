@@ -69,9 +69,10 @@ def _goes_by_the_day(batch: Batch, name: str) -> bool:
 
 
 def _is_a_habit(periods: list[str], broken: Collection[str]) -> bool:
-    """It came and went twice, or never went, as with a question that only some surveys ask. One outage is no habit."""
+    """It came and went twice, or hardly went, as with a question that only some surveys ask. One outage is no habit."""
     recoveries = sum(period in broken and later not in broken for period, later in pairwise(periods))
-    return recoveries > 1 or 0 < len(broken) == len(periods)
+    # The first and the last period may be too short to show it.
+    return recoveries > 1 or len(broken) >= max(len(periods) - 2, 2 * len(periods) / 3)
 
 
 def _periods(batch: Batch, independent: str | None = None) -> Periods:

@@ -154,6 +154,12 @@ def test_a_daily_value_is_not_stuck_in_a_month_that_has_just_begun():
     assert not alerts(contract.check(evidence_of(rows, columns={**ROLES, "time": "day"})))
 
 
+def test_a_monthly_rate_is_not_stuck_although_the_table_begins_with_a_few_rows_of_a_month():
+    days = pd.Series(pd.date_range("2023-12-31", "2024-10-31").repeat(10))
+    rows = batch(0, len(days)).assign(day=days, rate=days.dt.month % 4 * 0.25)
+    assert not alerts(contract.check(evidence_of(rows, columns={**ROLES, "time": "day"})))
+
+
 def test_shift_does_not_read_as_clear_beside_a_column_that_emptied():
     result = shift.check(year_with(lambda rows: rows.assign(price=np.nan), [11, 12]))
     assert [finding.code for finding in result.findings] == ["see_contract"]
