@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
@@ -36,5 +36,5 @@ bench: .venv/peers
 	touch $@
 
 constraints:
-	uv pip compile pyproject.toml --all-extras --group test --group peers --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --group test --group peers --universal --upgrade \
 		--no-header --no-annotate --quiet --output-file constraints.txt

@@ -1,7 +1,5 @@
 """An audit: all that the report, findings.json and MLflow draw on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING

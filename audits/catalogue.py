@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 import pandas as pd
 
 from audits.evidence import Evidence
 from audits.results import Finding, Listing, Question, Result, Section, Skip, Status
-
-T = TypeVar("T", covariant=True)
 
 
 @dataclass(frozen=True)
@@ -107,7 +105,7 @@ def import_ahead(checks: Iterable[Check], libraries: Iterable[str] = ()) -> None
 
 
 @dataclass(frozen=True)
-class Attempt(Generic[T]):
+class Attempt[T]:
     """What a stage made. If it was skipped or crashed there is no `output`, and the `setback` tells the report why."""
 
     output: T | None = None
@@ -118,7 +116,7 @@ class Attempt(Generic[T]):
         return self.setback.status if self.setback else "ran"
 
 
-def attempt(check: Check, work: Callable[..., T], *inputs: Any) -> Attempt[T]:
+def attempt[T](check: Check, work: Callable[..., T], *inputs: Any) -> Attempt[T]:
     """The audit goes on, whatever becomes of `work`."""
     try:
         return Attempt(work(*inputs))

@@ -1,7 +1,5 @@
 """What checks read. Each stage of the audit adds to it, so a check's argument says how far the audit has come."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,7 @@
 """What a check returns: findings, tables and figures as plain data, for the report, the JSON and MLflow alike."""
 
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar, cast
+from typing import Any, Literal, cast
 
 import pandas as pd
 
@@ -123,11 +123,8 @@ def combined(lead: str, *parts: Result) -> Result:
     )
 
 
-R = TypeVar("R", bound=Result, covariant=True)
-
-
 @dataclass(frozen=True)
-class Section(Generic[R]):
+class Section[R: Result]:
     """A check's place in the audit. A check that was skipped or failed has a `reason`."""
 
     check: str

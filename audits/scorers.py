@@ -1,7 +1,5 @@
 """Whatever gives rows a risk: a candidate, the champion, or a column of scores. A test of one serves them all."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,5 @@
 # One image for MLflow, Prefect, the worker and the review app. Build it from the repository's root.
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 # LightGBM needs OpenMP, and PyTensor a C++ compiler.
 RUN apt-get update \

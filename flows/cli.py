@@ -5,7 +5,6 @@ import gc
 import logging
 import os
 import sys
-import warnings
 from importlib.metadata import version
 from typing import Annotated, NoReturn
 
@@ -47,7 +46,6 @@ def main() -> None:
     # Stages run side by side with a core each, and collecting garbage among millions of imported objects is slow.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000, 20, 100)
-    warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)  # News for its own users, once a day.
     logging.getLogger("pytensor.configdefaults").setLevel(logging.ERROR)  # It asks for a C compiler that no audit uses.
     try:
         app()

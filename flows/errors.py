@@ -21,5 +21,5 @@ def stored(path: Path) -> Iterator[None]:
     """Around the reading of what an earlier run left in the workspace."""
     try:
         yield
-    except (ValueError, KeyError, EOFError):
+    except ValueError, KeyError, EOFError:
         raise ServiceError(f"{path} is damaged. Restore it from a backup, or remove it.") from None

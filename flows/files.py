@@ -1,7 +1,5 @@
 """The workspace's files: written whole or not at all, and read back."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -115,7 +115,7 @@ def named(marks: pd.DataFrame) -> pd.api.extensions.ExtensionArray:
     return pd.Series(names, dtype="str").str.removeprefix(SEPARATOR).array
 
 
-def save_model(folder: Path, model: TableClassifier, spec: "Spec", rules: dict[str, ColumnRule]) -> None:
+def save_model(folder: Path, model: TableClassifier, spec: Spec, rules: dict[str, ColumnRule]) -> None:
     rules = StoredModel.of(model, rules).rules
     content = {
         "format": FORMAT,
@@ -133,7 +133,7 @@ def save_model(folder: Path, model: TableClassifier, spec: "Spec", rules: dict[s
 def load_model(folder: Path) -> StoredModel:
     try:
         content = json.loads((folder / MODEL_FILE).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"{folder} holds no whole riskscope model: {MODEL_FILE} is absent or damaged.") from None
     if content["format"] > FORMAT:
         raise InputError(f"The model in {folder} was saved by a newer riskscope. Upgrade to load it.")

@@ -1,7 +1,5 @@
 """One audit, from records to findings. The command line, the Prefect flow and the notebook all run this."""
 
-from __future__ import annotations
-
 import secrets
 from dataclasses import replace
 from datetime import UTC, datetime

@@ -80,7 +80,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator, ABC):
         }
 
     @staticmethod
-    def from_data(data: dict[str, Any]) -> "TableClassifier":
+    def from_data(data: dict[str, Any]) -> TableClassifier:
         """The model that `to_data` described."""
         model = getattr(riskmodels, data["estimator"])()._use(Encoder.from_data(data["columns"]))
         model.classes_ = np.array(data["classes"])

@@ -57,7 +57,7 @@ def _numbers(values: pd.Series) -> np.ndarray:
         values = values / pd.Timedelta(days=1).as_unit("s")
     try:
         return _finite_copy(pd.to_numeric(values).to_numpy(float, na_value=np.nan))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         # pandas' message quotes the cell, which must not reach a log.
         raise ValueError(f'Column "{values.name}" held numbers in training, but now holds text.') from None
 

@@ -8,12 +8,8 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    container: python:${{ matrix.python }}-bookworm
+    container: python:3.14-bookworm
     timeout-minutes: 40
-    strategy:
-      fail-fast: false
-      matrix:
-        python: ["3.11", "3.12", "3.13"]
     steps:
       - uses: actions/checkout@v4
       - run: bash .ci/run

@@ -120,7 +120,7 @@ def _skews_outcome(name: str, records: Records) -> bool:
 def _sample(known: np.ndarray, records: Records) -> np.ndarray:
     """No more rows than it takes to have enough with the rarer outcome."""
     counts = np.bincount(records.outcome[known].astype(int), minlength=2)
-    return records.sample(min(MOST_ROWS, ENOUGH_OF_THE_RARER * counts.sum() // max(counts.min(), 1)), known)
+    return records.sample(min(MOST_ROWS, ENOUGH_OF_THE_RARER * int(counts.sum()) // max(int(counts.min()), 1)), known)
 
 
 def _after_decision(records: Records, columns: list[str]) -> dict[str, Leak]:

@@ -1,7 +1,5 @@
 """What earlier runs left behind, as plain data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 

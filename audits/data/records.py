@@ -26,7 +26,7 @@ class Records:
     table: Table
     leaks: tuple[str, ...] = ()
     """Columns that give the outcome away or name a row. No model reads one unless the spec lists it as a feature."""
-    uncorrected: "Records | None" = None
+    uncorrected: Records | None = None
     """The records before inspectors' corrections, which must move no row's key, fold or side of the split."""
 
     @property

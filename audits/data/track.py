@@ -148,7 +148,7 @@ class Track:
         return self.tally.fall(critical_value("performance_fell"), self.tested_auc)
 
     @property
-    def impatient(self) -> "Track":
+    def impatient(self) -> Track:
         """With every period that has most of its outcomes. The rest can tilt their figures, but not fake a collapse."""
         return replace(self, late=MOST_UNSETTLED)
 
@@ -157,7 +157,7 @@ class Track:
         start = self.starts[period]
         return start is not None and (pd.isna(self.judged_until) or start > self.judged_until)
 
-    def since(self, start: pd.Timestamp | None) -> "Track":
+    def since(self, start: pd.Timestamp | None) -> Track:
         """From the period that holds this time on. None stands for the accepted rows."""
         earlier = [each for each in self.starts if each is not None and start is not None and each <= start]
         return Track(self.ledger[self._starts >= earlier[-1]], self.counts, self.clustered) if earlier else self

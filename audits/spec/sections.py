@@ -260,7 +260,7 @@ class Spec(Section):
             return None
         try:
             valid = len(line.split()) == 5 and next(CronSim(line, datetime(2000, 1, 1)))
-        except (CronSimError, StopIteration, ValueError):
+        except CronSimError, StopIteration, ValueError:
             valid = False
         if not valid:
             raise ValueError('must be a cron line: minute, hour, day, month and weekday, as in "0 3 * * 1"')

@@ -81,7 +81,7 @@ def _still_there(undone: Undone, records: Records) -> bool:
     for columns in ([name for name in shared if name not in (records.roles.id, records.roles.time)], shared):
         then = digests(undone.rows[columns])
         if pd.Index(then).duplicated(keep=False).mean() < LOOKALIKES:
-            return np.isin(then, digests(records.frame[columns])).mean() > 0.5
+            return bool(np.isin(then, digests(records.frame[columns])).mean() > 0.5)
     return undone.data_digest == records.table.digest
 
 

@@ -1,7 +1,5 @@
 """The stages that fit models."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """What a candidate may learn from, and what it hands back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """The fits of the selection model: for the audit, for training, and for judging scores on the untested."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -59,7 +59,7 @@ class ReadOptions(Section):
     def _known_encoding(cls, name: str | None) -> str | None:
         try:
             "a".encode(name or "utf-8")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise ValueError("is not a known encoding. Examples: utf-8, cp1250, cp1251, shift_jis, gb18030") from None
         return name and codecs.lookup(name).name
 

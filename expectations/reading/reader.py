@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from expectations.reading.totals import check_for_units_and_totals
 from expectations.roles import Roles
 from expectations.spelling import nearest
 
-Data: TypeAlias = Path | str | pd.DataFrame | Callable[[], RawTable]
+type Data = Path | str | pd.DataFrame | Callable[[], RawTable]
 """A file, a pattern of files, a frame, or a function that opens some other source."""
 
 

@@ -46,7 +46,7 @@ def score(
         if (champion := registry.champion()) is None:
             raise InputError(f'"{spec.name}" has no champion yet. `riskscope run` promotes one, or says why not.')
 
-        def training_rows() -> "pd.DataFrame | None":
+        def training_rows() -> pd.DataFrame | None:
             baseline = registry.baselines.load(champion.tags.get("audit"))
             return baseline.reference.frame if baseline else None
 
@@ -109,7 +109,7 @@ def rollback(
 @contextmanager
 def _changing_champion(
     spec_path: Path, workspace: Path | None, reason: str
-) -> Iterator[tuple[Workspace, "Experiment", "Registry"]]:
+) -> Iterator[tuple[Workspace, Experiment, Registry]]:
     from audits.spec import load_spec
     from flows.tracking.completion import complete_interrupted
     from flows.tracking.experiment import Experiment
@@ -124,7 +124,7 @@ def _changing_champion(
         yield home, experiment, registry
 
 
-def _objection(workspace: Workspace, experiment: "Experiment", version: "ModelVersion") -> str | None:
+def _objection(workspace: Workspace, experiment: Experiment, version: ModelVersion) -> str | None:
     """What no reason overrules."""
     from flows.tracking.experiment import has_ended
 

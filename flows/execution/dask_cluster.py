@@ -28,7 +28,7 @@ def cluster_runner(address: str) -> Iterator[tuple[TaskRunner, Callable[..., Any
     with DaskTaskRunner(address=address, client_kwargs={"timeout": WAIT_SECONDS}) as runner:
         try:
             runner.client.wait_for_workers(1, timeout=WAIT_SECONDS)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise ServiceError(
                 f"No Dask scheduler with a worker answers at {address}. Start one, or drop --dask."
             ) from None

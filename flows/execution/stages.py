@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from threading import BoundedSemaphore
 from time import perf_counter
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
@@ -21,16 +21,12 @@ class StageOutput(Protocol):
     def status(self) -> Status: ...
 
 
-T = TypeVar("T", bound=StageOutput, covariant=True)
-S = TypeVar("S", bound=StageOutput)
-
-
-class Pending(Protocol[T]):
+class Pending[T: StageOutput](Protocol):
     def result(self) -> T: ...
 
 
 class Stages(Protocol):
-    def start(self, name: str, work: Callable[..., S], *inputs: Any) -> Pending[S]:
+    def start[S: StageOutput](self, name: str, work: Callable[..., S], *inputs: Any) -> Pending[S]:
         """Call `work` with the inputs, each pending one replaced by its result."""
 
 
@@ -41,7 +37,7 @@ class Cores:
     on_done: Callable[[str, float], None] = lambda name, seconds: None
     _free: BoundedSemaphore = field(default_factory=lambda: BoundedSemaphore(cpu_count()))
 
-    def run(self, name: str, work: Callable[..., S], *inputs: Any) -> S:
+    def run[S: StageOutput](self, name: str, work: Callable[..., S], *inputs: Any) -> S:
         with self._free:
             began = perf_counter()
             result = work(*inputs)
@@ -65,7 +61,7 @@ class DirectStages:
         self._threads.shutdown(cancel_futures=True)
         self._limit.restore_original_limits()
 
-    def start(self, name: str, work: Callable[..., S], *inputs: Any) -> Pending[S]:
+    def start[S: StageOutput](self, name: str, work: Callable[..., S], *inputs: Any) -> Pending[S]:
         def run() -> S:
             return self._cores.run(name, work, *(x.result() if isinstance(x, Future) else x for x in inputs))
 

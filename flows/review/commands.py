@@ -76,7 +76,7 @@ def list_users(workspace: WorkspaceOption = None) -> None:
         typer.echo(name)
 
 
-def _accounts(workspace: Path | None) -> "Accounts":
+def _accounts(workspace: Path | None) -> Accounts:
     from flows.review.accounts import Accounts
     from flows.review.database import open_database
 

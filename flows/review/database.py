@@ -39,7 +39,7 @@ def _parse(address: str) -> URL:
     advice = "RISKSCOPE_DATABASE_URL must look like postgresql://user:password@host/database or sqlite:///path."
     try:
         url = make_url(address)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise InputError(advice) from None
     if url.get_backend_name() in ("postgres", "postgresql"):
         if "@" in (url.host or ""):

@@ -77,7 +77,7 @@ class ReviewStore:
             return pd.DataFrame(session.execute(query).all(), columns=JUDGEMENT_COLUMNS)
 
     @contextmanager
-    def judging(self, name: str) -> Iterator["Ledger"]:
+    def judging(self, name: str) -> Iterator[Ledger]:
         """Add judgements to one queue, alone. They are on disk when the block ends."""
         with self.session.begin() as session:
             session.execute(update(Queue).filter_by(name=name).values(name=name))

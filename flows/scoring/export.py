@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -15,7 +15,7 @@ import pyarrow.csv
 from expectations.errors import InputError
 from flows.files import replacing
 
-Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
+type Frames = pd.DataFrame | Iterable[pd.DataFrame]
 """A table, whole or in parts that have the same columns."""
 
 FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"

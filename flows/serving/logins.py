@@ -44,5 +44,5 @@ class Logins:
             return {server: Login(**login) for server, login in json.loads(self.path.read_bytes()).items()}
         except FileNotFoundError:
             return {}
-        except (ValueError, TypeError, AttributeError):
+        except ValueError, TypeError, AttributeError:
             raise InputError(f"{self.path} is damaged. Delete it to get new passwords.") from None

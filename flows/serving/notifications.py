@@ -29,7 +29,7 @@ class Audience:
     def last_known(cls, workspace: Workspace, spec_path: str) -> Self:
         try:
             return cls(**json.loads(_note(workspace, spec_path).read_bytes()))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return cls(Path(spec_path).name)
 
     def remember(self, workspace: Workspace, spec_path: str) -> None:

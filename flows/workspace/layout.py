@@ -31,7 +31,7 @@ class Workspace:
             raise self._unusable(f'"{found[0]}" means something else in the address of a database')
         try:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except (FileExistsError, NotADirectoryError):
+        except FileExistsError, NotADirectoryError:
             raise self._unusable("a file is in its way") from None
         except PermissionError:
             raise self._unusable("you may not create it") from None

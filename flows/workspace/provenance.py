@@ -54,7 +54,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         return {**manifest, "files": dict(manifest["files"]), **{k: manifest[k] for k in ("run_id", "mlflow_run_id")}}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise VerificationError([f"{MANIFEST} was changed and can no longer be read."]) from None
 
 

@@ -55,5 +55,5 @@ def standing_rejection(folder: Path, run_id: str) -> Signature | None:
 def _read(file: Path) -> Signature:
     try:
         return Signature(**json.loads(file.read_bytes()))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"The signature {file} was changed and can no longer be read.") from None

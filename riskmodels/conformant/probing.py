@@ -105,7 +105,7 @@ class UserTable:
         table.isetitem(j, [UNSEEN])
         try:
             return _logits(model, table if isinstance(self.X, pd.DataFrame) else table.to_numpy())[0]
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
 
     def _verify(self, model: Any, logistic: Logistic, training: np.ndarray) -> None:

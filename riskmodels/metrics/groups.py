@@ -102,9 +102,8 @@ def _categorical(codes: np.ndarray, names: list[str]) -> pd.Categorical:
 
 def _bands(numbers: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
     finite = np.isfinite(numbers)
-    distinct, counts = np.unique(numbers[finite], return_counts=True)
-    if weight is not None:
-        counts = np.bincount(distinct.searchsorted(numbers[finite]), as_counts(weight[finite]))
+    distinct, which = np.unique(numbers[finite], return_inverse=True)
+    counts = np.bincount(which, None if weight is None else as_counts(weight[finite]))
     below = counts.cumsum()[:-1] / counts.sum()
     edges = np.unique([distinct[1:][np.abs(below - share).argmin()] for share in (0.25, 0.5, 0.75)])
     narrowest = np.diff([distinct[0], *edges]).min()

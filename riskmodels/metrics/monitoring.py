@@ -126,7 +126,7 @@ class Tally:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, periods: slice | list[int]) -> "Tally":
+    def __getitem__(self, periods: slice | list[int]) -> Tally:
         counts = self.rows[periods], self.known[periods], self.cases[periods], self.predicted[periods]
         sizes = self.sampled[periods], self.case_squares[periods], self.other_squares[periods]
         return Tally(*counts, *sizes, self.design_effect)
@@ -153,13 +153,13 @@ class Tally:
         mean = float(np.average(ranks, weights=known))
         return mean, float(np.sqrt(np.average((ranks - mean) ** 2, weights=known)))
 
-    def selected_like(self, other: "Tally") -> bool:
+    def selected_like(self, other: Tally) -> bool:
         if not (self.known.any() and other.known.any()):
             return False
         rates = [side.known.sum() / side.rows.sum() for side in (self, other)]
         return abs(self.tested_ranks[0] - other.tested_ranks[0]) < ALIKE_RANK and max(rates) < ALIKE_RATE * min(rates)
 
-    def auc(self, like: "Tally | None" = None) -> Estimate:
+    def auc(self, like: Tally | None = None) -> Estimate:
         """With DeLong's error. Against another tally, each rank is tested as seldom as it is in either.
 
         A score that chooses its own tests ranks the tested less well without having decayed. These overlap weights
@@ -204,7 +204,7 @@ class Tally:
         error = np.sqrt(self.design_effect * inflation / (known @ (fitted * (1 - fitted))))
         return Offset(value, float(error), predicted.sum() / rows, cases.sum() / rows, int(self.sampled[:, bins].sum()))
 
-    def windows(self, first: int = 0) -> Iterator[tuple[int, "Tally"]]:
+    def windows(self, first: int = 0) -> Iterator[tuple[int, Tally]]:
         """Each run of periods that ends with the latest and starts no earlier than `first`, shortest first."""
         return ((start, self[start:]) for start in range(len(self) - 1, first - 1, -1))
 

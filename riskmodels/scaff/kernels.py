@@ -40,7 +40,7 @@ class Binned(NamedTuple):
     @classmethod
     def of(
         cls, bins: np.ndarray, categorical: list[int], labels: np.ndarray, member: np.ndarray, protected: np.ndarray
-    ) -> "Binned":
+    ) -> Binned:
         """`member` and `protected` are as `protected_groups` gives them."""
         n_bins = bins.max(axis=1) + np.int64(1)
         flag = (n_bins == 3) & (bins.min(axis=1) > 0)

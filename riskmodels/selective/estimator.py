@@ -1,7 +1,5 @@
 """The scikit-learn estimator. Compiled code, PyMC and ArviZ load only when a fit or the posterior needs them."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterator, Sequence
 from functools import cached_property

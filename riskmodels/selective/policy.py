@@ -1,7 +1,5 @@
 """What the fitted policy implies: whom it all but never tests, and what it would find without its departures."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

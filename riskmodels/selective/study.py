@@ -46,7 +46,7 @@ class Study:
     def gram(self) -> np.ndarray:
         """The terms' covariance, with 1 for the intercept."""
         roots, count = np.sqrt(self.rows[2] / self.rows[2].sum()), self.matrix.size // 2**20 + 1
-        parts = map(np.multiply, np.array_split(self.matrix, count, axis=1), np.array_split(roots, count))
+        parts = map(np.multiply, np.array_split(self.matrix, count, axis=1), np.array_split(roots, count), strict=True)
         return np.sum([part @ part.T for part in parts], axis=0)
 
     @cached_property

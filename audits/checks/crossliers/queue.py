@@ -1,7 +1,5 @@
 """The inspectors' queue: which crossliers are worth a look, and why, as plain data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -61,7 +59,7 @@ def build_queue(records: Records, found: Crossliers, which: np.ndarray) -> pd.Da
     kinds = ["surprising"] * len(which)
     if records.roles.category:
         kinds = np.where(assessment.rare[which], "rare", "inconsistent").tolist()
-    lines = list(map(writer.line, which, kinds, reasons.suggested, reasons.bits, reasons.similar))
+    lines = list(map(writer.line, which, kinds, reasons.suggested, reasons.bits, reasons.similar, strict=True))
     queue = pd.DataFrame(lines).assign(
         id=pd.Series([line["id"] for line in lines], dtype=object),
         key=as_hex(records.keys[positions]),

@@ -1,7 +1,5 @@
 """One feature's values, and what is usual for each declared level, in words."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property

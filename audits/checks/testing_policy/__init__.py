@@ -1,7 +1,5 @@
 """What past decisions got wrong: features and groups that they weighed more or less than the risk warrants."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

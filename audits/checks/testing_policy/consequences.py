@@ -1,7 +1,5 @@
 """What the departures cost, and how firmly the conclusions stand."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

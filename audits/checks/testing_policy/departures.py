@@ -1,7 +1,5 @@
 """Verdicts on how past decisions departed from a policy that follows the risk alone."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Pictures of past decisions."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -83,7 +83,7 @@ class Cells:
         """Which of `text` say something, in a column of numbers or dates."""
         return ~self.text.str.lower().isin([*map(str.lower, GAPS), *GAP_WORDS]).to_numpy()
 
-    def labelled(self) -> "Cells":
+    def labelled(self) -> Cells:
         text = (
             self.text.map(self.labels).fillna(self.text).where(self.text != "", pd.Series(self.untidied, dtype="str"))
         )

@@ -63,7 +63,7 @@ def _connect(url_env: str) -> sqlalchemy.Connection:
             "refused the connection or cannot be reached. Check the host, port, database, user and password, "
             "and write an @ in the password as %40"
         )
-    except (SQLAlchemyError, ValueError, TypeError):
+    except SQLAlchemyError, ValueError, TypeError:
         problem = "has no valid URL. Write it as postgresql://user:password@host/database"
     # Raised out here, so that the driver's error is not attached to it.
     raise InputError(f"The database in {url_env} {problem}.")

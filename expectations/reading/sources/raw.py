@@ -77,7 +77,7 @@ def column_of(values: Any) -> pa.Array:
     if len(kinds) <= 1 or kinds <= {int, float} or kinds <= {str, float}:
         try:
             return simplified(pa.array(values, from_pandas=True))
-        except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+        except pa.ArrowException, OverflowError, TypeError, UnicodeError:
             pass
     return _spelled(values)
 

@@ -89,7 +89,7 @@ def _holds_the_table(record: dict[str, Any], alone: bool) -> bool:
 def _loaded(text: str) -> Any:
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

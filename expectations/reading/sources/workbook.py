@@ -50,7 +50,7 @@ def open_workbook(path: Path, source: str, wanted: Wanted, options: ReadOptions,
 def _decoding(source: str) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception:  # On a damaged file, both libraries raise errors of a dozen unrelated classes.
         raise InputError(

@@ -4,8 +4,6 @@ R-hat and the effective sample size (ESS): Vehtari and others, Bayesian Analysis
 k-hat: Vehtari and others, Journal of Machine Learning Research 25(72), 2024.
 """
 
-import threading
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +11,6 @@ import numpy as np
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 MAX_DIVERGENT_SHARE = 0.005  # The quadrature changes its rule in steps, which can make a rare trajectory diverge.
-_SWITCHING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -47,32 +44,22 @@ class Sample:
 
 def of_chains(draws: np.ndarray) -> dict[str, float]:
     """The worst over the coordinates, of chains by draws by coordinates."""
-    import arviz
+    from arviz_stats.base import array_stats
 
-    each = np.ascontiguousarray(np.moveaxis(draws, -1, 0))
-    with _SWITCHING, ExitStack() as stack:
-        # ArviZ 0 would spend a second of every process on compiling a variance.
-        if hasattr(arviz, "Numba") and arviz.Numba.numba_flag:
-            arviz.Numba.disable_numba()
-            stack.callback(arviz.Numba.enable_numba)
-        return {
-            "r_hat": float(np.max([arviz.rhat(one) for one in each])),
-            "ess": float(np.min([arviz.ess(one, method="bulk") for one in each])),
-            "ess_tail": float(np.min([arviz.ess(one, method="tail", prob=(0.05, 0.95)) for one in each])),
-        }
+    axes = {"chain_axis": 0, "draw_axis": 1}
+    return {
+        "r_hat": float(np.max(array_stats.rhat(draws, **axes))),
+        "ess": float(np.min(array_stats.ess(draws, method="bulk", **axes))),
+        "ess_tail": float(np.min(array_stats.ess(draws, method="tail", prob=(0.05, 0.95), **axes))),
+    }
 
 
 def pareto_smoothed(log_ratios: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
     """Importance weights that add up to 1, and their diagnostics."""
-    import arviz
+    from arviz_stats.base import array_stats
 
-    # ArviZ 1 takes only finite numbers, and with the opposite sign. A ratio this small is still no weight at all.
+    # ArviZ takes only finite numbers, and with the opposite sign. A ratio this small is still no weight at all.
     finite = np.fmax(log_ratios - np.nanmax(log_ratios), -700)
-    if arviz.__version__.startswith("0."):
-        log_weights, k_hat = arviz.psislw(finite)
-    else:
-        from arviz_stats.base import array_stats
-
-        log_weights, k_hat = array_stats.psislw(-finite)
+    log_weights, k_hat = array_stats.psislw(-finite)
     weights, limit = np.exp(log_weights), min(1 - 1 / np.log10(len(finite)), 0.7)
     return weights, {"k_hat": float(k_hat), "k_hat_limit": float(limit), "ess": float(1 / (weights**2).sum())}

@@ -40,12 +40,8 @@ def _groups(draws: Draws, terms: list[str]) -> dict[str, Any]:
     }
 
 
-def to_arviz(draws: Draws, terms: list[str]) -> Any:
-    """ArviZ 1 works on xarray's trees; earlier versions have a class of their own."""
-    import arviz
-
-    found = _groups(draws, terms)
-    return arviz.InferenceData(**found) if arviz.__version__.startswith("0.") else xarray.DataTree.from_dict(found)
+def to_arviz(draws: Draws, terms: list[str]) -> xarray.DataTree:
+    return xarray.DataTree.from_dict(_groups(draws, terms))
 
 
 def save(draws: Draws, terms: list[str], path: str | Path) -> None:
