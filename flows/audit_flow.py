@@ -15,12 +15,11 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Completed, Crashed, Failed, State
 
-from audits.audit import Audit
 from audits.evidence import Evidence
 from audits.results import Severity
 from audits.spec import Spec, load_spec
 from expectations.errors import InputError
-from expectations.messages import listed, printable
+from expectations.messages import printable
 from flows.commands.terminal import summary
 from flows.errors import ServiceError
 from flows.execution.prefect_stages import prefect_stages
@@ -29,13 +28,13 @@ from flows.pipeline import begin
 from flows.progress import progress
 from flows.retraining import Stores, conduct, import_everything, is_unchanged, recall, review_database
 from flows.review.store import ReviewStore
-from flows.serving.notifications import Audience, notify
+from flows.serving.alerts import alert, note_arrival, note_death
+from flows.serving.notifications import Audience
 from flows.tracking.experiment import Experiment
 from flows.tracking.registry import open_registry
 from flows.tracking.store import open_mlflow
 from flows.workspace.layout import Workspace
-
-DIED = "The run's process ended before the run did."
+from flows.workspace.status import DIED, LastRun
 
 
 @dataclass(frozen=True)
@@ -109,20 +108,22 @@ def run_now(order: Order) -> Delivery:
 
 
 def _run(order: Order, deliver: Callable[[Delivery], None] = lambda _: None) -> State:
-    audience = Audience.last_known(order.workspace, str(order.spec_path))
+    audience, failure = Audience.last_known(order.workspace, str(order.spec_path)), None
     try:
         spec = load_spec(order.spec_path)
-        audience = Audience(spec.name, spec.notify)
+        audience = Audience(spec.name, spec.notify, spec.notify_on)
         audience.remember(order.workspace, str(order.spec_path))
         with _open_stores(order.workspace, spec, audience) as stores:
-            return _audit(stores, audience, order, deliver)
+            return _audit(stores, order, deliver)
     except Exception as error:
-        message = _without_rows(error)
-        notify(audience, "the run failed", message)
-        return Failed(message=message, data=error)
+        failure = LastRun(state="failed", message=_without_rows(error))
+        return Failed(message=failure.message, data=error)
+    finally:
+        if audience:
+            alert(order.workspace, audience, failure)
 
 
-def _audit(stores: Stores, audience: Audience, order: Order, deliver: Callable[[Delivery], None]) -> State:
+def _audit(stores: Stores, order: Order, deliver: Callable[[Delivery], None]) -> State:
     champion, last = stores.registry.champion(), stores.experiment.last_audit()
     baseline_id = stores.registry.baselines.last_known()
     evidence = (
@@ -130,27 +131,22 @@ def _audit(stores: Stores, audience: Audience, order: Order, deliver: Callable[[
         if order.read and order.read[0] == baseline_id
         else read_evidence(stores.registry.spec, order.data, stores.registry.baselines.load(baseline_id))
     )
-    evidence = recall(stores, evidence, champion, last)
-    if order.scheduled and is_unchanged(evidence, last):
+    audit = begin(recall(stores, evidence, champion, last))
+    unchanged = order.scheduled and is_unchanged(audit.evidence, last)
+    with stores.status() as status:
+        note_arrival(status.arrivals, evidence.records, scheduled=order.scheduled)
+        status.last_run = LastRun(state="unchanged") if unchanged else LastRun(state="running", run_id=audit.run_id)
+    if unchanged:
+        stores.registry.announce()
         return Completed(name="Unchanged", message="The data, spec and verdicts are as in the last run.")
 
-    audit = begin(evidence)
     with prefect_stages(order.dask) as stages:
         run_id = stores.experiment.start(audit, {"flow_run": flow_run.id})
         audit, folder = conduct(stores, stages, audit, run_id, order.fail_on)
         deliver(delivery := Delivery(folder.findings, summary(audit)))
-        _notify_findings(audience, audit)
     if audit.stopped:
         return Failed(message=f"The data broke its contract; see the report of run {audit.run_id}.", data=delivery)
     return Completed(message=f"Run {audit.run_id}", data=delivery)
-
-
-def _notify_findings(audience: Audience, audit: Audit) -> None:
-    """One notice, of critical findings and of a challenger that is held."""
-    critical = [finding.summary for finding in audit.findings if finding.severity == "critical"][:10]
-    held = [finding.summary for finding in audit.findings if finding.code == "challenger_held"]
-    if subject := listed(["critical findings"] * bool(critical) + ["a challenger is held"] * bool(held)):
-        notify(audience, subject, "\n".join([*critical, *held, f"Run {audit.run_id}"]))
 
 
 @contextmanager
@@ -162,7 +158,7 @@ def _open_stores(workspace: Workspace, spec: Spec, audience: Audience) -> Iterat
         for dead in stores.clear_unfinished(DIED):
             if "flow_run" in dead.data.tags:
                 _mark_crashed(UUID(dead.data.tags["flow_run"]))
-                notify(audience, "an earlier run died", f"Run {dead.data.tags['audit']}: {DIED}")
+                note_death(workspace, audience, dead.data.tags["audit"])
         try:
             yield stores
         except BaseException as error:

@@ -12,14 +12,14 @@ import typer
 
 from expectations.errors import InputError
 from expectations.messages import printable
-from flows.commands import assurance, auditing, champion, serving
+from flows.commands import assurance, auditing, champion, serving, status
 from flows.commands.options import SERVICE_FAILED, UNUSABLE_INPUT
 from flows.errors import ServiceError
 from flows.review.commands import review, user
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    *(auditing.demo, auditing.init, auditing.check, auditing.run),
+    *(auditing.demo, auditing.init, auditing.check, auditing.run, status.status),
     *(champion.score, champion.promote, champion.rollback),
     *(assurance.verify, assurance.sign, serving.serve, review),
 ):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from mlflow.entities import LoggedModel, Run
@@ -25,9 +25,11 @@ from flows.tracking.champion import accepted_leaks, recall_champion, track_name
 from flows.tracking.completion import clear_unfinished, complete
 from flows.tracking.experiment import Experiment
 from flows.tracking.registry import Registry
+from flows.tracking.standing import note_audit
 from flows.workspace.baseline import Baseline
 from flows.workspace.layout import Workspace
 from flows.workspace.run_folder import FINDINGS, RunFolder, publish
+from flows.workspace.status import Status, updating
 from flows.workspace.tracks import Tracks
 
 INPUTS = "inputs_digest"
@@ -46,6 +48,9 @@ class Stores:
     @property
     def tracks(self) -> Tracks:
         return Tracks.of(self.workspace, self.registry.spec.slug)
+
+    def status(self) -> AbstractContextManager[Status]:
+        return updating(self.workspace, self.registry.spec.slug, self.registry.spec.name)
 
     def clear_unfinished(self, reason: str) -> list[Run]:
         return clear_unfinished(self.workspace, self.experiment, self.registry, reason)
@@ -89,7 +94,7 @@ def _inputs_digest(evidence: Evidence) -> str:
     parts = [
         records.table.digest,
         history.reference.digest if history.reference and records.spec.shift.reference else "",
-        records.spec.model_dump_json(exclude={"data": True, "shift": {"reference"}}),
+        records.spec.model_dump_json(exclude={"data": True, "shift": {"reference"}, "notify_on": True}),
         history.judgements.sort_values(["key", "fingerprint"]).to_json(orient="values"),
     ]
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()
@@ -126,10 +131,7 @@ def conduct(
         champion = stores.registry.champion()
         stores.tracks.carry_on(audit, track_name(champion) if champion else None)
     _publish_queue(stores.review, audit)
-    # A part may have crashed for want of memory or a worker, so the next scheduled run tries such an audit again.
-    if all(section.status != "failed" for section in audit.sections):
-        stores.experiment.client.set_tag(run_id, INPUTS, _inputs_digest(audit.evidence))
-    _commit(stores, audit, run_id, version)
+    _commit(stores, audit, run_id, version, folder)
     return audit, folder
 
 
@@ -148,7 +150,7 @@ def _register(stores: Stores, audit: Audit, models: dict[str, LoggedModel]) -> M
     return version
 
 
-def _commit(stores: Stores, audit: Audit, run_id: str, version: ModelVersion | None) -> None:
+def _commit(stores: Stores, audit: Audit, run_id: str, version: ModelVersion | None, folder: RunFolder) -> None:
     """A failure must mean that the champion stayed. Once it has moved, the run has succeeded whatever fails next."""
     registry, moved = stores.registry, False
     try:
@@ -157,12 +159,19 @@ def _commit(stores: Stores, audit: Audit, run_id: str, version: ModelVersion | N
             moved = True
         elif version:
             registry.nominate(version)
+        with stores.status() as status:
+            note_audit(status, audit, folder.findings)
+        # A part may have crashed for want of memory or a worker, so the next scheduled run tries such an audit again.
+        if all(section.status != "failed" for section in audit.sections):
+            stores.experiment.client.set_tag(run_id, INPUTS, _inputs_digest(audit.evidence))
         complete(stores.workspace, stores.experiment, registry, audit.run_id, run_id)
     except Exception as error:
         if not (moved or (version and audit.promoted and registry.has_alias(version))):
             raise
         with suppress(OSError):
             publish(stores.workspace, registry.spec.slug, audit.run_id)
+            with stores.status() as status:
+                note_audit(status, audit, folder.findings)
         progress(
             f"The champion has moved, but its record is unfinished ({type(error).__name__}). The next run ends it."
         )

@@ -36,6 +36,14 @@ def period_number(start: pd.Timestamp) -> int:
     return (start - pd.Timestamp(0)).days
 
 
+def period_covered(records: Records) -> str:
+    """Such as "2026-01 to 2026-03", which sorts by time; empty without a time."""
+    if (counts := counted_in(records)) == BATCHES or records.time is None:
+        return ""
+    ends = (records.time.min(), records.time.max())
+    return " to ".join(dict.fromkeys(period_name(end, counts) if counts else f"{end:%Y-%m}" for end in ends))
+
+
 def period_name(start: pd.Timestamp, counts: str | None) -> str:
     if counts in (PERIOD_NUMBERS, BATCHES):
         return f"{'batch' if counts == BATCHES else 'period'} {period_number(start)}"

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from audits.audit import Audit
-from audits.report.findings_json import strict
-from audits.results import SEVERITIES, Finding
+from audits.report.identity import Identifiable, is_same
+from audits.results import SEVERITIES, Finding, Severity
 
 # Sizes are estimates, so a little growth is expected by chance.
 WORSE_BY = 0.25
@@ -28,14 +29,14 @@ def changes(audit: Audit) -> Changes | None:
     if audit.evidence.history.findings is None:
         return None
     before, now = _alerts(audit.evidence.history.findings), _alerts(audit.findings)
-    pairs = [(next((earlier for earlier in before if _same(earlier, later)), None), later) for later in now]
-    gone = [earlier for earlier in before if not any(_same(earlier, later) for later in now)]
+    pairs = [(next((earlier for earlier in before if is_same(earlier, later)), None), later) for later in now]
+    gone = [earlier for earlier in before if not any(is_same(earlier, later) for later in now)]
     return Changes(
         new=tuple(later for earlier, later in pairs if earlier is None),
-        worse=tuple(later for earlier, later in pairs if earlier and _is_worse(earlier, later)),
-        standing=tuple(later for earlier, later in pairs if earlier and not _is_worse(earlier, later)),
-        resolved=tuple(finding for finding in gone if _was_rechecked(finding, audit)),
-        not_rechecked=tuple(finding for finding in gone if not _was_rechecked(finding, audit)),
+        worse=tuple(later for earlier, later in pairs if earlier and is_worse(earlier, later)),
+        standing=tuple(later for earlier, later in pairs if earlier and not is_worse(earlier, later)),
+        resolved=tuple(finding for finding in gone if was_rechecked(finding, audit)),
+        not_rechecked=tuple(finding for finding in gone if not was_rechecked(finding, audit)),
     )
 
 
@@ -43,22 +44,20 @@ def _alerts(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity != "info"]
 
 
-def _same(one: Finding, other: Finding) -> bool:
-    """A finding with `columns` in its evidence stands for each of them."""
-    if (one.check, one.code) != (other.check, other.code):
-        return False
-    if one.subject in other.evidence.get("columns", ()) or other.subject in one.evidence.get("columns", ()):
-        return True
-    return one.subject == other.subject and strict(one.evidence.get("level")) == strict(other.evidence.get("level"))
+class Sized(Protocol):
+    @property
+    def severity(self) -> Severity: ...
+    @property
+    def size(self) -> float | None: ...
 
 
-def _is_worse(earlier: Finding, later: Finding) -> bool:
+def is_worse(earlier: Sized, later: Sized) -> bool:
     if later.severity != earlier.severity:
         return SEVERITIES.index(later.severity) > SEVERITIES.index(earlier.severity)
     return earlier.size is not None and later.size is not None and abs(later.size) > (1 + WORSE_BY) * abs(earlier.size)
 
 
-def _was_rechecked(finding: Finding, audit: Audit) -> bool:
+def was_rechecked(finding: Identifiable, audit: Audit) -> bool:
     """Whether this run could have found it again. Silence from a check that did not look resolves nothing."""
     if finding.check in {f"candidate:{candidate.name}" for candidate in audit.candidates}:
         return True

@@ -56,6 +56,12 @@ def _beside_spec(path: Path, info: ValidationInfo) -> Path:
     return Path(os.path.normpath(path))
 
 
+def slug_of(name: str) -> str:
+    """A spec's name as a folder's: itself where it is plain, else with a digest that keeps similar names apart."""
+    plain = re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-.")
+    return plain if plain == name else f"{plain or 'audit'}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
 def _or_its_column(section: type[Section]) -> BeforeValidator:
     """Lets `outcome: violation` stand for `outcome: {column: violation}`."""
     return BeforeValidator(
@@ -239,6 +245,8 @@ class Spec(Section):
     """When `riskscope serve` runs the audit, as a cron line."""
     notify: Texts = ()
     """Prefect notification blocks, as in slack-webhook/audits, or environment variables that hold a webhook's URL."""
+    notify_on: Literal["warning", "critical"] = "warning"
+    """The least severity of a new or worse finding that sends a notice."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """All randomness comes from it."""
 
@@ -292,11 +300,7 @@ class Spec(Section):
 
     @property
     def slug(self) -> str:
-        """The name as a folder's: itself where it is plain, else with a digest that keeps similar names apart."""
-        plain = re.sub(r"[^A-Za-z0-9_.-]+", "-", self.name).strip("-.")
-        return (
-            plain if plain == self.name else f"{plain or 'audit'}-{hashlib.sha256(self.name.encode()).hexdigest()[:8]}"
-        )
+        return slug_of(self.name)
 
     @property
     def roles(self) -> Roles:

@@ -1,4 +1,4 @@
-"""Telling people about a failed run or a critical finding, through Prefect's notification blocks."""
+"""Who hears about a spec, and sending to them through Prefect's notification blocks."""
 
 import hashlib
 import json
@@ -13,6 +13,8 @@ from prefect.blocks.core import Block
 from prefect.blocks.notifications import AppriseNotificationBlock, CustomWebhookNotificationBlock
 from pydantic import SecretStr
 
+from audits.results import Severity
+from audits.spec.sections import slug_of
 from flows.files import replace_text
 from flows.progress import progress
 from flows.workspace.layout import Workspace
@@ -24,13 +26,18 @@ class Audience:
 
     name: str
     targets: Sequence[str] = ()
+    notify_on: Severity = "warning"
+
+    @property
+    def slug(self) -> str:
+        return slug_of(self.name)
 
     @classmethod
-    def last_known(cls, workspace: Workspace, spec_path: str) -> Self:
+    def last_known(cls, workspace: Workspace, spec_path: str) -> Self | None:
         try:
             return cls(**json.loads(_note(workspace, spec_path).read_bytes()))
         except OSError, ValueError:
-            return cls(Path(spec_path).name)
+            return None
 
     def remember(self, workspace: Workspace, spec_path: str) -> None:
         note = _note(workspace.create(), spec_path)
@@ -42,16 +49,17 @@ def _note(workspace: Workspace, spec_path: str) -> Path:
     return workspace.root / "audiences" / f"{hashlib.sha256(os.fsencode(spec_path)).hexdigest()[:16]}.json"
 
 
-def notify(audience: Audience, subject: str, body: str) -> None:
-    for target in audience.targets:
-        try:
-            block = _block(target)
-            with block.raise_on_failure():
-                # Prefect declares it async, but runs it to its end when the caller is not.
-                block.notify(body, f"riskscope, {audience.name}: {subject}")  # type: ignore[unused-coroutine]
-        except Exception as error:
-            # The audit stands without its notice. The error's text would show the address, which is often a secret.
-            progress(f'Could not notify "{target}" ({type(error).__name__}). Check that block or variable.')
+def send(audience: Audience, target: str, subject: str, body: str) -> str | None:
+    """Returns the kind of error, if there was one. Its text would show the address, which is often a secret."""
+    try:
+        block = _block(target)
+        with block.raise_on_failure():
+            # Prefect declares it async, but runs it to its end when the caller is not.
+            block.notify(body, f"riskscope, {audience.name}: {subject}")  # type: ignore[unused-coroutine]
+    except Exception as error:
+        progress(f'Could not notify "{target}" ({type(error).__name__}). Check that block or variable.')
+        return type(error).__name__
+    return None
 
 
 def _block(target: str) -> NotificationBlock:

@@ -24,7 +24,7 @@ def recall_champion(registry: Registry, tracks: Tracks, version: ModelVersion, e
         or Champion(str(version.version), version.tags.get("candidate", ""), model.encoder_.names, unseen),
         ledger=tracks.ledger(track_name(version)),
         backtest=tracks.backtest(track_name(version)),
-        tested_auc=_tested_auc(registry, version),
+        tested_auc=tested_auc(registry, version),
         undone=_undone(registry, version),
     )
     try:
@@ -46,7 +46,7 @@ def accepted_leaks(registry: Registry) -> frozenset[str]:
     return frozenset(doubt.column for doubt in doubts if doubt.code == "leak" and doubt.column)
 
 
-def _tested_auc(registry: Registry, version: ModelVersion) -> Estimate | None:
+def tested_auc(registry: Registry, version: ModelVersion) -> Estimate | None:
     run = find_run(registry.client, version.run_id) if version.run_id else None
     if run is None or "auc_low" not in run.data.metrics:
         return None

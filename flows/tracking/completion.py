@@ -25,6 +25,7 @@ def complete(workspace: Workspace, experiment: Experiment, registry: Registry, a
     with tempfile.TemporaryDirectory() as scratch:
         files = copy_without_rows(folder, Path(scratch))
         experiment.finish(run_id, files, findings["promotion"] or "", promoted, stopped=findings["stopped"])
+    registry.announce()
 
 
 def complete_interrupted(workspace: Workspace, experiment: Experiment, registry: Registry) -> None:

@@ -40,12 +40,20 @@ class Registry:
 
     client: MlflowClient
     spec: Spec
-    baselines: Baselines
+    workspace: Workspace
+
+    @property
+    def baselines(self) -> Baselines:
+        return Baselines.of(self.workspace, self.spec.slug)
 
     def champion(self) -> ModelVersion | None:
         champion = self._aliased(CHAMPION)
         self.baselines.note_champion(champion.tags.get("audit") if champion else None)
         return champion
+
+    def challenger(self) -> ModelVersion | None:
+        """The version that waits for a person."""
+        return self._aliased(CHALLENGER)
 
     @contextmanager
     def files(self, version: ModelVersion) -> Iterator[Path]:
@@ -87,7 +95,7 @@ class Registry:
 
     def to_promote(self, number: str | None) -> ModelVersion:
         """That version; by default, the challenger that waits."""
-        version = self._aliased(CHALLENGER) if number is None else self._numbered(number)
+        version = self.challenger() if number is None else self._numbered(number)
         if version is None:
             raise InputError(
                 f'No challenger of "{self.spec.name}" is waiting. A run leaves one that wins its test and is held, or '
@@ -120,8 +128,14 @@ class Registry:
         # A waiting challenger was tested against the champion that has just left.
         if CHALLENGER in (self._aliases() or {}):
             self.client.delete_registered_model_alias(self.spec.name, CHALLENGER)
-        self.baselines.note_champion(version.tags.get("audit"))
+        self.announce()
         return version
+
+    def announce(self) -> None:
+        """Tell everything that shows the champion what the aliases now say."""
+        from flows.tracking.standing import note_registry  # It reads this module.
+
+        note_registry(self)
 
     def _tag(self, version: ModelVersion, key: str, value: str) -> None:
         self.client.set_model_version_tag(self.spec.name, version.version, key, value)
@@ -151,4 +165,4 @@ class Registry:
 @contextmanager
 def open_registry(workspace: Workspace, spec: Spec) -> Iterator[Registry]:
     with open_mlflow(workspace) as client:
-        yield Registry(client, spec, Baselines.of(workspace, spec.slug))
+        yield Registry(client, spec, workspace)

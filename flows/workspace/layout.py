@@ -78,6 +78,10 @@ class Workspace:
     def signatures(self) -> Path:
         return self.root / "signatures"
 
+    @property
+    def statuses(self) -> Path:
+        return self.root / "status"
+
     def runs(self, slug: str) -> Path:
         return self.root / "runs" / slug
 
@@ -98,10 +102,13 @@ class Workspace:
         """A lock between processes that ends with its holder, even a killed one."""
         return FileLock(self.create().root / "locks" / f"{name}.lock")
 
+    def spec_lock(self, slug: str) -> BaseFileLock:
+        return FileLock(self.root / "locks" / f"spec-{slug}.lock")
+
     @contextmanager
     def alone(self, slug: str) -> Iterator[None]:
         """Wait until nothing else may move this spec's champion, and keep it so."""
-        lock = self.lock(f"spec-{slug}")
+        lock = self.create().spec_lock(slug)
         try:
             held = lock.acquire(blocking=False)
         except Timeout:

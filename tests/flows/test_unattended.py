@@ -13,7 +13,9 @@ import psutil
 import pytest
 
 from flows.tracking.experiment import recorded_digest
+from flows.workspace.layout import Workspace
 from flows.workspace.provenance import verify
+from flows.workspace.status import read_status
 from tests.support.command import Project, finished, loans, user_environment
 
 OLD = loans(signal=0)
@@ -115,6 +117,7 @@ def test_killed_runs_leave_the_champion_whole_and_are_marked_failed(project, web
             assert any(stage in line for line in process.stderr)
             process.kill()
         assert project.champion() == 1
+        assert read_status(Workspace(project.workspace), "loans").last_run.state == "died"
     assert scored_version(project) == 1
     project.run()
     audits = project.runs("audit")
@@ -124,7 +127,7 @@ def test_killed_runs_leave_the_champion_whole_and_are_marked_failed(project, web
     for folder, digest in zip(folders, digests, strict=True):
         verify(folder, digest)
     assert project.champion() == 2
-    assert sum("died" in message for message in webhook.messages) == len(stages)
+    assert "".join(webhook.messages).count("ended before the run did") == len(stages)
     with sqlite3.connect(project.workspace / "prefect" / "prefect.db") as database:
         assert {state for (state,) in database.execute("SELECT state_type FROM flow_run")} == {"COMPLETED", "CRASHED"}
 
