@@ -41,8 +41,8 @@ def note_arrival(arrivals: Arrivals, records: Records, *, scheduled: bool) -> No
     else:
         arrivals.idle += scheduled
     arrivals.digest, arrivals.period_end, arrivals.rows = records.table.digest, end, rows
-    # The longest wait, but for one in ten, so that one outage does not excuse the next.
-    usual = sorted(arrivals.waits or [1], reverse=True)[len(arrivals.waits) // 10]
+    # The longest wait, but for one in twenty, so that one outage does not excuse the next.
+    usual = sorted(arrivals.waits or [1], reverse=True)[len(arrivals.waits) // WAITS_KEPT]
     arrivals.stopped = arrivals.idle >= math.ceil(OVERDUE * usual)
 
 

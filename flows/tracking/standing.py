@@ -43,17 +43,16 @@ def note_audit(status: Status, audit: Audit, findings: dict[str, Any]) -> None:
 def note_registry(registry: Registry) -> None:
     """After anything that may have moved an alias or added to the champion's record."""
     champion, challenger = registry.champion(), registry.challenger()
-    in_use = champion and _in_use(_name(champion), str(champion.version), _track(registry, champion))
+    in_use = _in_use(_name(champion), str(champion.version), _track(registry, champion)) if champion else None
     with updating(registry.workspace, registry.spec.slug, registry.spec.name) as status:
-        status.champion = in_use
-        status.challenger = challenger and Challenger(
-            name=_name(challenger),
-            version=str(challenger.version),
-            run_id=challenger.tags.get("audit", ""),
-            doubts=[doubt.text for doubt in doubts_of(challenger)],
-        )
+        status.champion, status.challenger = in_use, _waiting(challenger) if challenger else None
         if challenger is None:
             status.findings = [finding for finding in status.findings if finding.code != "challenger_held"]
+
+
+def _waiting(version: ModelVersion) -> Challenger:
+    run_id, doubts = version.tags.get("audit", ""), [doubt.text for doubt in doubts_of(version)]
+    return Challenger(name=_name(version), version=str(version.version), run_id=run_id, doubts=doubts)
 
 
 def _name(version: ModelVersion) -> str:

@@ -195,7 +195,7 @@ def updating(workspace: Workspace, slug: str, name: str) -> Iterator[Status]:
 def open_finding(entry: dict[str, Any], run_id: str, since: datetime) -> OpenFinding:
     """From a finding as findings.json has it."""
     evidence = {key: value for key, value in entry["evidence"].items() if key in ("level", "columns")}
-    return OpenFinding(**entry | {"evidence": evidence}, run_id=run_id, since=since)
+    return OpenFinding.model_validate(entry | {"evidence": evidence, "run_id": run_id, "since": since})
 
 
 def last_audit(findings: dict[str, Any], *, conclusion: str = "", period: str = "") -> LastAudit:
