@@ -5,12 +5,17 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
 from audits.evidence import Evidence
+from audits.plugins import Needs, needs, run_plugin
 from audits.results import Finding, Listing, Question, Result, Section, Skip, Status
+from audits.spec import Spec
+
+PLUGIN = "plugin:"
+QUESTION_AT: dict[Needs, Question] = {"data": "data", "selection": "decisions", "candidates": "models"}
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class Check:
     name: str
     title: str
     question: Question
-    needs: Literal["data", "features", "selection", "candidates"]
+    needs: Needs
     unweighted: str = ""
     """The part of it that cannot use sampling weights, which the report then names."""
 
@@ -28,6 +33,11 @@ class Check:
     def module(self) -> str:
         kind, _, name = self.name.rpartition(":")
         return f"audits.{'candidates' if kind else 'checks'}.{name.removesuffix(RECENT)}"
+
+    def __call__(self, evidence: Evidence) -> Result:
+        if self.name.startswith(PLUGIN):
+            return run_plugin(self.name.removeprefix(PLUGIN), evidence)
+        return import_module(self.module).check(evidence)
 
 
 @dataclass(frozen=True)
@@ -96,9 +106,16 @@ RECENT_RECIPES = {
 }
 
 
+def checks_for(spec: Spec) -> list[Check]:
+    """Ours, and then the spec's plugins, which this imports."""
+    stages = {name: needs(name) for name in spec.plugins}
+    plugins = [Check(PLUGIN + name, f"Plugin {name}", QUESTION_AT[stage], stage) for name, stage in stages.items()]
+    return [*CHECKS.values(), *plugins]
+
+
 def import_ahead(checks: Iterable[Check], libraries: Iterable[str] = ()) -> None:
     """Two threads that import one library at once can each see half of it, so stages' code is imported before them."""
-    for module in (*(check.module for check in checks), *libraries):
+    for module in (*(check.module for check in checks if not check.name.startswith(PLUGIN)), *libraries):
         # What cannot be imported fails again in its stage, and is reported there.
         with suppress(Exception):
             import_module(module)
@@ -127,7 +144,7 @@ def attempt[T](check: Check, work: Callable[..., T], *inputs: Any) -> Attempt[T]
 
 
 def run_check(check: Check, evidence: Evidence) -> Section:
-    ran = attempt(check, lambda: import_module(check.module).check(evidence))
+    ran = attempt(check, check, evidence)
     if ran.setback or ran.output is None:
         return ran.setback or _failed(check, TypeError("The check returned no Result."))
     findings = tuple(replace(finding, check=finding.check or check.name) for finding in ran.output.findings)
@@ -138,7 +155,7 @@ def run_check(check: Check, evidence: Evidence) -> Section:
 
 
 def _on_weights(check: Check, evidence: Evidence) -> tuple[str, ...]:
-    if evidence.records.weights is None:
+    if evidence.records.weights is None or check.name.startswith(PLUGIN):
         return ()
     used = (
         f'Rates and measures are weighted by "{evidence.records.roles.weight}" to describe the population. Counts of '

@@ -18,6 +18,8 @@ class Roles:
     follow_up: str | None = None
     category: str | None = None
     score: str | None = None
+    order: tuple[str, ...] = ()
+    """The score's grades, lowest first, where it is no number."""
     weight: str | None = None
     sensitive: tuple[str, ...] = ()
     features: tuple[str, ...] | None = None

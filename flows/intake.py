@@ -9,6 +9,7 @@ from audits.data.loading import load_table
 from audits.data.records import Records
 from audits.evidence import Evidence
 from audits.measures import has_both_outcomes
+from audits.plugins import entry_point
 from audits.spec import Spec, load_spec
 from audits.training.selection import check_constraints
 from expectations.errors import InputError
@@ -19,6 +20,8 @@ from flows.workspace.layout import Workspace
 
 def read_evidence(spec: Spec, data: Path | pd.DataFrame | None = None, baseline: Baseline | None = None) -> Evidence:
     """Raises InputError for a spec or data that cannot be used. A broken contract is left for its check to report."""
+    for name in spec.plugins:
+        entry_point(name)
     reference = baseline.reference if baseline else None
     if spec.shift.reference:
         reference = load_table(spec, spec.shift.reference, known=reference.rules if reference else None)

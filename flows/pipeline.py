@@ -6,7 +6,16 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from audits.audit import Audit
-from audits.catalogue import CHECKS, RECENT_RECIPES, RECIPES, Check, import_ahead, run_check, run_check_after
+from audits.catalogue import (
+    CHECKS,
+    RECENT_RECIPES,
+    RECIPES,
+    Check,
+    checks_for,
+    import_ahead,
+    run_check,
+    run_check_after,
+)
 from audits.evidence import Doubt, Evidence
 from audits.results import SEVERITIES, Section, Severity
 from audits.spec import Spec
@@ -26,13 +35,13 @@ def begin(evidence: Evidence) -> Audit:
 
 def check_data(stages: Stages, audit: Audit) -> Audit:
     """The contract, then leakage, missingness and shift. What leaks is set aside."""
-    import_ahead(_needing("data"))
+    import_ahead(_needing("data", audit))
     evidence, records = audit.evidence, audit.evidence.records
     contract: Section[Contract] = _start_check(stages, CHECKS["contract"], evidence).result()
     if not contract.output or contract.output.broken:
         return replace(audit, sections=(contract,), stopped=True)
 
-    started = {c.name: _start_check(stages, c, evidence) for c in _needing("data") if c.name != contract.check}
+    started = {c.name: _start_check(stages, c, evidence) for c in _needing("data", audit) if c.name != contract.check}
     leakage: Section[Leakage] = started["leakage"].result()
     # Where the leakage check crashed, no column is known to be safe.
     leaks = leakage.output.set_aside if leakage.output else tuple(records.features)
@@ -60,16 +69,16 @@ def audit_models(stages: Stages, audit: Audit) -> Audit:
     audit_fit = stages.start("Selection model: audit fit", fit_selection, evidence)
     looked = stages.start("Change of relation", look_for_change, evidence)
     candidates = [stages.start(r.check.title, fit_candidate, r, evidence, training_fit) for r in RECIPES.values()]
-    checks = {c.name: _start_check(stages, c, evidence) for c in _needing("features")}
-    checks |= {c.name: stages.start(c.title, run_check_after, c, audit_fit) for c in _needing("selection")}
+    checks = {c.name: _start_check(stages, c, evidence) for c in _needing("features", audit)}
+    checks |= {c.name: stages.start(c.title, run_check_after, c, audit_fit) for c in _needing("selection", audit)}
     if change := looked.result().output:
         candidates += [
             stages.start(r.check.title, fit_on_recent_rows, r, evidence, change) for r in RECENT_RECIPES.values()
         ]
     contest = stages.start("Challenger's test", hold_contest, evidence, tuple(audit.findings), audit_fit, *candidates)
-    checks |= {c.name: stages.start(c.title, run_check_after, c, contest) for c in _needing("candidates")}
+    checks |= {c.name: stages.start(c.title, run_check_after, c, contest) for c in _needing("candidates", audit)}
 
-    sections = [checks[name].result() for name in CHECKS if name in checks]
+    sections = [checks[c.name].result() for c in checks_for(evidence.records.spec) if c.name in checks]
     unfitted = [setback for candidate in candidates if (setback := candidate.result().setback)]
     unfitted += [setback] if (setback := looked.result().setback) and setback.status == "failed" else []
     crossliers: Section[Leads] = checks["crossliers"].result()
@@ -95,7 +104,7 @@ def hold_if_failing(stages: Stages, audit: Audit, fail_on: Severity | None) -> A
         audit.contest,
         Doubt("fail_on", f"The run was told to fail on a finding of severity {fail_on} or worse, and has one."),
     )
-    again = {c.name: _start_check(stages, c, contest) for c in _needing("candidates")}
+    again = {c.name: _start_check(stages, c, contest) for c in _needing("candidates", audit)}
     sections = (again[section.check].result() if section.check in again else section for section in audit.sections)
     return replace(audit, sections=tuple(sections), contest=contest)
 
@@ -106,8 +115,8 @@ def import_stages(spec: Spec, *libraries: str) -> None:
     import_ahead([*CHECKS.values(), *(recipe.check for recipe in RECIPES.values())], [*sampler, *libraries])
 
 
-def _needing(needs: str) -> list[Check]:
-    return [check for check in CHECKS.values() if check.needs == needs]
+def _needing(needs: str, audit: Audit) -> list[Check]:
+    return [check for check in checks_for(audit.evidence.records.spec) if check.needs == needs]
 
 
 def _start_check(stages: Stages, check: Check, evidence: Evidence) -> Pending[Section]:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from audits.data.sensitive import check_bands
 from audits.data.weights import weighted_rows
 from audits.spec import Query, Spec
 from expectations.derived import days_before, derive, is_derived, kind_of_gap, sources
 from expectations.errors import InputError
 from expectations.messages import shown
 from expectations.reading.limits import MAX_LEVELS
+from expectations.reading.options import ReadOptions
 from expectations.reading.parsing.times import PERIOD_NUMBERS
 from expectations.reading.reader import Data, read
 from expectations.reading.table import ColumnRule, Remark, Table
@@ -23,10 +25,20 @@ def load_table(
     spec: Spec, data: Path | str | pd.DataFrame | None = None, *, known: Mapping[str, ColumnRule] | None = None
 ) -> Table:
     """The spec's table, or `data` in its place. `known` holds the rules that read the reference rows."""
-    table = read(_data_of(spec) if data is None else data, spec.roles, spec.read, known)
+    table = read(_data_of(spec) if data is None else data, spec.roles, _options(spec), known)
+    check_bands(table, spec.columns.attributes)
     _check_levels(spec.roles, table)
     _check_ages(spec, table)
     return weighted_rows(_with_derived(table, spec.roles, known or {}), spec.roles.weight)
+
+
+def _options(spec: Spec) -> ReadOptions:
+    """Among numbers that are to be cut into bands, a word for unknown is a gap and no stray text."""
+    missing = dict(spec.read.missing)
+    for attribute in spec.columns.attributes:
+        if attribute.bands and attribute.unknown:
+            missing[attribute.column] = (*missing.get(attribute.column, ()), *attribute.unknown)
+    return spec.read.model_copy(update={"missing": missing})
 
 
 def _with_derived(table: Table, roles: Roles, known: Mapping[str, ColumnRule]) -> Table:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from audits.data.sensitive import sensitive_groups
 from audits.data.split import apart, apart_if_common, beside, older_than, split
 from audits.data.weights import unusable
 from audits.spec import Spec
@@ -199,9 +200,7 @@ class Records:
     @cached_property
     def sensitive(self) -> pd.DataFrame:
         """The sensitive columns as groups: numbers with many values in bands, and gaps as "unknown"."""
-        from riskmodels.metrics.groups import as_groups
-
-        return as_groups(self.frame[list(self.roles.sensitive)], self.weights)
+        return sensitive_groups(self.frame, self.spec.columns.attributes, self.weights)
 
     @property
     def capacity(self) -> float:

@@ -1,6 +1,7 @@
 """What the spec asks about and the audit did not answer. Any of it rules out an all-clear."""
 
 from audits.audit import Audit
+from audits.catalogue import PLUGIN
 from audits.results import Section
 from audits.spec import Spec
 
@@ -21,6 +22,7 @@ def _asked(spec: Spec) -> dict[str, object]:
     """For each check that can be skipped, the lines of the spec that call for it."""
     columns = spec.columns
     return {
+        **{PLUGIN + name: True for name in spec.plugins},
         "shift": columns.time or spec.shift.reference,
         "testing_policy": columns.decision,
         "promotion": spec.asks_for_model,

@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,7 +22,8 @@ from pydantic import (
 )
 
 from audits.spec.role_conflicts import check_roles
-from expectations.reading.options import ReadOptions, Section, Text, Texts
+from expectations.reading.options import ReadOptions, Section, Text, Texts, as_list
+from expectations.reading.parsing.flags import place_in, spelling
 from expectations.roles import Roles
 from expectations.spelling import folded
 
@@ -113,6 +115,66 @@ class Score(Section):
     """Whether a high score is good for the subject, as with credit points."""
     probability: bool | None = None
     """Whether it is a chance, from 0 to 1 or in percent. Default: if it is from 0 to 1 and has a name such as `pd`."""
+    order: Texts = ()
+    """Where it holds grades or words: all of them, from the lowest score to the highest."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if len(self.order) == 1 or len(set(map(spelling, self.order))) < len(self.order):
+            raise ValueError("needs two or more different grades under `order`, as in [C, B, A]")
+        if self.order and self.probability:
+            raise ValueError("holds grades, which are no probabilities. Remove `order` or `probability`")
+        return self
+
+    def points(self, threshold: float | str) -> float | None:
+        """A threshold on the scale that the column is read in, where grades count from 0; None if it is not on it."""
+        if not self.order:
+            return None if isinstance(threshold, str) else threshold
+        if (place := place_in(self.order, str(threshold))) >= 0:
+            return place
+        # Of two words the higher is a yes, which a column of yes and no would hold as 1.
+        return threshold if len(self.order) == 2 and not isinstance(threshold, str) and 0 < threshold <= 1 else None
+
+
+class Sensitive(Section):
+    column: Name
+    bands: tuple[float, ...] = ()
+    """Where to cut a number: [25, 62] gives under 25, 25 to under 62, and 62 or more. Default: at its quartiles."""
+    unknown: Texts = ()
+    """Values that mean that the group is not known, beside the usual ones such as "Prefer not to say"."""
+
+    @field_validator("bands", mode="before", json_schema_input_type=list[float] | float)
+    @classmethod
+    def _listed(cls, edges: Any) -> Any:
+        return as_list(edges)
+
+    @field_validator("bands")
+    @classmethod
+    def _rising(cls, edges: tuple[float, ...]) -> tuple[float, ...]:
+        if any(low >= high for low, high in pairwise(edges)):
+            raise ValueError("must rise, as in [25, 62]")
+        return edges
+
+
+def _each_once(entries: tuple[str | Sensitive, ...]) -> tuple[str | Sensitive, ...]:
+    entries = tuple(dict.fromkeys(entries))
+    if len({entry if isinstance(entry, str) else entry.column for entry in entries}) < len(entries):
+        raise ValueError("names one column twice. Give each column one entry")
+    return entries
+
+
+SensitiveEntry = Annotated[
+    Annotated[Name, Tag("<name>")] | Annotated[Sensitive, Tag("<entry>")],
+    Discriminator(lambda value: "<entry>" if isinstance(value, dict | Sensitive) else "<name>"),
+]
+SensitiveEntries = Annotated[
+    tuple[SensitiveEntry, ...],
+    BeforeValidator(
+        lambda value: [value] if isinstance(value, dict) else as_list(value),
+        json_schema_input_type=list[SensitiveEntry] | SensitiveEntry,
+    ),
+    AfterValidator(_each_once),
+]
 
 
 class Columns(Section):
@@ -132,7 +194,7 @@ class Columns(Section):
     """Yes where the row was chosen for testing at random."""
     follow_up: Name | None = None
     """An outcome learned later for untested rows. It serves validation only."""
-    sensitive: Names = ()
+    sensitive: SensitiveEntries = ()
     """Groups to audit for fairness. No model reads one when it scores, unless it is also under `features`."""
     category: Name | None = None
     """Declared by the subject. The crossliers check doubts it."""
@@ -146,6 +208,11 @@ class Columns(Section):
     """Columns that no model or check reads."""
     categorical: Names = ()
     """Numbers that are codes."""
+
+    @property
+    def attributes(self) -> tuple[Sensitive, ...]:
+        """The sensitive columns, each as a whole entry."""
+        return tuple(Sensitive(column=entry) if isinstance(entry, str) else entry for entry in self.sensitive)
 
     @model_validator(mode="after")
     def _has_a_role(self) -> Self:
@@ -181,8 +248,8 @@ class Constraints(Section):
 class Fairness(Section):
     max_sensitive_auc: Annotated[float, Field(ge=0.5, le=1)] | None = None
     """The limit for promotion; 0.5 means that scores say nothing of the group. Default: only report the trade-off."""
-    threshold: float | None = None
-    """A `score` at or above this counts as selected. Default: above the median."""
+    threshold: Annotated[float | str, Field(union_mode="left_to_right")] | None = None
+    """A `score` at or above this number or grade counts as selected. Default: above the median."""
     within: Name | None = None
     """Repeat the rates in each stratum of this column."""
 
@@ -247,6 +314,8 @@ class Spec(Section):
     """Prefect notification blocks, as in slack-webhook/audits, or environment variables that hold a webhook's URL."""
     notify_on: Literal["warning", "critical"] = "warning"
     """The least severity of a new or worse finding that sends a notice."""
+    plugins: Names = ()
+    """Checks of your own: installed packages' entry points in the group riskscope.checks."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """All randomness comes from it."""
 
@@ -288,6 +357,13 @@ class Spec(Section):
     def _consistent(self) -> Self:
         if self.columns.outcome and self.columns.outcome.known_after and not self.columns.time:
             raise ValueError("`known_after` needs to know each row's age. Add `time` under `columns`")
+        score, threshold = self.columns.score, self.fairness.threshold
+        if threshold is not None and (score or Score(column="score")).points(threshold) is None:
+            raise ValueError(
+                "`fairness.threshold` must be one of the grades under `score.order`"
+                if score and score.order
+                else "`fairness.threshold` must be a number with a decimal point, as in 0.08"
+            )
         roles = self.roles
         holders = {role: getattr(roles, role) for role in (*Columns.model_fields, "decision_only")}
         holders |= {"within": self.fairness.within, "anchors": self.constraints.anchors}
@@ -318,7 +394,8 @@ class Spec(Section):
             category=columns.category,
             score=columns.score.column if columns.score else None,
             weight=columns.weight,
-            sensitive=columns.sensitive,
+            order=columns.score.order if columns.score else (),
+            sensitive=tuple(attribute.column for attribute in columns.attributes),
             features=columns.features,
             decision_only=self.constraints.decision_only,
             ignore=columns.ignore,

@@ -8,11 +8,12 @@ import pandas as pd
 from scipy.special import betaincinv, ndtri
 from scipy.stats import hypergeom
 
-from riskmodels.metrics.groups import MIN_ENTITIES, MIN_ROWS, UNKNOWN
+from riskmodels.metrics.groups import FEWEST_SHOWN, MIN_ENTITIES, MIN_ROWS, UNKNOWN
 from riskmodels.metrics.ranking import Z_95, Estimate, cluster_codes, standard_error
 from riskmodels.metrics.weights import as_weights, design_effect
 
 MOST_RIVALS = 50  # Bounds the pairs of groups that are compared.
+SMALLEST_SHARE = 0.02  # New York City's rule, 6 RCNY 5-301, lets an audit leave out only categories under this.
 GAP_COLUMNS = ["group", "rate", "other", "other_rate"]
 
 
@@ -27,7 +28,8 @@ def group_rates(
     """For each level of `groups`, the share of its rows where something `happened`. NaN leaves a row out.
 
     Columns: `n`, `rate`, its exact 95% interval `low` to `high`, how many independent rows the group is
-    `effective_n`, and whether it is `judged`: known, with `min_rows` rows from at least ten entities.
+    `effective_n`, whether it is `judged`: known, with `min_rows` rows from at least ten entities; and whether it is
+    `testable` by an exact test: known, and from ten entities unless each row is one.
     """
     counted = ~np.isnan(happened)
     happened, codes, levels = happened[counted], groups.cat.codes.to_numpy()[counted], groups.cat.categories
@@ -50,12 +52,18 @@ def group_rates(
         "low": np.where(yes == 0, 0.0, betaincinv(yes, no + 1, 0.025)),
         "high": np.where(no == 0, 1.0, betaincinv(yes + 1, no, 0.975)),
         "judged": (n >= min_rows) & (units >= MIN_ENTITIES) & (levels != UNKNOWN),
+        "testable": (units >= np.clip(n, FEWEST_SHOWN, MIN_ENTITIES)) & (levels != UNKNOWN),
     }
     return pd.DataFrame(columns, index=levels.rename("group"))
 
 
 def impact_ratios(rates: pd.DataFrame) -> pd.DataFrame:
-    """Each group's rate over the highest judged one: `ratio`, and Katz's 95% interval `ratio_low` to `ratio_high`."""
+    """Each group's rate over the highest judged one: `ratio`, and Katz's 95% interval `ratio_low` to `ratio_high`.
+
+    Here a known group is also `judged` if it holds 2% of the rows, however few those are, once its rate may be shown.
+    """
+    large = (rates["n"] >= max(SMALLEST_SHARE * rates["n"].sum(), FEWEST_SHOWN)) & (rates.index != UNKNOWN)
+    rates = rates.assign(judged=rates["judged"] | large)
     rate, effective_n = rates["rate"].to_numpy(), rates["effective_n"].to_numpy()
     judged_rate = np.where(rates["judged"], rate, 0)
     if not judged_rate.any():
@@ -72,27 +80,27 @@ def impact_ratios(rates: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def clear_gaps(rates: pd.DataFrame, matters: Callable[[Any, Any], Any], level: float) -> pd.DataFrame:
+def clear_gaps(
+    rates: pd.DataFrame, matters: Callable[[Any, Any], Any], level: float, *, small_too: bool = False
+) -> pd.DataFrame:
     """The judged groups whose `rate` is clearly below some `other` group's `other_rate`, lowest first.
 
     Clearly: `matters(rate, other_rate)`, and Fisher's exact test rejects. Where all groups are alike, the chance of
-    any gap at all is at most `level`.
+    any gap at all is at most `level`. With `small_too`, a group too small to be the other one can still be behind.
     """
-    judged = rates["judged"].to_numpy()
-    names, (rate, effective_n, low) = (
-        rates.index[judged],
-        (rates[name].to_numpy()[judged] for name in ("rate", "effective_n", "low")),
-    )
-    if len(names) < 2:
+    rates = rates[rates["testable"] & (rates["judged"] | small_too)]
+    names, judged = rates.index, np.flatnonzero(rates["judged"])
+    rate, effective_n, low = (rates[name].to_numpy() for name in ("rate", "effective_n", "low"))
+    if len(names) < 2 or not len(judged):
         return pd.DataFrame(columns=GAP_COLUMNS)
-    rivals = np.argsort(-low, kind="stable")[:MOST_RIVALS, None]
+    rivals = judged[np.argsort(-low[judged], kind="stable")][:MOST_RIVALS, None]
     large = (rate < rate[rivals]) & matters(rate, rate[rivals])
     error = np.sqrt(1 / effective_n + 1 / effective_n[rivals])
     other = rivals[(large * (rate[rivals] - rate) / error).argmax(axis=0), 0]
     rows = effective_n.round()
     yes = (rows * rate).round()
     p_value = hypergeom.cdf(yes, rows + rows[other], yes + yes[other], rows)
-    clear = np.flatnonzero(large.any(axis=0) & (p_value * len(names) * (len(names) - 1) <= level))
+    clear = np.flatnonzero(large.any(axis=0) & (p_value * len(judged) * (len(names) - 1) <= level))
     clear = clear[np.argsort(rate[clear], kind="stable")]
     gaps = zip(names[clear], rate[clear], names[other[clear]], rate[other[clear]], strict=True)
     return pd.DataFrame(gaps, columns=GAP_COLUMNS)

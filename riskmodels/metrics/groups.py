@@ -1,5 +1,6 @@
 """Sensitive columns as groups, and which groups are large enough to judge."""
 
+from collections.abc import Mapping, Sequence
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -14,14 +15,18 @@ from riskmodels.metrics.weights import as_counts
 UNKNOWN = "unknown"
 MIN_ROWS = 100  # With 50 rows, random scores reach a sensitive AUC of 0.57.
 MIN_ENTITIES = 10  # An error that is clustered on fewer is itself too uncertain.
+FEWEST_SHOWN = 5  # The rate of a smaller group would tell on its members.
 MOST_VALUES_UNBANDED = 20  # Up to here, numbers are more often codes or grades than measurements.
 NO_GROUPS = "sensitive_features holds no two groups large enough to compare, so this model ignores fairness."
 
 
-def as_groups(sensitive_features: Any, weight: np.ndarray | None = None) -> pd.DataFrame:
+def as_groups(
+    sensitive_features: Any, weight: np.ndarray | None = None, bands: Mapping[str, Sequence[float]] | None = None
+) -> pd.DataFrame:
     """Each sensitive column as a category of text. Gaps are "unknown"; numbers with many values fall in quartiles.
 
-    Numbers that are codes keep their levels if they come as text or as a pandas category.
+    Numbers that are codes keep their levels if they come as text or as a pandas category. `bands` gives, by column,
+    where to cut instead.
 
     >>> as_groups(pd.Series([1, 2, None], name="sex"))["sex"].tolist()
     ['1', '2', 'unknown']
@@ -33,7 +38,8 @@ def as_groups(sensitive_features: Any, weight: np.ndarray | None = None) -> pd.D
     else:
         frame = pd.DataFrame(sensitive_features)
     frame = as_frame(frame)
-    return pd.DataFrame({name: _levels(typed(values), weight) for name, values in frame.items()}, index=frame.index)
+    groups = {name: _levels(typed(values), weight, (bands or {}).get(str(name), ())) for name, values in frame.items()}
+    return pd.DataFrame(groups, index=frame.index)
 
 
 def groups_of_rows(rows: Any, sensitive_features: Any) -> pd.DataFrame:
@@ -84,11 +90,12 @@ def rows_to_judge(rows: int) -> float:
     return min(MIN_ROWS, rows / 10)
 
 
-def _levels(values: pd.Series, weight: np.ndarray | None) -> pd.Categorical:
+def _levels(values: pd.Series, weight: np.ndarray | None, edges: Sequence[float]) -> pd.Categorical:
     if is_datetime64_any_dtype(values):
         values = values.dt.year
-    if is_numeric_dtype(values) and values.nunique() > MOST_VALUES_UNBANDED:
-        codes, names = _bands(values.to_numpy(dtype=float, na_value=np.nan), weight)
+    if is_numeric_dtype(values) and (edges or values.nunique() > MOST_VALUES_UNBANDED):
+        numbers = values.to_numpy(dtype=float, na_value=np.nan)
+        codes, names = _bands(numbers, edges or _quartiles(numbers, weight))
     else:
         codes, names = factorize(values)
     return _categorical(codes, [*(UNKNOWN if name.casefold() == UNKNOWN else name for name in names), UNKNOWN])
@@ -100,17 +107,20 @@ def _categorical(codes: np.ndarray, names: list[str]) -> pd.Categorical:
     return pd.Categorical.from_codes(levels.get_indexer(names)[codes], levels).remove_unused_categories()
 
 
-def _bands(numbers: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
+def _quartiles(numbers: np.ndarray, weight: np.ndarray | None) -> list[float]:
     finite = np.isfinite(numbers)
     distinct, which = np.unique(numbers[finite], return_inverse=True)
     counts = np.bincount(which, None if weight is None else as_counts(weight[finite]))
     below = counts.cumsum()[:-1] / counts.sum()
     edges = np.unique([distinct[1:][np.abs(below - share).argmin()] for share in (0.25, 0.5, 0.75)])
     narrowest = np.diff([distinct[0], *edges]).min()
-    edges = edges.round(max(0, 1 - int(np.floor(np.log10(narrowest)))))
+    return edges.round(max(0, 1 - int(np.floor(np.log10(narrowest))))).tolist()
+
+
+def _bands(numbers: np.ndarray, edges: Sequence[float]) -> tuple[np.ndarray, list[str]]:
     texts = [level_name(edge) for edge in edges]
     names = [f"under {texts[0]}", *(f"{low} to under {high}" for low, high in pairwise(texts)), f"{texts[-1]} or more"]
-    return np.where(finite, np.digitize(numbers, edges), -1), names
+    return np.where(np.isfinite(numbers), np.digitize(numbers, edges), -1), names
 
 
 def _crossed(groups: pd.DataFrame) -> pd.Categorical:

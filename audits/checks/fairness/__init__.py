@@ -5,15 +5,15 @@ import pandas as pd
 
 from audits.checks.fairness.direction import wrong_direction
 from audits.checks.fairness.errors import error_rates, errors
-from audits.checks.fairness.impact import impact, impact_gaps
+from audits.checks.fairness.impact import comparable, impact, impact_gaps
 from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.strata import within_strata
-from audits.checks.fairness.tables import FEWEST_SHOWN, NO_SENSITIVE, TOO_SMALL, Tables, parity_listing
+from audits.checks.fairness.tables import NO_BENCHMARK, NO_SENSITIVE, Tables, parity_listing
 from audits.evidence import Evidence
 from audits.measures import parity_on
 from audits.results import Finding, Result, Skip, combined
 from expectations.messages import counted
-from riskmodels.metrics.groups import UNKNOWN
+from riskmodels.metrics.groups import FEWEST_SHOWN, UNKNOWN
 
 ASSUMPTIONS = (
     "A gap between groups shows a difference in results. It does not show its cause, or whether it is justified.",
@@ -49,7 +49,7 @@ def check(evidence: Evidence) -> Result:
         unanswered=tuple(
             f"Groups of {name} were not compared: it has no two that are large enough."
             for name in records.sensitive
-            if rates[name]["judged"].sum() < 2
+            if not comparable(rates[name])
         ),
     )
     return combined(
@@ -94,7 +94,7 @@ def _group_rates(score: ExistingScore, attribute: str, rates: pd.DataFrame, wron
     else:
         summary = f"{attribute} has no two groups large enough to compare."
     if small := len(table.query("n > 0").drop(index=[UNKNOWN, *judged.index], errors="ignore")):
-        summary += f" {TOO_SMALL}: {small:,} here."
+        summary += f" {NO_BENCHMARK}: {small:,} here."
     evidence = {
         "groups": table.astype(object).where(table.notna(), None).to_dict("index"),
         "higher": "better" if score.higher_is_better else "riskier",

@@ -10,7 +10,7 @@ from audits.checks.fairness.calibration import calibration_by_group
 from audits.checks.fairness.direction import wrong_direction
 from audits.checks.fairness.everyone import error_rates_for_everyone
 from audits.checks.fairness.score import ExistingScore
-from audits.checks.fairness.tables import TOO_SMALL, Tables, group_listing, named, stacked
+from audits.checks.fairness.tables import Tables, group_listing, named, stacked
 from audits.false_alarms import SHARES
 from audits.formats import between, with_interval
 from audits.results import Finding, Format, Listing, Result, combined
@@ -141,7 +141,7 @@ def _error_listing(score: ExistingScore, which: str, table: pd.DataFrame, wrong:
             columns[f"{heading}, everyone"] = _with_intervals(spread)
     caption = (
         f"A false positive lacks {score.records.roles.outcome} but got the bad result; a false negative has it but got "
-        f"the good one. Intervals are 95%. {TOO_SMALL}."
+        f"the good one. Intervals are 95%. A rate among fewer than {FEWEST_OUTCOMES} rows is not judged."
     )
     if not score.records.tested.all():
         caption += (

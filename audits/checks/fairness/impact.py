@@ -8,7 +8,7 @@ import pandas as pd
 from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.tables import (
     MOST_DRAWN,
-    TOO_SMALL,
+    NO_BENCHMARK,
     group_listing,
     intervals,
     largest,
@@ -24,7 +24,6 @@ from riskmodels.metrics.group_rates import clear_gaps, impact_ratios
 from riskmodels.metrics.groups import crossings
 
 FOUR_FIFTHS = 0.8  # The rule of the US Uniform Guidelines on Employee Selection Procedures.
-# The chance, for each of attributes and intersections, of any warning about a score that treats all groups alike.
 ACTION = (
     "Find out whether the gap is justified by what the score is for, and whether another threshold or model "
     "would serve as well with a smaller one."
@@ -36,14 +35,21 @@ def matters(rate: Any, other_rate: Any) -> Any:
     return (rate < FOUR_FIFTHS * other_rate) | ((1 - rate >= 2 * (1 - other_rate)) & (other_rate - rate >= 0.02))
 
 
+def comparable(rates: pd.DataFrame) -> bool:
+    """Whether a gap could be found at all."""
+    return rates["testable"].sum() > 1 and (rates["testable"] & rates["judged"]).any()
+
+
 def impact_gaps(score: ExistingScore, rates: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     """The clear gaps of each attribute, and of each intersection whose attributes have none."""
     attributes = list(score.records.sensitive.columns)
-    gaps = {name: clear_gaps(rates[name], matters, SHARES["impact"] / len(attributes)) for name in attributes}
     crossed = crossings(attributes)
+    # Intersections get as much of the share as one more attribute would.
+    level = SHARES["impact"] / (len(attributes) + bool(crossed))
+    gaps = {name: clear_gaps(rates[name], matters, level, small_too=True) for name in attributes}
     for name, parts in crossed.items():
         if all(gaps[part].empty for part in parts):
-            gaps[name] = clear_gaps(rates[name], matters, SHARES["impact"] / len(crossed))
+            gaps[name] = clear_gaps(rates[name], matters, level / len(crossed), small_too=True)
     return {name: found for name, found in gaps.items() if len(found)}
 
 
@@ -67,20 +73,42 @@ def impact(
             for which, part in parts.items()
         ]
     findings = tuple(_finding(score, name, rates[name], found, name in explained) for name, found in gaps.items())
-    return Result(_lead(rates, gaps), findings, tuple(exhibits))
+    doubts = tuple(
+        doubt for name in score.records.sensitive if name not in gaps for doubt in _doubt(score, name, rates[name])
+    )
+    return Result(_lead(rates, gaps, doubts), (*findings, *doubts), tuple(exhibits))
 
 
-def _lead(rates: dict[str, pd.DataFrame], gaps: dict[str, pd.DataFrame]) -> str:
+def _doubt(score: ExistingScore, attribute: str, rates: pd.DataFrame) -> list[Finding]:
+    """A ratio below four fifths that chance could explain accuses no one, and clears no one."""
+    below = rates[rates["judged"] & (rates["ratio"] < FOUR_FIFTHS)]
+    if below.empty:
+        return []
+    group = below["ratio_high"].idxmin()
+    ratio, low, high = below.loc[group, ["ratio", "ratio_low", "ratio_high"]]
+    summary = (
+        f"Under {score.name}, {named(attribute, group)} has an impact ratio of {ratio:.2f} "
+        f"({between(low, high, 'decimal')}). That is below four fifths, but among all the groups that were compared, "
+        "chance could explain it."
+    )
+    evidence = {"level": group, "compared_with": rates.query("judged")["rate"].idxmax()}
+    evidence |= {"ratio": ratio, "low": low, "high": high}
+    return [Finding("impact_in_doubt", "info", attribute, summary, "Audit a longer period.", evidence, 1 - ratio)]
+
+
+def _lead(rates: dict[str, pd.DataFrame], gaps: dict[str, pd.DataFrame], doubts: tuple[Finding, ...]) -> str:
     if gaps:
         return f"The chance of the good result clearly differs by {listed(list(gaps))}."
-    if all(table["judged"].sum() < 2 for table in rates.values()):
-        return f"No two groups can be compared. {TOO_SMALL}."
+    if not any(map(comparable, rates.values())):
+        return "No two groups are large enough to be compared."
+    if doubts:
+        return "An impact ratio is below four fifths, but there are too few rows to rule out chance."
     return "No group is shown to fall short of another by a margin that matters."
 
 
 def _finding(score: ExistingScore, attribute: str, rates: pd.DataFrame, gaps: pd.DataFrame, explained: bool) -> Finding:
     group, rate, other, other_rate = gaps.iloc[0]
-    pair = impact_ratios(rates.loc[[group, other]]).loc[group]
+    pair = impact_ratios(rates.loc[[group, other]].assign(judged=True)).loc[group]
     good = rate < FOUR_FIFTHS * other_rate
     shares = (rate, other_rate) if good else (1 - rate, 1 - other_rate)
     summary = (
@@ -143,6 +171,6 @@ def _listing(score: ExistingScore, kind: str, which: str, table: pd.DataFrame, h
     good = f"{'' if score.higher_is_better else 'not '}{high.lower()}"
     caption = f"The impact ratio is the group's share {good}, over that of the best judged group. Intervals are 95%."
     if not table["judged"].all():
-        caption += f" {TOO_SMALL}; like the unknown, they raise no finding and are never the benchmark."
+        caption += f" {NO_BENCHMARK}, nor are the unknown."
     title = f"{kind} rates and impact ratios {which}"
     return group_listing(title, table, columns, formats, caption, folded=kind == "Scoring" or which != "by attribute")

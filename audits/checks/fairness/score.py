@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from audits.data.records import Records
+from expectations.messages import listed, shown
 from riskmodels.metrics.group_rates import group_rates, impact_ratios
 from riskmodels.metrics.groups import with_intersections
 from riskmodels.metrics.weights import median
@@ -48,8 +49,10 @@ class ExistingScore:
     @cached_property
     def threshold(self) -> float | None:
         """None for "above the median". Where the median is the top score, as with a mostly-yes flag, that is used."""
-        given = self.records.spec.fairness.threshold
-        return self.median if given is None and np.nanmax(self.points) == self.median else given
+        spec = self.records.spec
+        if spec.fairness.threshold is not None and spec.columns.score:
+            return spec.columns.score.points(spec.fairness.threshold)
+        return self.median if np.nanmax(self.points) == self.median else None
 
     @cached_property
     def selected(self) -> np.ndarray:
@@ -91,6 +94,11 @@ class ExistingScore:
     @property
     def direction(self) -> str:
         rule = f"above the median ({self.median:.6g})" if self.threshold is None else f"of {self.threshold:.6g} or more"
+        if order := self.records.roles.order:
+            chosen = [order[int(place)] for place in np.unique(self.points[self.selected == 1])]
+            rule = (
+                f"of {listed(chosen).replace(' and ', ' or ')}" if chosen else f"above {shown(order[int(self.median)])}"
+            )
         meaning = "better for the subject" if self.higher_is_better else "riskier, and so worse for the subject"
         return (
             f"A higher {self.name} is taken to be {meaning}. A score {rule} counts as selected, "

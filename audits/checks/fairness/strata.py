@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from audits.checks.fairness.impact import matters
+from audits.checks.fairness.impact import comparable, matters
 from audits.checks.fairness.score import ExistingScore
-from audits.checks.fairness.tables import TOO_SMALL, group_listing, named, ratio_intervals, stacked
+from audits.checks.fairness.tables import NO_BENCHMARK, group_listing, named, ratio_intervals, stacked
 from audits.false_alarms import SHARES
 from audits.results import Finding, Format, Listing, Result
 from riskmodels.metrics.group_rates import clear_gaps, group_rates, impact_ratios, stratified_gap
@@ -68,11 +68,11 @@ def within_strata(score: ExistingScore, rates: dict[str, pd.DataFrame], gaps: di
 
 def _gaps_inside(split: Split, level: float) -> pd.DataFrame:
     """Clear gaps in single strata, and over all strata together, which small strata cannot show one by one."""
-    comparable = {stratum: rates for stratum, rates in split.by_stratum.items() if rates["judged"].sum() > 1}
+    tested = {stratum: rates for stratum, rates in split.by_stratum.items() if comparable(rates)}
     found = [
         (f'where {split.strata.name} is "{stratum}"', stratum, *gap)
-        for stratum, rates in comparable.items()
-        for gap in clear_gaps(rates, matters, level / 2 / len(comparable)).itertuples(index=False)
+        for stratum, rates in tested.items()
+        for gap in clear_gaps(rates, matters, level / 2 / len(tested)).itertuples(index=False)
     ]
     judged = split.pooled.query("judged").sort_values("n", ascending=False, kind="stable").index
     for group in judged[1:]:
@@ -142,5 +142,5 @@ def _listing(score: ExistingScore, within: str, table: pd.DataFrame) -> Listing:
     }
     formats: dict[str, Format] = {"Selection rate": "percent", "Impact ratio": "decimal"}
     labelled = table.assign(attribute=table["attribute"] + f", where {within} is " + table["stratum"])
-    caption = f"Impact ratios compare groups within one stratum, with 95% intervals. {TOO_SMALL}."
+    caption = f"Impact ratios compare groups within one stratum, with 95% intervals. {NO_BENCHMARK}."
     return group_listing(f"Selection rates within each {within}", labelled, columns, formats, caption, folded=True)

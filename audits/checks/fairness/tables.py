@@ -5,13 +5,14 @@ import pandas as pd
 from audits.formats import between
 from audits.results import Format, Listing
 from expectations.messages import counted, shown
-from riskmodels.metrics.groups import MIN_ROWS
+from riskmodels.metrics.group_rates import SMALLEST_SHARE
+from riskmodels.metrics.groups import FEWEST_SHOWN, MIN_ROWS
 from riskmodels.metrics.parity import Parity
 
 MOST_LISTED, MOST_DRAWN = 300, 24  # Intersections can make thousands of groups, which no page shows legibly.
-FEWEST_SHOWN = 5  # The rate of a smaller group would tell on its members.
 NO_SENSITIVE = "The spec names no sensitive column. Add `sensitive: [COLUMN]` under `columns`."
 TOO_SMALL = f"Groups under {MIN_ROWS} rows are too small to judge"
+NO_BENCHMARK = f"A group with under {SMALLEST_SHARE:.0%} of the rows, and under {MIN_ROWS}, is never the benchmark"
 
 Tables = dict[str, dict[str, pd.DataFrame]]
 """For `fpr` and `fnr`, a table for each attribute and intersection."""
@@ -31,8 +32,8 @@ def intervals(table: pd.DataFrame, style: Format, prefix: str = "") -> list[str]
 
 
 def ratio_intervals(table: pd.DataFrame) -> list[str]:
-    """Only for judged groups: the approximation is poor for a handful of rows."""
-    return intervals(table.assign(ratio_low=table["ratio_low"].where(table["judged"])), "decimal", "ratio_")
+    """Not for the unknown, nor for a handful of entities, for whom the approximation is poor."""
+    return intervals(table.assign(ratio_low=table["ratio_low"].where(table["testable"])), "decimal", "ratio_")
 
 
 def largest(table: pd.DataFrame, most: int, by: str = "n") -> pd.DataFrame:

@@ -9,7 +9,7 @@ from expectations.errors import InputError
 from expectations.messages import shown
 from expectations.reading.options import ReadOptions
 from expectations.reading.parsing.cells import GAPS, Cells, Parsed
-from expectations.reading.parsing.flags import meaning, parse_flag, read_answers
+from expectations.reading.parsing.flags import meaning, parse_flag, place_in, read_answers
 from expectations.reading.parsing.levels import parse_levels, parse_text
 from expectations.reading.parsing.missing_codes import kinds_of_gap, likely_missing_codes
 from expectations.reading.parsing.numbers import Numbers, look_like_codes, read_numbers
@@ -59,6 +59,8 @@ def parse_column(cells: Cells, hints: Hints) -> Parsed:
 def reads_labels(cells: Cells, hints: Hints) -> bool:
     """Where every value has a label, unless the spec or the reference rows speak of the codes."""
     roles, known, name = hints.roles, hints.known, cells.name
+    if name == roles.score and roles.order:
+        return not set(map(meaning, roles.order)).isdisjoint(map(meaning, cells.labels.values()))
     if not cells.labels or name in (roles.id, roles.entity, roles.time, roles.score, *hints.options.numeric):
         return False
     if name in roles.positive:
@@ -211,12 +213,29 @@ def _levels_with_doubts(cells: Cells, numbers: Numbers, hints: Hints) -> Parsed:
 
 
 def _score(cells: Cells, hints: Hints) -> Parsed:
+    if hints.roles.order:
+        return _grades(cells, hints.roles.order)
     hints = replace(hints, roles=Roles(), known=hints.known or ColumnRule("numeric", yes_no=True))
     parsed = _by_content(cells, hints)
     if parsed.rule.type != "numeric":
         words = cells.filled & np.isnan(pd.to_numeric(cells.text, errors="coerce").to_numpy(float, na_value=np.nan))
-        raise InputError(f"{cells.example(words)}, but a `score` must be a number. Name a column of numbers.")
+        raise InputError(
+            f"{cells.example(words)}, but a `score` must be a number, or yes or no. If it holds grades or words, list "
+            f"them from the lowest score to the highest, as in `score: {{column: {shown(cells.name)}, order: "
+            "[Rejected, Hired], higher: better}`."
+        )
     return parsed
+
+
+def _grades(cells: Cells, order: tuple[str, ...]) -> Parsed:
+    """Each grade's place in the order, from 0."""
+    places = np.array([place_in(order, text) for text in cells.text], dtype=float)
+    if (unlisted := cells.filled & np.isnan(places)).any():
+        raise InputError(
+            f"{cells.example(unlisted)}, which is not under `score.order`. Add it in its place, or list it under "
+            "`read.missing` if it means that there is no score."
+        )
+    return Parsed(places[cells.index], ColumnRule("numeric", yes_no=len(order) == 2))
 
 
 def _time(cells: Cells, hints: Hints) -> Parsed:

@@ -22,8 +22,19 @@ MOST_VALUES_SHOWN = 10
 
 def meaning(text: str, answers: dict[str, str] = ANSWERS) -> str:
     """One spelling for all that say the same: Yes, TRUE and 1.0; or FAIL, fail and Fail."""
-    word = re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded(text)).removesuffix(".")
-    return answers.get(word, word)
+    return answers.get(word := spelling(text), word)
+
+
+def spelling(text: str) -> str:
+    """Without the differences in writing that mean nothing: letter case, a full stop, or the .0 of a whole number."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded(text)).removesuffix(".")
+
+
+def place_in(order: tuple[str, ...], text: str) -> float:
+    """Of a grade, from 0; NaN if it is none. Only where the two grades are yes and no does F stand for false."""
+    key = meaning if sorted(map(meaning, order)) == ["no", "yes"] else spelling
+    grades = list(map(key, order))
+    return grades.index(key(text)) if key(text) in grades else np.nan
 
 
 def _answers_in(cells: Cells) -> dict[str, str]:

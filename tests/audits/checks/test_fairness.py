@@ -91,10 +91,10 @@ def test_follows_the_direction_and_warns_where_the_outcome_contradicts_it():
         assert "score_direction" in warned(backwards)
 
 
-def test_unknown_and_tiny_groups_are_shown_apart_and_accuse_nobody():
+def test_unknown_and_tiny_groups_are_shown_apart_and_are_never_the_benchmark():
     frame = scored()
     frame.loc[:199, ["group", "score"]] = None, -9
-    frame.loc[200:239, ["group", "score"]] = "tiny", 9
+    frame.loc[200:239, ["group", "score"]] = "tiny", -9
     frame.loc[240:241, "group"] = "two people"
     frame.loc[242:251, "score"] = np.nan
     result = audit(frame)
@@ -115,6 +115,60 @@ def test_unknown_and_tiny_groups_are_shown_apart_and_accuse_nobody():
     assert "10 rows" in result.lead
     assert any("outcome" in omission for omission in result.omitted)
     json.dumps(groups(result), allow_nan=False)
+
+
+def hiring(counts, **columns):
+    """From each group's numbers hired and applied."""
+    rows = [(group, i < hired) for group, (hired, applied) in counts.items() for i in range(applied)]
+    frame = pd.DataFrame(rows, columns=["group", "score"])
+    frame["result"] = frame["score"].map({True: "Hired", False: "rejected "})
+    frame["answer"] = frame["score"].map({True: "Yes", False: "No"})
+    return audit(frame, **{"score": {"column": "score", "higher": "better"}} | columns)
+
+
+def ratios(result, subject="group"):
+    return {name: group["impact_ratio"] for name, group in groups(result, subject).items()}
+
+
+@pytest.mark.parametrize(
+    "score", [{"column": "score"}, {"column": "answer"}, {"column": "result", "order": ["Rejected", "Hired"]}]
+)
+def test_a_group_with_two_percent_of_the_rows_can_be_the_benchmark(score):
+    result = hiring({"White": (200, 500), "Black": (156, 410), "Asian": (72, 90)}, score=score | {"higher": "better"})
+    assert ratios(result) == pytest.approx({"White": 0.5, "Black": 156 / 410 / 0.8, "Asian": 1})
+    assert warned(result)["adverse_impact"].evidence["levels"] == ["Black", "White"]
+
+
+def test_chance_decides_what_warns_and_not_a_number_of_rows():
+    assert warned(hiring({"men": (48, 80), "women": (12, 40)}))["adverse_impact"].evidence["ratio"] == 0.5
+    assert warned(hiring({"most": (1000, 2000), "few": (0, 15)}))["adverse_impact"].evidence["level"] == "few"
+    few = hiring({"men": (12, 20), "women": (3, 10)})
+    assert ratios(few) == {"men": 1, "women": 0.5}
+    assert not warned(few)
+    assert "impact_in_doubt" in [finding.code for finding in few.findings]
+
+
+def test_those_who_would_not_say_are_never_the_benchmark():
+    alike = {"men": (200, 500), "women": (200, 500)}
+    silent = hiring(alike | {"Prefer not to say": (150, 150), "Declined": (50, 50)})
+    assert ratios(silent) == {"men": 1, "women": 1, "unknown": 2.5}
+    assert not warned(silent)
+    assert warned(hiring(alike | {"Z": (150, 150)}))
+    assert not warned(hiring(alike | {"Z": (150, 150)}, sensitive=[{"column": "group", "unknown": ["z"]}]))
+
+
+def test_grades_are_selected_from_the_threshold_up():
+    frame = pd.DataFrame({"group": np.tile(["a", "b"], 200), "grade": np.tile(["AA", "B", "A", "A"], 100)})
+    score = {"column": "grade", "order": ["B", "A", "AA"], "higher": "better"}
+    result = audit(frame, {"threshold": "A"}, score=score)
+    assert ratios(result) == {"a": 1, "b": 0.5}
+    assert "A score of A or AA counts as selected" in result.lead
+    with pytest.raises(ValueError, match="one of the grades"):
+        audit(frame, {"threshold": 2}, score=score)
+    with pytest.raises(ValueError, match=r'holds "B", which is not under `score\.order`'):
+        audit(frame, score=score | {"order": ["A", "AA"]})
+    with pytest.raises(ValueError, match="from the lowest score to the highest"):
+        audit(frame, score="grade")
 
 
 def test_gives_scoring_rates_beside_selection_rates():

@@ -1,0 +1,70 @@
+"""The sensitive columns as the groups that the spec means: with its bands, and with every way to say "unknown"."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+
+from audits.spec.sections import Sensitive
+from expectations.errors import InputError
+from expectations.messages import shown
+from expectations.reading.parsing.flags import spelling
+from expectations.reading.table import Table
+from expectations.spelling import folded
+
+TELL = r"(say|answer|state|disclose|respond|specify|share|provide|report|(self[ ])?(identify|disclose))"
+TOLD = r"(known|stated|disclosed|specified|provided|reported|recorded|given|answered|collected|declared|determined)"
+# "None" and "other" are answers: to a question about religion or disability, the commonest ones.
+SAYS_UNKNOWN = re.compile(
+    rf"""(i[ ]|i'?d[ ]|i[ ]would[ ])?(prefer(s|red)?|rather|cho+ses?|wish)[ ](not|to[ ]not)([ ]to)?[ ]{TELL}
+    |(i[ ])?(do|did|does)[ ]?(not|n'?t)[ ](know|((wish|want)[ ]to[ ])?{TELL})
+    |(i[ ]|patient[ ])?(decline|refuse)[ds]?([ ]to[ ]{TELL})?
+    |(\w+[ ])?(un|not[ ]){TOLD}|(\w+[ ])?(not[ ]|un)available|information[ ]not[ ]provided.*
+    |no[ ](answer|response|data|information)|not[ ]applicable|missing|blank|withheld|opt(ed)?[ ]out|unk|pnts|n/a
+    """,
+    re.VERBOSE,
+)
+
+
+def says_unknown(level: str) -> bool:
+    """Whether a level is one of the usual ways to say so, or several of them, as in "Unknown/Declined"."""
+    words = " ".join(re.sub(r"[-_()\[\]]", " ", folded(level).removesuffix(".")).replace("’", "'").split())
+    return bool(SAYS_UNKNOWN.fullmatch(words)) or all(map(SAYS_UNKNOWN.fullmatch, re.split(" ?/ ?| or |, ", words)))
+
+
+def sensitive_groups(frame: pd.DataFrame, attributes: Sequence[Sensitive], weight: np.ndarray | None) -> pd.DataFrame:
+    from riskmodels.metrics.groups import as_groups
+
+    known = pd.DataFrame({each.column: _known(frame[each.column], each) for each in attributes}, index=frame.index)
+    return as_groups(known, weight, {each.column: each.bands for each in attributes})
+
+
+def check_bands(table: Table, attributes: Sequence[Sensitive]) -> None:
+    for each in attributes:
+        if each.bands and each.column in table.frame and not is_numeric_dtype(_known(table.frame[each.column], each)):
+            raise InputError(
+                f'{table.source}: column "{shown(each.column)}" has `bands`, but does not hold only numbers. '
+                "List the words that stand for no number under its `unknown`, or remove `bands`."
+            )
+
+
+def _known(values: pd.Series, attribute: Sensitive) -> pd.Series:
+    """With gaps for the unknown. A column to be cut into bands comes as numbers, if all the rest are."""
+    if is_datetime64_any_dtype(values):
+        return values
+    if is_numeric_dtype(values):
+        return values.mask(values.isin(pd.to_numeric(pd.Series(attribute.unknown), errors="coerce")))
+    levels, listed = (
+        {level: spelling(level) for level in values.dropna().unique()},
+        set(map(spelling, attribute.unknown)),
+    )
+    # A lone letter can stand for anything, except beside these two.
+    listed |= {"u"} if {"m", "f"} <= set(levels.values()) else set()
+    values = values.mask(
+        values.isin([level for level, word in levels.items() if word in listed or says_unknown(level)])
+    )
+    if attribute.bands and (numbers := pd.to_numeric(values.astype("str"), errors="coerce")).count() == values.count():
+        return numbers
+    return values
