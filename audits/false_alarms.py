@@ -21,10 +21,8 @@ SHARES = {
     "no_better_than_chance": 0.005,
     "miscalibrated": 0.01,
     "score_direction": 0.001,
-    "impact": 0.008,
+    "impact": 0.006,
     "error_rates": 0.003,
     "strata": 0.002,
-    "calibration_gap": 0.002,
-    "fairer_alternative": 0.004,
-    "uneven_selection": 0.002,
+    "calibration_gap": 0.01,
 }

@@ -6,12 +6,13 @@ import pandas as pd
 from audits.checks.fairness.impact import FOUR_FIFTHS
 from audits.checks.fairness.tables import group_listing, intervals, judged_only, named, ratio_intervals, stacked
 from audits.checks.trade_off.capacity import Capacity
-from audits.false_alarms import SHARES
 from audits.formats import between, with_interval
 from audits.results import Finding, Format, Listing
 from audits.scorers import Candidate
 from audits.training.limit import breach
 from riskmodels.metrics.group_rates import clear_gaps
+
+UNEVEN_LEVEL = 0.002  # Only a note, so it takes no share of the false alarms. But it stands on the first screen.
 
 
 def label(model: Candidate) -> str:
@@ -48,9 +49,7 @@ def uneven_selection(capacity: Capacity, model: Candidate) -> list[Finding]:
     """A limit on the whole ranking does not bind its top. A model that keeps the limit has no fault: this is info."""
     tables, findings = capacity.rates(model), []
     for attribute, rates in tables.items():
-        gaps = clear_gaps(
-            rates, lambda rate, other: rate < FOUR_FIFTHS * other, SHARES["uneven_selection"] / len(tables)
-        )
+        gaps = clear_gaps(rates, lambda rate, other: rate < FOUR_FIFTHS * other, UNEVEN_LEVEL / len(tables))
         for group, rate, other, other_rate in gaps.head(1).itertuples(index=False):
             summary = (
                 f"Choosing {capacity.rule}, the champion takes {other_rate:.1%} of {named(attribute, other)} but "
