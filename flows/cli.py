@@ -13,8 +13,8 @@ import typer
 from expectations.errors import InputError
 from expectations.messages import printable
 from flows.commands import assurance, auditing, champion, serving, status
-from flows.commands.options import SERVICE_FAILED, UNUSABLE_INPUT
-from flows.errors import ServiceError
+from flows.commands.options import GATE_STOPPED_IT, SERVICE_FAILED, UNUSABLE_INPUT
+from flows.errors import Refusal, ServiceError
 from flows.review.commands import review, user
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -51,6 +51,8 @@ def main() -> None:
         app()
     except InputError as error:
         _stop(str(error), UNUSABLE_INPUT)
+    except Refusal as error:
+        _stop(str(error), GATE_STOPPED_IT)
     except ServiceError as error:
         _stop(str(error), SERVICE_FAILED)
     except OSError as error:

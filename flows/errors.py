@@ -9,6 +9,10 @@ class ServiceError(RuntimeError):
     """A server or the disk failed. The message says which and what to do, and holds no password and no row."""
 
 
+class Refusal(ServiceError):
+    """What is stored forbids this: an approval is missing, or a seal is broken. Trying again will not help."""
+
+
 def cause_of(error: BaseException) -> str:
     """The innermost error's first line: outer ones quote whole requests and SQL statements."""
     while inner := error.__cause__ or error.__context__:

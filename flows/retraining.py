@@ -21,6 +21,7 @@ from flows.execution.stages import Stages
 from flows.pipeline import audit_models, check_data, hold_if_failing, import_stages
 from flows.progress import progress
 from flows.review.store import ReviewStore
+from flows.tracking.approvals import Approvals
 from flows.tracking.champion import accepted_leaks, recall_champion, track_name
 from flows.tracking.completion import clear_unfinished, complete
 from flows.tracking.experiment import Experiment
@@ -80,7 +81,9 @@ def recall(stores: Stores, evidence: Evidence, champion: ModelVersion | None, la
     if champion:
         recalled = recall_champion(stores.registry, stores.tracks, champion, evidence)
         history = replace(history, champion=recalled, accepted_leaks=accepted_leaks(stores.registry))
-    history = replace(history, score_ledger=stores.tracks.score_ledger(spec))
+    history = replace(
+        history, score_ledger=stores.tracks.score_ledger(spec), approvals=Approvals(stores.registry).remember()
+    )
     return replace(evidence, history=history)
 
 
@@ -145,6 +148,7 @@ def _register(stores: Stores, audit: Audit, models: dict[str, LoggedModel]) -> M
     version = registry.register(
         models[challenger.name], audit_id=audit.run_id, candidate=challenger.name, promotion=promotion
     )
+    Approvals(registry).remember()  # Before the first version, the registry had no model to note it on.
     registry.baselines.save(audit.run_id, Baseline.of(audit.evidence.records, challenger, str(version.version)))
     stores.tracks.start(track_name(version), audit.contest, challenger)
     return version

@@ -72,7 +72,8 @@ def _on_challenger(evidence: ModelEvidence) -> Iterator[Finding]:
         )
     elif promotion.waiting:
         summary = "A challenger passed its test and waits for a person to promote it."
-        yield Finding("promotion_waiting", "info", None, summary, "Read its model card, then run `riskscope promote`.")
+        action = "Read its model card. Then rule on the run in the site, or run `riskscope promote`."
+        yield Finding("promotion_waiting", "info", None, summary, action)
 
 
 def _on_champion(evidence: ModelEvidence) -> Iterator[Finding]:

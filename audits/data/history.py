@@ -71,5 +71,7 @@ class History:
     """The existing score's track record so far."""
     accepted_leaks: frozenset[str] = frozenset()
     """Columns that look like leaks, but which a person has let a champion read."""
+    approvals: int = 0
+    """How many approvals the workspace requires of a promotion, whatever this copy of the spec says."""
     judgements: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=JUDGEMENT_COLUMNS))
     """The latest answer (confirmed, correct or unsure) on each judged record, with the queue's key and fingerprint."""

@@ -308,6 +308,8 @@ class Spec(Section):
     """With false, audit the data and the `score`, and fit no candidates."""
     promotion: Literal["automatic", "manual"] = "automatic"
     """With manual, a better model waits for `riskscope promote`."""
+    approvals: Annotated[int, Field(ge=0)] = 0
+    """Reviewers who must approve in the site before a promotion. The workspace remembers the highest number."""
     schedule: str | None = None
     """When `riskscope serve` runs the audit, as a cron line."""
     notify: Texts = ()

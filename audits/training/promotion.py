@@ -10,6 +10,7 @@ from audits.scorers import Candidate, existing_score
 from audits.training.backtest import breach_is_sudden, doubts_on_lead
 from audits.training.doubts import doubts_on_challenger, doubts_on_data
 from audits.training.limit import breach, doubts_on_limit
+from expectations.messages import counted
 from riskmodels.metrics.diagnostics import MIN_CASES
 from riskmodels.metrics.missing_outcomes import auc_draws
 
@@ -58,11 +59,13 @@ def held(evidence: ModelEvidence, doubt: Doubt) -> ModelEvidence:
 
 
 def _after_winning(evidence: ModelEvidence, name: str, test: str, doubts: tuple[Doubt, ...]) -> Promotion:
-    if not doubts and evidence.records.spec.promotion == "automatic":
+    approvals = max(evidence.records.spec.approvals, evidence.history.approvals)
+    if not (doubts or approvals) and evidence.records.spec.promotion == "automatic":
         place = "new" if evidence.history.champion else "first"
         return Promotion(name, True, f"{test} It is the {place} champion.", test=test)
     why = ["It is held all the same.", *(doubt.text for doubt in doubts)] if doubts else []
-    reason = " ".join([test, *why, "It waits for `riskscope promote`.", _otherwise(evidence)])
+    awaited = f"the approval of {counted(approvals, 'reviewer')} in the site" if approvals else "`riskscope promote`"
+    reason = " ".join([test, *why, f"It waits for {awaited}.", _otherwise(evidence)])
     return Promotion(name, False, reason, waiting=True, doubts=doubts, test=test)
 
 

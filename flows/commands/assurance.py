@@ -1,26 +1,34 @@
 """The commands of a compliance review: `verify` and `sign`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from expectations.messages import printable
 from flows.commands.options import GATE_STOPPED_IT, WorkspaceOption
 from flows.workspace.layout import Workspace
-from flows.workspace.signatures import Ruling, Signatures
+from flows.workspace.signatures import Ruling
+
+if TYPE_CHECKING:
+    from flows.tracking.verification import VerifiedRun
 
 FolderArgument = Annotated[Path, typer.Argument(metavar="RUN_FOLDER", help="A run's folder.", show_default=False)]
 
 
 def verify(folder: FolderArgument, workspace: WorkspaceOption = None) -> None:
-    """Check a run's files against its manifest, and the manifest against MLflow's record."""
-    signatures = _verified(folder, workspace)
-    typer.echo("Verified: every file matches the manifest, and the manifest matches MLflow's record.")
-    for signed in signatures.oldest_first():
-        typer.echo(
-            printable(f"Signed {signed.time[:16]} UTC by {signed.reviewer}: {signed.decision}. {signed.comment}")
-        )
+    """Check a run's files, stored models and signatures against MLflow's record. It writes nothing."""
+    with _verified(folder, workspace, read_only=True) as run:
+        typer.echo("Verified: every file matches the manifest, and the manifest matches MLflow's record.")
+    if run.has_unsealed_models:
+        typer.echo("Its stored models are unsealed: they date from before seals, so a change to one would not show.")
+    elif run.candidates:
+        typer.echo("Its stored models match their seals.")
+    for signed in run.signatures.signed:
+        said = f"{signed.decision}. {signed.comment}".strip()
+        typer.echo(printable(f"Signed {signed.time[:16]} UTC ({signed.assurance}) by {signed.reviewer}: {said}"))
 
 
 def sign(
@@ -30,10 +38,10 @@ def sign(
     comment: Annotated[str, typer.Option(help="Why.")] = "",
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Record a reviewer's decision on a run that verifies."""
-    signatures = _verified(folder, workspace, to_sign=True)
-    signatures.add(reviewer, decision, comment)
-    typer.echo(f"Recorded as {decision}, against manifest {signatures.digest}.")
+    """Record a decision on a run that verifies. The name is unauthenticated, so it counts for no `approvals`."""
+    with _verified(folder, workspace) as run:
+        run.sign(reviewer, decision, comment)
+    typer.echo(f"Recorded as {decision}, against manifest {run.digest}. The name is unauthenticated.")
 
 
 def _workspace_of(folder: Path, named: Path | None) -> Workspace:
@@ -42,21 +50,17 @@ def _workspace_of(folder: Path, named: Path | None) -> Workspace:
     return Workspace.locate(named or (runs.parent if runs.name == "runs" else None))
 
 
-def _verified(folder: Path, named: Path | None, *, to_sign: bool = False) -> Signatures:
-    from flows.tracking.experiment import find_run, has_ended, recorded_digest
+@contextmanager
+def _verified(folder: Path, named: Path | None, *, read_only: bool = False) -> Iterator[VerifiedRun]:
     from flows.tracking.store import open_mlflow
-    from flows.workspace import provenance
+    from flows.tracking.verification import VerifiedRun
+    from flows.workspace.provenance import VerificationError, read_manifest
 
     workspace = _workspace_of(folder, named)
     try:
-        manifest = provenance.read_manifest(folder)
-        with open_mlflow(workspace.existing()) as client:
-            provenance.verify(folder, recorded_digest(client, str(manifest["mlflow_run_id"])))
-            if to_sign and (run := find_run(client, str(manifest["mlflow_run_id"]))) and not has_ended(run):
-                raise provenance.VerificationError(
-                    ["The run did not reach its end, so what it says of the champion may be untrue."]
-                )
-    except provenance.VerificationError as error:
+        read_manifest(folder)  # A wrong folder is the likelier mistake, so it is named before a missing workspace.
+        with open_mlflow(workspace.existing(), read_only=read_only) as client:
+            yield VerifiedRun.of(client, workspace, folder)
+    except VerificationError as error:
         typer.echo(printable("\n  ".join(["Verification failed:", *error.problems])))
         raise typer.Exit(GATE_STOPPED_IT) from None
-    return Signatures(workspace.signatures, manifest["run_id"], provenance.manifest_digest(folder))

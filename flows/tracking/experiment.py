@@ -19,6 +19,7 @@ from audits.results import SEVERITIES
 from audits.scorers import Candidate
 from audits.spec import Spec
 from flows.model_package import save_model
+from flows.tracking.seals import model_seal
 from flows.tracking.store import workspace_id
 from flows.tracking.views import saved_views
 from flows.workspace.layout import Workspace
@@ -35,11 +36,6 @@ def find_run(client: MlflowClient, run_id: str) -> Run | None:
         if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             return None
         raise
-
-
-def recorded_digest(client: MlflowClient, run_id: str) -> str | None:
-    """The digest of the manifest that this run wrote; None if MLflow knows no such run."""
-    return run.data.params.get(MANIFEST_DIGEST) if (run := find_run(client, run_id)) else None
 
 
 def has_ended(run: Run) -> bool:
@@ -69,9 +65,6 @@ class Experiment:
 
     def running(self) -> list[Run]:
         return self._search("attributes.status = 'RUNNING'", 1000)
-
-    def audit(self, audit_id: str) -> Run | None:
-        return next(iter(self._search(f"tags.kind = 'audit' and tags.audit = '{audit_id}'", 1)), None)
 
     def fail_running(self, reason: str) -> list[Run]:
         """Mark every unfinished run failed. Only the holder of the spec's lock may: no other run can be alive."""
@@ -136,6 +129,7 @@ class Experiment:
         with tempfile.TemporaryDirectory() as folder:
             records = audit.evidence.records
             save_model(Path(folder, "model"), candidate.model, records.spec, records.table.rules)
+            self._log(run_id, {}, model_seal(Path(folder, "model")), {})
             self.client.log_model_artifacts(model.model_id, str(Path(folder, "model")))
         self.client.log_outputs(run_id, [LoggedModelOutput(model.model_id, step=0)])
         model = self.client.finalize_logged_model(model.model_id, "READY")

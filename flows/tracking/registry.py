@@ -1,7 +1,6 @@
 """The champion alias in MLflow's registry, with a record of who moved it and why."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -12,12 +11,13 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModel
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from audits.evidence import Doubt, Promotion
 from audits.spec import Spec
 from expectations.errors import InputError
-from flows.tracking.experiment import LONGEST_VALUE
+from flows.errors import Refusal
+from flows.tracking.experiment import LONGEST_VALUE, find_run
+from flows.tracking.seals import downloaded, model_problems
 from flows.tracking.store import open_mlflow
 from flows.workspace.baseline import Baselines
 from flows.workspace.layout import Workspace
@@ -57,10 +57,23 @@ class Registry:
 
     @contextmanager
     def files(self, version: ModelVersion) -> Iterator[Path]:
-        """A local copy of the version's model folder."""
+        """A local copy of the version's model folder, if that is as its run stored it."""
         location = self.client.get_model_version_download_uri(self.spec.name, version.version)
-        with tempfile.TemporaryDirectory() as folder:
-            yield Path(get_artifact_repository(location, self.client.tracking_uri).download_artifacts("", folder))
+        with downloaded(self.client, location) as folder:
+            if problems := model_problems(find_run(self.client, version.run_id) if version.run_id else None, folder):
+                raise Refusal(
+                    f'Version {version.version} of "{self.spec.name}" is not as its run stored it: '
+                    f"{' '.join(problems)}\nRestore its files from a backup, or use another version."
+                )
+            yield folder
+
+    def tags(self) -> dict[str, str]:
+        """Those of the registered model."""
+        return {} if self._aliases() is None else self.client.get_registered_model(self.spec.name).tags
+
+    def set_tag(self, key: str, value: str) -> None:
+        if self._aliases() is not None:
+            self.client.set_registered_model_tag(self.spec.name, key, value)
 
     def register(self, model: LoggedModel, *, audit_id: str, candidate: str, promotion: Promotion) -> ModelVersion:
         if self._aliases() is None:
@@ -114,12 +127,12 @@ class Registry:
             version, "promoted", {"by": by, "reason": reason} | ({"overruled": overruled} if overruled else {})
         )
 
-    def rollback(self, *, by: str, reason: str) -> ModelVersion:
-        """Restore the version that the champion replaced."""
+    def rollback(self, *, by: str, reason: str, to: str | None = None) -> ModelVersion:
+        """Restore that version; by default, the one that the champion replaced."""
         champion = self.champion()
-        if champion is None or not champion.tags.get(REPLACED):
+        if not (number := to or (champion and champion.tags.get(REPLACED))):
             raise InputError(f'"{self.spec.name}" has no earlier champion to roll back to.')
-        return self._crown(self._numbered(champion.tags[REPLACED]), "restored", {"by": by, "reason": reason})
+        return self._crown(self._numbered(number), "restored", {"by": by, "reason": reason})
 
     def _crown(self, version: ModelVersion, action: str, record: dict[str, str]) -> ModelVersion:
         # The record comes first, so that the alias never moves without one. Each has its own key and none is replaced.

@@ -5,9 +5,11 @@ import logging
 import os
 import re
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from mlflow import MlflowClient
@@ -24,7 +26,7 @@ FORMAT = 1
 
 
 @contextmanager
-def open_mlflow(workspace: Workspace) -> Iterator[MlflowClient]:
+def open_mlflow(workspace: Workspace, *, read_only: bool = False) -> Iterator[MlflowClient]:
     """A client, whose failures become one message without the address's password."""
     # MLflow's defaults retry an unreachable server for four minutes, and draw progress bars.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
@@ -33,6 +35,10 @@ def open_mlflow(workspace: Workspace) -> Iterator[MlflowClient]:
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     uri = workspace.tracking_uri
     try:
+        if read_only:
+            with _snapshot(workspace) as address:
+                yield _connect(address)
+            return
         with workspace.lock("mlflow"):
             client = _connect(uri)
             _follow_move(workspace)
@@ -44,6 +50,23 @@ def open_mlflow(workspace: Workspace) -> Iterator[MlflowClient]:
             else "Check that it is reachable, that its password is right and that its disk has room."
         )
         raise ServiceError(without_password(f"MLflow at {uri} failed: {cause_of(error)}\n{advice}")) from None
+
+
+@contextmanager
+def _snapshot(workspace: Workspace) -> Iterator[str]:
+    """The address of a copy of the workspace's own store. To open the store itself may write to it."""
+    if os.environ.get("MLFLOW_TRACKING_URI"):
+        yield workspace.tracking_uri
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "mlflow.db")
+        if workspace.mlflow_database.exists():
+            original = sqlite3.connect(f"{workspace.mlflow_database.as_uri()}?mode=ro", uri=True)
+            with closing(original), closing(sqlite3.connect(copy)) as target:
+                original.backup(target)
+            if old := _known(workspace).get("artifacts"):
+                relocate(copy, old=old, new=workspace.artifacts.as_uri())
+        yield f"sqlite:///{copy}"
 
 
 def _connect(uri: str) -> MlflowClient:
@@ -72,13 +95,16 @@ def _marker(workspace: Workspace) -> Path:
     return workspace.root / "workspace.json"
 
 
+def _known(workspace: Workspace) -> dict[str, Any]:
+    with stored(marker := _marker(workspace)):
+        return json.loads(marker.read_bytes()) if marker.exists() else {"format": FORMAT, "id": uuid4().hex}
+
+
 def _follow_move(workspace: Workspace) -> None:
     """The marker says where the artifacts lay when the store was last opened."""
-    marker, here = _marker(workspace), workspace.artifacts.as_uri()
-    with stored(marker):
-        known = json.loads(marker.read_bytes()) if marker.exists() else {"format": FORMAT, "id": uuid4().hex}
+    known, here = _known(workspace), workspace.artifacts.as_uri()
     if known.get("artifacts") == here:
         return
     if "artifacts" in known and workspace.mlflow_database.exists():
         relocate(workspace.mlflow_database, old=str(known["artifacts"]), new=here)
-    replace_text(marker, json.dumps(known | {"artifacts": here}))
+    replace_text(_marker(workspace), json.dumps(known | {"artifacts": here}))

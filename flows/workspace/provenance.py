@@ -4,20 +4,23 @@ import hashlib
 import json
 import os
 import platform
+from collections.abc import Mapping
 from datetime import datetime
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from audits.spec import Spec
 from expectations.errors import InputError
+
+if TYPE_CHECKING:
+    from audits.spec import Spec
 
 MANIFEST = "manifest.json"
 SPEC = "spec.json"
 
 
 class VerificationError(Exception):
-    """A run folder is not as its run left it."""
+    """A run is not as it was left."""
 
     def __init__(self, problems: list[str]) -> None:
         super().__init__(" ".join(problems))
@@ -38,7 +41,7 @@ def write_manifest(
         "seed": spec.seed,
         "data": data_digest,
         "spec": _digest(folder / SPEC),
-        "files": _file_digests(folder),
+        "files": file_digests(folder),
         "versions": _versions(),
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
@@ -46,7 +49,7 @@ def write_manifest(
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    """The manifest as it stands, which `verify` has yet to vouch for."""
+    """The manifest as it stands, which nothing has vouched for yet."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name a run folder, such as riskscope-workspace/runs/NAME/RUN_ID.")
     if not (folder / MANIFEST).is_file():
@@ -58,15 +61,19 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise VerificationError([f"{MANIFEST} was changed and can no longer be read."]) from None
 
 
-def verify(folder: Path, recorded_digest: str | None) -> None:
-    """Raise with every way in which the folder differs from what its run wrote. MLflow keeps `recorded_digest`."""
-    written = read_manifest(folder)["files"]
-    problems = []
+def folder_problems(folder: Path, recorded_digest: str | None) -> list[str]:
+    """Every way in which the folder differs from what its run wrote. MLflow keeps `recorded_digest`."""
+    problems = differences(read_manifest(folder)["files"], file_digests(folder))
     if recorded_digest is None:
-        problems.append(f"MLflow holds no record of this {MANIFEST}.")
-    elif manifest_digest(folder) != recorded_digest:
-        problems.append(f"{MANIFEST} differs from MLflow's record.")
-    found = _file_digests(folder)
+        return [f"MLflow holds no record of this {MANIFEST}.", *problems]
+    if manifest_digest(folder) != recorded_digest:
+        return [f"{MANIFEST} differs from MLflow's record.", *problems]
+    return problems
+
+
+def differences(written: Mapping[str, str], found: Mapping[str, str]) -> list[str]:
+    """Between two sets of digests, by file name."""
+    problems = []
     for name in sorted({*written, *found}):
         if name not in found:
             problems.append(f"{name} is missing.")
@@ -74,23 +81,27 @@ def verify(folder: Path, recorded_digest: str | None) -> None:
             problems.append(f"{name} was added.")
         elif found[name] != written[name]:
             problems.append(f"{name} was changed.")
-    if problems:
-        raise VerificationError(problems)
+    return problems
+
+
+def is_clutter(path: Path) -> bool:
+    """What a file manager leaves in a folder that someone looked at or copied. riskscope reads no such file."""
+    return path.name in (".DS_Store", "Thumbs.db", "desktop.ini") or path.name.startswith("._")
 
 
 def manifest_digest(folder: Path) -> str:
     return _digest(folder / MANIFEST)
 
 
-def _file_digests(folder: Path) -> dict[str, str]:
-    """Everything but the manifest and plain folders, at any depth."""
+def file_digests(folder: Path) -> dict[str, str]:
+    """Everything but the manifest, clutter and plain folders, at any depth."""
     paths = [
         Path(parent, name) for parent, folders, files in os.walk(folder, onerror=_fail) for name in folders + files
     ]
     return {
         path.relative_to(folder).as_posix(): _digest(path)
         for path in sorted(paths)
-        if path != folder / MANIFEST and (path.is_symlink() or not path.is_dir())
+        if path != folder / MANIFEST and not is_clutter(path) and (path.is_symlink() or not path.is_dir())
     }
 
 

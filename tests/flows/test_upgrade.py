@@ -41,7 +41,8 @@ def judged_loans(project):
 
 def test_a_run_and_its_signature_verify_until_a_file_changes(project):
     signed = run_folders(project)[0]
-    assert "by Ada Lovelace: approved. Fit for use." in project.riskscope("verify", signed).stdout
+    said = project.riskscope("verify", signed).stdout
+    assert "unsealed) by Ada Lovelace: approved. Fit for use." in said and "models are unsealed" in said
     (signed / "crossliers.csv").write_text("")
     assert "crossliers.csv was changed" in project.riskscope("verify", signed, status=3).stdout
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from audits.spec import Spec
-from flows.workspace.provenance import VerificationError, verify, write_manifest
+from flows.workspace.provenance import VerificationError, folder_problems, write_manifest
 
 
 def seal(folder):
@@ -17,10 +17,9 @@ def seal(folder):
 
 def problems(folder, digest):
     try:
-        verify(folder, digest)
+        return folder_problems(folder, digest)
     except VerificationError as error:
         return error.problems
-    return []
 
 
 @pytest.fixture
@@ -75,3 +74,10 @@ def test_a_manifest_rewritten_to_match_is_caught_by_the_record(run):
     seal(folder)
     assert problems(folder, digest) == ["manifest.json differs from MLflow's record."]
     assert problems(folder, None) == ["MLflow holds no record of this manifest.json."]
+
+
+def test_what_a_file_manager_leaves_behind_is_no_change(run):
+    folder, digest = run
+    for name in (".DS_Store", "extra/Thumbs.db", "._report.html"):
+        (folder / name).write_text("clutter")
+    assert problems(folder, digest) == []
