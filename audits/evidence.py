@@ -11,7 +11,7 @@ from audits.data.records import Records
 if TYPE_CHECKING:
     from audits.data.track import Track
     from audits.results import Finding
-    from audits.scorers import Candidate
+    from audits.scorers import Candidate, Existing
     from riskmodels import SelectiveRiskModel
 
 
@@ -60,6 +60,8 @@ class ModelEvidence(Evidence):
     promotion: Promotion = Promotion(None, False, "")
     incumbent: Candidate | None = None
     """The champion from before this run. Its risk is NaN on the rows that it has seen."""
+    existing: tuple[Existing, ...] = ()
+    """The organisation's own model and its column of scores, in that order, each with its metrics."""
     drawn_outcomes: np.ndarray | None = None
     """Outcomes of the held-out rows, (draws, rows), with the untested filled in; None if all were tested."""
     data_findings: tuple[Finding, ...] = ()
@@ -73,6 +75,11 @@ class ModelEvidence(Evidence):
     def models(self) -> tuple[Candidate, ...]:
         """The candidates and the incumbent."""
         return (*self.candidates, self.incumbent) if self.incumbent else self.candidates
+
+    @property
+    def compared(self) -> tuple[Candidate | Existing, ...]:
+        """The rows of a table of models: what the organisation has, then ours."""
+        return (*self.existing, *self.models)
 
     @property
     def challenger(self) -> Candidate | None:

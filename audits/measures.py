@@ -81,7 +81,7 @@ def critical_t(records: Records, rows: np.ndarray, level: float) -> float:
     return float(stdtrit(units - 1, 1 - level))
 
 
-def held_out_metrics(records: Records, risk: np.ndarray) -> dict[str, float]:
+def held_out_metrics(records: Records, risk: np.ndarray, *, is_probability: bool = True) -> dict[str, float]:
     """Accuracy on the held-out rows with an observed outcome, and parity on all of them, wherever `risk` is given."""
     rows = records.held_out & ~np.isnan(risk)
     known = rows & records.observed
@@ -90,6 +90,7 @@ def held_out_metrics(records: Records, risk: np.ndarray) -> dict[str, float]:
     if known.any():
         ranking = auc_on(records, known, risk)
         metrics |= {"auc": ranking.value, "auc_low": ranking.low, "auc_high": ranking.high}
+    if known.any() and is_probability:
         metrics["brier"] = brier_score_loss(outcome, risk[known], pos_label=1, sample_weight=weight)
         metrics["log_loss"] = log_loss(outcome, risk[known], labels=[0, 1], sample_weight=weight)
     if rows.any() and records.roles.sensitive:

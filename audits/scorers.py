@@ -1,18 +1,23 @@
-"""Whatever gives rows a risk: a candidate, the champion, or a column of scores. A test of one serves them all."""
+"""Whatever gives rows a risk: a candidate, the champion, the user's model or a column of scores. A test serves all."""
 
 import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from audits.data.records import Records
+from audits.spec.sections import Model
+from audits.user_model import MOST_TRIALS, TRIAL_ROWS, UserModel
 
 if TYPE_CHECKING:
     from audits.training.change import Change
     from riskmodels.base import TableClassifier
 
 NAMES_A_PROBABILITY = re.compile(r"prob(?!lem|ation)|chance|likelihood|(?<![a-z])(pd|p)(?![a-z])", re.IGNORECASE)
+ROW_BUDGET = {"drivers": 0.15, "gaps": 0.15, "overfit": 0.1, "monotone": 0.25, "sensitive": 0.2, "noise": 0.15}
+"""Each test's share of `model.max_rows`, by how many versions of a row it needs."""
 
 
 @dataclass(frozen=True)
@@ -21,11 +26,30 @@ class Scorer:
     title: str
     method: str
     """How it works, in a sentence for the model card."""
-    model: TableClassifier | None
+    model: TableClassifier | UserModel | None
     """None for a column of scores, for which a test that must call the model is skipped."""
     risk: np.ndarray
     """One entry for each record, and higher is riskier. NaN on rows that cannot judge it, such as its fitting rows."""
     is_probability: bool = field(default=True, kw_only=True)
+
+    @property
+    def reads(self) -> list[str]:
+        """The columns that the model is given."""
+        if isinstance(self.model, UserModel):
+            return list(self.model.inputs)
+        return self.model.encoder_.names if self.model else []
+
+    def inputs(self, records: Records) -> pd.DataFrame:
+        """What `predict` takes, for every record: the file's own values for the user's model, parsed ones for ours."""
+        own = records.table.own if isinstance(self.model, UserModel) else None
+        return (records.frame if own is None else own)[self.reads]
+
+    def predict(self, rows: pd.DataFrame) -> np.ndarray:
+        """The risks of some `inputs`, changed or not. The user's model may raise ModelError."""
+        if isinstance(self.model, UserModel):
+            return self.model.risk(self.model.output(rows))
+        assert self.model is not None
+        return self.model.predict_proba(rows)[:, 1]
 
 
 @dataclass(frozen=True)
@@ -46,7 +70,50 @@ class Candidate(Scorer):
     """It rests on a selection model that failed its diagnostics, so it cannot be the challenger."""
 
 
-def existing_score(records: Records) -> Scorer | None:
+@dataclass(frozen=True)
+class Existing(Scorer):
+    """The organisation's own model, or its column of scores. Any row can judge it, as no fit here saw one."""
+
+    model: UserModel | None
+    points: np.ndarray
+    """Its output as it gives it, which `fairness.threshold` refers to."""
+    higher_is_better: bool
+    column: str | None
+    """None for a model."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    """As a candidate's, on the same held-out rows. Only those in `ModelEvidence.existing` have them."""
+
+
+def rows_for(records: Records, test: str, calls: int = 1) -> int:
+    """How many rows a test may take, if it has a model score each of them this many times."""
+    budget = (records.spec.model or Model.model_construct()).max_rows - TRIAL_ROWS * MOST_TRIALS
+    return max(1, int(ROW_BUDGET[test] * budget / max(calls, 1)))
+
+
+def existing_scorer(records: Records) -> Existing | None:
+    """What the organisation has in use: its model, else its column of scores."""
+    return existing_model(records) or existing_score(records)
+
+
+def existing_model(records: Records) -> Existing | None:
+    model, output = records.model, records.model_output
+    if model is None or output is None:
+        return None
+    version = f", version {model.about['version']}" if "version" in model.about else ""
+    return Existing(
+        "existing_model",
+        "The existing model",
+        f"The organisation's own: {model.about['source']}{version}. The audit calls it, but does not look inside.",
+        model,
+        model.risk(output),
+        output,
+        model.settings.higher == "better",
+        None,
+        is_probability=model.settings.probability,
+    )
+
+
+def existing_score(records: Records) -> Existing | None:
     """The spec's `score`, turned so that higher is riskier; as the chance of the outcome, if it is a probability."""
     score = records.spec.columns.score
     if score is None:
@@ -62,7 +129,17 @@ def existing_score(records: Records) -> Scorer | None:
     else:
         risk = -values if better else values
     method = "Not known to this audit, which sees the score's values but not how they are made."
-    return Scorer("existing", "The existing score", method, None, risk, is_probability=is_probability)
+    return Existing(
+        "existing",
+        "The existing score",
+        method,
+        None,
+        risk,
+        values,
+        better,
+        score.column,
+        is_probability=is_probability,
+    )
 
 
 def could_be_probability(values: np.ndarray) -> bool:

@@ -18,6 +18,7 @@ from prefect.states import Completed, Crashed, Failed, State
 from audits.evidence import Evidence
 from audits.results import Severity
 from audits.spec import Spec, load_spec
+from audits.user_model import ModelError
 from expectations.errors import InputError
 from expectations.messages import printable
 from flows.commands.terminal import summary
@@ -124,6 +125,8 @@ def _run(order: Order, deliver: Callable[[Delivery], None] = lambda _: None) -> 
 
 
 def _audit(stores: Stores, order: Order, deliver: Callable[[Delivery], None]) -> State:
+    if order.dask and stores.registry.spec.model:
+        raise ModelError("--dask cannot be used with a `model`, whose code is not sent to other machines. Drop --dask.")
     champion, last = stores.registry.champion(), stores.experiment.last_audit()
     baseline_id = stores.registry.baselines.last_known()
     evidence = (
@@ -175,6 +178,8 @@ def _mark_crashed(flow_run_id: UUID) -> None:
 
 
 def _without_rows(error: Exception) -> str:
+    if isinstance(error, ModelError):
+        return "The spec's `model` could not be loaded or called. `riskscope run` on the spec says why."
     if isinstance(error, InputError):
         return "The spec or the data cannot be used. `riskscope check` on the spec says why."
     if isinstance(error, ServiceError | OSError):

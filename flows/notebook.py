@@ -17,6 +17,7 @@ from flows.execution.stages import DirectStages
 from flows.intake import read_evidence
 from flows.model_package import StoredModel
 from flows.pipeline import audit_models, begin, check_data
+from flows.user_model import with_user_model
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,7 +97,11 @@ class AuditResult:
 
 
 def audit(
-    data: pd.DataFrame | Path | str | None, spec: Path | str | dict[str, Any] | None = None, **sections: Any
+    data: pd.DataFrame | Path | str | None,
+    spec: Path | str | dict[str, Any] | None = None,
+    *,
+    model: Any = None,
+    **sections: Any,
 ) -> AuditResult:
     """Audit a table.
 
@@ -106,6 +111,9 @@ def audit(
         None stands for the spec's own data.
     spec : path or dict, optional
         A spec file, or its content. The content may also come as keywords, and needs no `name` or `data`.
+    model : estimator, function, str or dict, optional
+        The model to validate: a fitted scikit-learn estimator or pipeline, a function from a frame to risks, an MLflow
+        address, or the spec's `model` section. A `model` section in `spec` says how to read an estimator or function.
 
     Examples
     --------
@@ -114,13 +122,18 @@ def audit(
     >>> audit(transports, columns={"category": "waste_type"}).crossliers.columns.tolist()
     ['row', 'id', 'declared', 'suggested', 'score', 'reasons']
     """
+    if isinstance(model, Path | str | dict):
+        sections["model"], model = model if isinstance(model, dict) else {"uri": str(model)}, None
+    in_hand = model is not None
     if isinstance(spec, Path | str):
         if sections:
             raise TypeError("Give a spec file or keywords, not both.")
-        parsed = load_spec(Path(spec))
+        parsed = load_spec(Path(spec), model_in_hand=in_hand)
     else:
-        parsed = parse_spec({"name": "audit", "data": "table"} | (spec or {}) | sections, Path.cwd())
+        content = {"name": "audit", "data": "table"} | (spec or {}) | sections
+        parsed = parse_spec(content, Path.cwd(), model_in_hand=in_hand)
     evidence = read_evidence(parsed, Path(data) if isinstance(data, str) else data)
+    evidence = with_user_model(evidence, in_hand=model)
     with DirectStages() as stages:
         checked = check_data(stages, begin(evidence))
         return AuditResult(checked if checked.stopped else audit_models(stages, checked))

@@ -27,6 +27,7 @@ from flows.tracking.completion import clear_unfinished, complete
 from flows.tracking.experiment import Experiment
 from flows.tracking.registry import Registry
 from flows.tracking.standing import note_audit
+from flows.user_model import with_user_model
 from flows.workspace.baseline import Baseline
 from flows.workspace.layout import Workspace
 from flows.workspace.run_folder import FINDINGS, RunFolder, publish
@@ -71,7 +72,7 @@ def review_database() -> Iterator[None]:
 
 
 def recall(stores: Stores, evidence: Evidence, champion: ModelVersion | None, last: Run | None) -> Evidence:
-    """The evidence with the champion's scores, the last run's findings and the inspectors' judgements."""
+    """The evidence with the models in use, the last run's findings and the inspectors' judgements."""
     spec = evidence.records.spec
     with review_database():
         history = replace(evidence.history, judgements=stores.review.judgements(spec.name))
@@ -81,8 +82,11 @@ def recall(stores: Stores, evidence: Evidence, champion: ModelVersion | None, la
     if champion:
         recalled = recall_champion(stores.registry, stores.tracks, champion, evidence)
         history = replace(history, champion=recalled, accepted_leaks=accepted_leaks(stores.registry))
+    evidence = with_user_model(evidence, stores.workspace.tracking_uri)
     history = replace(
-        history, score_ledger=stores.tracks.score_ledger(spec), approvals=Approvals(stores.registry).remember()
+        history,
+        score_ledger=stores.tracks.score_ledger(evidence.records),
+        approvals=Approvals(stores.registry).remember(),
     )
     return replace(evidence, history=history)
 
@@ -96,6 +100,7 @@ def _inputs_digest(evidence: Evidence) -> str:
     records, history = evidence.records, evidence.history
     parts = [
         records.table.digest,
+        *(records.model.about.values() if records.model else ()),
         history.reference.digest if history.reference and records.spec.shift.reference else "",
         records.spec.model_dump_json(exclude={"data": True, "shift": {"reference"}, "notify_on": True}),
         history.judgements.sort_values(["key", "fingerprint"]).to_json(orient="values"),

@@ -22,18 +22,22 @@ def check(evidence: ModelEvidence) -> Result:
     if min(np.sum(later[rows] == 1), np.sum(later[rows] == 0)) < MIN_CASES:
         raise Skip(f"Fewer than {MIN_CASES} untested rows have the later outcome, or lack it: too few to judge.")
     risks = {model.title: _risk(records, model, rows) for model in evidence.candidates}
-    if not risks:
+    risks |= {each.title: each.risk[rows] for each in evidence.existing if not np.isnan(each.risk[rows]).any()}
+    points = {each.title for each in evidence.existing if not each.is_probability}
+    if set(risks) <= points:
         raise Skip("No candidate was fitted, so there is nothing to validate.")
     outcome, entities, weight = later[rows], records.entities_of(rows), records.weights_of(rows)
     table = pd.DataFrame([_summary(title, risk, outcome, entities, weight) for title, risk in risks.items()])
+    table.loc[table["Model"].isin(points), "Expected"] = np.nan
     curves = pd.concat(
-        calibration(outcome, risks[name], groups=entities, weight=weight).assign(series=name)
-        for name in list(risks)[:2]
+        calibration(outcome, risks[title], groups=entities, weight=weight).assign(series=title)
+        for title in [title for title in risks if title not in points][:2]
     )
-    first = table.iloc[0]
+    first = table[~table["Model"].isin(points)].iloc[0]
+    name = f"The {first['Model'].lower().removeprefix('the ')}"
     return Result(
-        f"Among {rows.sum():,} untested records with a later outcome, {first['Found later']:.1%} had it. The "
-        f"{first['Model'].lower()} expected {first['Expected']:.1%} and ranks them with an AUC of {first['AUC']:.3f}.",
+        f"Among {rows.sum():,} untested records with a later outcome, {first['Found later']:.1%} had it. "
+        f"{name} expected {first['Expected']:.1%} and ranks them with an AUC of {first['AUC']:.3f}.",
         exhibits=(
             Listing(
                 "Among the untested",

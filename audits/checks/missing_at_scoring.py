@@ -8,8 +8,9 @@ from audits.evidence import ModelEvidence
 from audits.formats import with_interval
 from audits.measures import critical_t, has_both_outcomes
 from audits.results import Figure, Finding, Listing, Result, Skip
-from audits.scorers import Candidate
+from audits.scorers import Scorer, rows_for
 from audits.training.samples import require_training
+from audits.user_model import ModelError, ModelTimeout
 from riskmodels.metrics.ranking import auc, auc_difference
 
 SHARES = (0.0, 0.1, 0.2, 0.4, 0.6)
@@ -24,19 +25,22 @@ Risks = dict[str, dict[float, np.ndarray]]
 
 def check(evidence: ModelEvidence) -> Result:
     records = evidence.records
-    require_training(records)
+    if not records.model:
+        require_training(records)
     known = records.held_out & records.observed
-    if not evidence.candidates or not has_both_outcomes(records, known):
+    if not (evidence.candidates or records.model) or not has_both_outcomes(records, known):
         raise Skip("No candidate was fitted, or too few held-out rows have the outcome to compare any.")
     rows = _sample(records, known)
-    models = [model for model in evidence.models if not np.isnan(model.risk[rows]).any()]
-    risks = _risks(records, models, rows)
+    models: list[Scorer] = [m for m in evidence.compared if m.model and not np.isnan(m.risk[rows]).any()]
+    risks, refusals = _risks(records, models, rows)
+    if not (models := [model for model in models if model.name in risks]):
+        return Result(refusals[0].summary, refusals)
     y, weight = records.outcome[rows], records.weights_of(rows)
     aucs = pd.DataFrame(
         [[auc(y, risk, weight) for risk in risks[model.name].values()] for model in models], columns=SHARES
     )
     aucs.index = pd.Index([model.title for model in models], name="Model")
-    preferred = (evidence.in_use, evidence.challenger, models[aucs[0.0].argmax()])
+    preferred = (*evidence.existing, evidence.in_use, evidence.challenger, models[aucs[0.0].argmax()])
     focus = next(model for model in preferred if model and model.name in risks)
     sampled = f"a sample of {len(rows):,} of the {known.sum():,}" if len(rows) < known.sum() else f"the {len(rows):,}"
     lead = (
@@ -48,30 +52,38 @@ def check(evidence: ModelEvidence) -> Result:
         "Values were removed at random, on top of the gaps that the records have. Losing one important column "
         "altogether, or values being withheld on purpose, can cost more."
     )
-    return Result(lead, (_finding(focus, models, risks, records, rows),), _exhibits(aucs), (assumption,))
+    return Result(lead, (_finding(focus, models, risks, records, rows), *refusals), _exhibits(aucs), (assumption,))
 
 
 def _sample(records: Records, known: np.ndarray) -> np.ndarray:
     """Rows of each outcome apart: the AUC ignores their proportions, and rare cases are then all kept."""
-    size = min(MAX_ROWS_PER_OUTCOME, MAX_CELLS_PER_OUTCOME // len(records.features))
+    size = min(MAX_ROWS_PER_OUTCOME, MAX_CELLS_PER_OUTCOME // max(len(records.features), 1))
+    if records.model:
+        size = min(size, rows_for(records, "gaps", calls=2 * (len(SHARES) - 1)))
     return np.concatenate([records.sample(size, known & (records.outcome == outcome)) for outcome in (0, 1)])
 
 
-def _risks(records: Records, models: list[Candidate], rows: np.ndarray) -> Risks:
+def _risks(records: Records, models: list[Scorer], rows: np.ndarray) -> tuple[Risks, tuple[Finding, ...]]:
     """All models lose the same values, and what is lost at one share stays lost at the next."""
-    frame = records.frame[sorted({name for model in models for name in model.model.encoder_.names})].iloc[rows]
-    draws = np.random.default_rng(records.spec.seed).random(frame.shape)
-    tables = {share: frame.mask(draws < share) for share in SHARES}
-    return {
-        model.name: {
-            share: model.model.predict_proba(table)[:, 1] if share else model.risk[rows]
-            for share, table in tables.items()
-        }
-        for model in models
-    }
+    # A function may be given the id or the time, which never go missing.
+    names = sorted({name for model in models for name in model.reads} & {*records.describing, *records.features})
+    draws = pd.DataFrame(np.random.default_rng(records.spec.seed).random((len(rows), len(names))), rows, names)
+    risks, refusals = {}, []
+    for model in models:
+        table = model.inputs(records).iloc[rows]
+        own = draws.reindex(columns=table.columns, fill_value=1.0)
+        try:
+            risks[model.name] = {s: model.predict(table.mask(own < s)) if s else model.risk[rows] for s in SHARES}
+        except ModelTimeout:
+            raise
+        except ModelError:
+            summary = f"{model.title} fails, or gives no score, when values are missing that this table has filled."
+            action = "Make sure that a record with a gap never reaches it, or give it an imputer."
+            refusals.append(Finding("fails_on_gaps", "info", None, summary, action, {"model": model.name}))
+    return risks, tuple(refusals)
 
 
-def _finding(focus: Candidate, models: list[Candidate], risks: Risks, records: Records, rows: np.ndarray) -> Finding:
+def _finding(focus: Scorer, models: list[Scorer], risks: Risks, records: Records, rows: np.ndarray) -> Finding:
     y, groups, weight = records.outcome[rows], records.entities_of(rows), records.weights_of(rows)
     whole, holed = risks[focus.name][0.0], risks[focus.name][JUDGED_SHARE]
     loss = auc_difference(y, whole, holed, groups=groups, weight=weight)

@@ -1,4 +1,4 @@
-"""How the candidates rank held-out rows: among the tested, over everyone, and where later outcomes are known."""
+"""How the models rank held-out rows: among the tested, over everyone, and where later outcomes are known."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from audits.false_alarms import SHARES
 from audits.formats import with_interval
 from audits.measures import auc_on, critical_t, has_both_outcomes
 from audits.results import Figure, Finding, Format, Listing, Result, Skip
-from audits.scorers import Candidate
+from audits.scorers import Candidate, Existing
 from audits.training.samples import require_training
 from riskmodels.metrics.missing_outcomes import auc_bounds
 
@@ -18,10 +18,11 @@ METRICS = {"brier": "Brier score", "log_loss": "Log loss", "sensitive_auc": "Sen
 
 def check(evidence: ModelEvidence) -> Result:
     records = evidence.records
-    require_training(records)
-    if not evidence.candidates or not has_both_outcomes(records, records.held_out):
+    if not records.model:
+        require_training(records)
+    if not (evidence.candidates or records.model) or not has_both_outcomes(records, records.held_out):
         raise Skip("No candidate was fitted, or too few held-out rows have the outcome to compare any.")
-    models = [model for model in evidence.models if not np.isnan(model.metrics["auc"])]
+    models = [model for model in evidence.compared if not np.isnan(model.metrics["auc"])]
     aucs = pd.DataFrame([row for model in models for row in _aucs(records, model)])
     best = max(models, key=lambda model: model.metrics["auc"])
     figure = Figure(
@@ -41,7 +42,7 @@ def check(evidence: ModelEvidence) -> Result:
     )
 
 
-def _aucs(records: Records, model: Candidate) -> list[dict[str, object]]:
+def _aucs(records: Records, model: Candidate | Existing) -> list[dict[str, object]]:
     metrics = model.metrics
     among = "Among the tested" if records.roles.decision else "Held-out rows"
     estimates = {among: [metrics["auc"], metrics["auc_low"], metrics["auc_high"]]}
@@ -57,7 +58,7 @@ def _aucs(records: Records, model: Candidate) -> list[dict[str, object]]:
     ]
 
 
-def _comparison(models: list[Candidate]) -> Listing:
+def _comparison(models: list[Candidate | Existing]) -> Listing:
     headings = {"auc": "AUC"} | METRICS
     frame = pd.DataFrame([{"Model": m.title} | {headings[key]: m.metrics[key] for key in headings} for m in models])
     return Listing(
@@ -68,7 +69,7 @@ def _comparison(models: list[Candidate]) -> Listing:
     )
 
 
-def _over_everyone(evidence: ModelEvidence, models: list[Candidate], aucs: pd.DataFrame) -> list[Listing]:
+def _over_everyone(evidence: ModelEvidence, models: list[Candidate | Existing], aucs: pd.DataFrame) -> list[Listing]:
     records = evidence.records
     if evidence.drawn_outcomes is None:
         return []
@@ -113,9 +114,14 @@ def _worse_than_chance(evidence: ModelEvidence) -> list[Finding]:
 
 
 def _assumptions(evidence: ModelEvidence) -> tuple[str, ...]:
+    unseen = [
+        f"{each.title} was not built on the held-out rows. If it was, it looks better here than it is."
+        for each in evidence.existing
+    ]
     if evidence.drawn_outcomes is None:
-        return ()
+        return tuple(unseen)
     return (
+        *unseen,
         "The AUC over everyone fills in the untested from a model of who was tested. Its interval holds only if that "
         "model is right.",
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from audits.data.periods import counted_in, period_name
 from audits.evidence import ModelEvidence
 from audits.results import Finding, Result
+from audits.scorers import existing_scorer
 from audits.training.backtest import lead_is_new
 from audits.training.limit import breach, too_small_to_judge
 from audits.training.promotion import barred_features
@@ -19,7 +20,7 @@ def check(evidence: ModelEvidence) -> Result:
     unanswered = None
     if not promotion.tested:
         unanswered = f"No challenger was tested. {promotion.reason}"
-    elif not (promotion.promote or promotion.waiting or evidence.history.champion or records.roles.score):
+    elif not (promotion.promote or promotion.waiting or evidence.history.champion or existing_scorer(records)):
         unanswered = f"No model is fit to be used. {promotion.reason}"
     return Result(
         " ".join(filter(None, [promotion.reason, _barred(evidence), _recent(evidence)])),

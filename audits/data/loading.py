@@ -25,7 +25,7 @@ def load_table(
     spec: Spec, data: Path | str | pd.DataFrame | None = None, *, known: Mapping[str, ColumnRule] | None = None
 ) -> Table:
     """The spec's table, or `data` in its place. `known` holds the rules that read the reference rows."""
-    table = read(_data_of(spec) if data is None else data, spec.roles, _options(spec), known)
+    table = read(_data_of(spec) if data is None else data, spec.roles, _options(spec), known, own=bool(spec.model))
     check_bands(table, spec.columns.attributes)
     _check_levels(spec.roles, table)
     _check_ages(spec, table)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from expectations.derived import is_derived, sources
 from expectations.digests import digests
 from expectations.reading.table import Table
 from expectations.roles import Roles
+
+if TYPE_CHECKING:
+    from audits.user_model import UserModel
 
 DEFAULT_CAPACITY = 0.1  # The top decile, as gains tables have it.
 
@@ -29,6 +32,9 @@ class Records:
     """Columns that give the outcome away or name a row. No model reads one unless the spec lists it as a feature."""
     uncorrected: Records | None = None
     """The records before inspectors' corrections, which must move no row's key, fold or side of the split."""
+    model: UserModel | None = None
+    """The organisation's own, once an audit has loaded it."""
+    model_output: np.ndarray | None = None
 
     @property
     def frame(self) -> pd.DataFrame:

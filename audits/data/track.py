@@ -12,7 +12,7 @@ from audits.data.periods import BATCHES, MOST_PERIODS, counted_in, period_name, 
 from audits.data.records import Records
 from audits.evidence import Evidence
 from audits.false_alarms import SHARES
-from audits.scorers import Scorer, existing_score
+from audits.scorers import Existing, Scorer, existing_score, existing_scorer
 from expectations.digests import digests
 from riskmodels.metrics.monitoring import Fall, Tally
 from riskmodels.metrics.ranking import Estimate
@@ -173,13 +173,21 @@ class Track:
         return period_name(start, self.counts)
 
 
-def score_track(evidence: Evidence) -> tuple[Scorer, Track] | None:
-    """The existing score counts as accepted on the spec's reference table, where that has scores and outcomes."""
+def score_track(evidence: Evidence) -> tuple[Existing, Track] | None:
+    """Of what the organisation has in use. A column counts as accepted on the spec's reference table.
+
+    A model does not, since it was probably fitted on those rows, where even a sound one does somewhat better.
+    """
     records, history = evidence.records, evidence.history
-    if (score := existing_score(records)) is None or records.roles.outcome is None:
+    if (score := existing_scorer(records)) is None or records.roles.outcome is None:
         return None
     earlier, reference = history.score_ledger, history.reference
-    if records.spec.shift.reference and reference and set(records.roles.required) <= set(reference.frame):
+    if (
+        score.column
+        and records.spec.shift.reference
+        and reference
+        and set(records.roles.required) <= set(reference.frame)
+    ):
         before = Records(records.spec, reference)
         accepted = ledger_of(before, (existing_score(before) or score).risk, accepted=True)
         earlier = pd.concat([accepted, None if earlier is None else earlier[~earlier["accepted"]]], ignore_index=True)

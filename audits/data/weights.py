@@ -46,6 +46,5 @@ def weighted_rows(table: Table, name: str | None) -> Table:
     count = int((weights == 0).sum())
     text, kept = f"Left out for a weight of 0: {counted(count, 'row')}.", np.flatnonzero(weights)
     remark = Remark("zero_weights", "info", name, text, "", {"count": count})
-    return replace(
-        table, frame=table.frame.iloc[kept].reset_index(drop=True), remarks=(*table.remarks, remark), kept=kept
-    )
+    frame, own = (None if rows is None else rows.iloc[kept].reset_index(drop=True) for rows in (table.frame, table.own))
+    return replace(table, frame=frame, own=own, remarks=(*table.remarks, remark), kept=kept)

@@ -20,17 +20,18 @@ def json_schema() -> str:
     return json.dumps(schema, indent=1)
 
 
-def parse_spec(content: Any, folder: Path | str = ".", *, source: str = "spec") -> Spec:
-    """The spec that a mapping describes, with its paths taken from `folder`."""
+def parse_spec(content: Any, folder: Path | str = ".", *, source: str = "spec", model_in_hand: bool = False) -> Spec:
+    """The spec that a mapping describes, with its paths taken from `folder`. A model in hand needs no address."""
     if not isinstance(content, dict):
         raise InputError(f"{source} must be YAML with `name`, `data` and `columns`. `riskscope init DATA` drafts one.")
+    content = {"model": {}} | content if model_in_hand else content
     try:
-        return Spec.model_validate(content, context={"folder": Path(folder).resolve()})
+        return Spec.model_validate(content, context={"folder": Path(folder).resolve(), "model_in_hand": model_in_hand})
     except ValidationError as error:
         raise InputError(f"{source}: {explain(error, Spec)}") from None
 
 
-def load_spec(path: Path | str) -> Spec:
+def load_spec(path: Path | str, *, model_in_hand: bool = False) -> Spec:
     """The spec in this file, with its paths made absolute."""
     path = Path(path)
     source = shown(path.name)
@@ -44,4 +45,4 @@ def load_spec(path: Path | str) -> Spec:
             f"{source} is past the limit of {MAX_SPEC_BYTES // 1024} KB for a spec. "
             "If it is the data, `riskscope init DATA` drafts a spec for it."
         )
-    return parse_spec(parse_yaml(content, source), path.parent, source=source)
+    return parse_spec(parse_yaml(content, source), path.parent, source=source, model_in_hand=model_in_hand)

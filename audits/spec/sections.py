@@ -44,6 +44,12 @@ def _share(value: float) -> float:
     return value
 
 
+def _variable(name: str) -> str:
+    if not re.fullmatch(VARIABLE, name):
+        raise ValueError("must be the name of an environment variable, such as DATABASE_URL, not the URL itself")
+    return name
+
+
 def _file_name(value: Any) -> Any:
     if not isinstance(value, str | os.PathLike) or not str(value).strip() or "\0" in str(value):
         raise ValueError("must name one file, or several by a pattern such as exports/*.csv")
@@ -177,6 +183,36 @@ SensitiveEntries = Annotated[
 ]
 
 
+class Model(Section):
+    """The model that the organisation already has. Loading it runs its code."""
+
+    uri: Annotated[str, Field(min_length=1)] | None = None
+    """Its MLflow address, such as models:/credit@production, or its folder."""
+    url_env: Annotated[str, AfterValidator(_variable)] | None = None
+    """The name of the environment variable that holds the address of its MLflow scoring server."""
+    higher: Literal["better", "riskier"] = "riskier"
+    """Whether a high output is good for the subject, as with credit points."""
+    probability: bool = True
+    """Whether its output is a chance, from 0 to 1."""
+    inputs: Names = ()
+    """The columns that it takes, in order. Default: those that it names, else all but the outcome."""
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = 60
+    """The seconds that it may take over a batch of rows."""
+    max_rows: Annotated[int, Field(ge=10_000)] = 200_000
+    """How many rows its tests may have it score, beyond the table itself."""
+
+    @field_validator("uri")
+    @classmethod
+    def _folder_beside_spec(cls, uri: str | None, info: ValidationInfo) -> str | None:
+        return uri if uri is None or re.match(r"[\w+.-]{2,}:", uri) else str(_beside_spec(Path(uri), info))
+
+    @model_validator(mode="after")
+    def _one_source(self, info: ValidationInfo) -> Self:
+        if bool(self.uri) == bool(self.url_env) and not (info.context and info.context.get("model_in_hand")):
+            raise ValueError("needs either `uri`, as in models:/credit@production, or `url_env`")
+        return self
+
+
 class Columns(Section):
     """What the table's columns are for. The roles given decide which checks run."""
 
@@ -271,15 +307,8 @@ class Shift(Section):
 class Query(Section):
     query: Annotated[str, Field(min_length=1)]
     """A SELECT statement."""
-    url_env: str
+    url_env: Annotated[str, AfterValidator(_variable)]
     """The name of the environment variable that holds the database's URL."""
-
-    @field_validator("url_env")
-    @classmethod
-    def _variable(cls, name: str) -> str:
-        if not re.fullmatch(VARIABLE, name):
-            raise ValueError("must be the name of an environment variable, such as DATABASE_URL, not the URL itself")
-        return name
 
 
 class Spec(Section):
@@ -298,6 +327,7 @@ class Spec(Section):
     """A file or a glob of files, relative to the spec; or a query."""
     read: ReadOptions = ReadOptions()
     columns: Columns
+    model: Model | None = None
     constraints: Constraints = Constraints()
     capacity: Annotated[float, Field(gt=0, le=1)] | None = None
     """The share of rows that can be acted on. Default: the past testing rate, else a tenth."""
@@ -305,7 +335,7 @@ class Spec(Section):
     shift: Shift = Shift()
     monitor: Monitor = Monitor()
     train: bool = True
-    """With false, audit the data and the `score`, and fit no candidates."""
+    """With false, audit the data and the `model` or `score`, and fit no candidates."""
     promotion: Literal["automatic", "manual"] = "automatic"
     """With manual, a better model waits for `riskscope promote`."""
     approvals: Annotated[int, Field(ge=0)] = 0
@@ -359,7 +389,7 @@ class Spec(Section):
     def _consistent(self) -> Self:
         if self.columns.outcome and self.columns.outcome.known_after and not self.columns.time:
             raise ValueError("`known_after` needs to know each row's age. Add `time` under `columns`")
-        score, threshold = self.columns.score, self.fairness.threshold
+        score, threshold = None if self.model else self.columns.score, self.fairness.threshold
         if threshold is not None and (score or Score(column="score")).points(threshold) is None:
             raise ValueError(
                 "`fairness.threshold` must be one of the grades under `score.order`"

@@ -107,13 +107,14 @@ def breach_is_sudden(evidence: ModelEvidence, now: Parity) -> bool:
 
 
 def _doubts_on_score(evidence: ModelEvidence) -> Iterator[Doubt]:
-    """A first challenger's rival is the existing score, which a broken batch lets down just the same."""
+    """A first challenger's rival is the existing model or score, which a broken batch lets down just the same."""
     if watched := score_track(evidence):
         score, track = watched
+        name = score.title.removeprefix("The ")
         if track.fall and not _declined_slowly(track):
-            yield _fell("existing score", track.fall)
+            yield _fell(name, track.fall)
         elif _ranks_backwards(evidence.records, score):
-            yield _backwards("existing score")
+            yield _backwards(name)
 
 
 def _fell(rival: str, fall: Fall) -> Doubt:

@@ -11,7 +11,7 @@ from audits.data.track import champion_track
 from audits.evidence import DecisionEvidence, Evidence, ModelEvidence
 from audits.measures import has_both_outcomes, held_out_metrics, parity_of_large_groups, plain_auc_on
 from audits.results import Finding
-from audits.scorers import Candidate, existing_score
+from audits.scorers import Candidate, Existing, existing_model, existing_score
 from audits.training.backtest import sudden_fall
 from audits.training.doubts import doubts_on_data
 from audits.training.limit import breach
@@ -36,6 +36,7 @@ def hold_contest(
             evidence.history,
             candidates=tuple(replace(c, barred=c.barred or (unsound and c.rests_on_selection)) for c in candidates),
             incumbent=incumbent,
+            existing=_existing(evidence.records),
             data_findings=data_findings,
             track=champion_track(evidence, incumbent) if incumbent else None,
         )
@@ -46,6 +47,13 @@ def hold_contest(
         return replace(contest, promotion=promotion, is_sound=not doubted)
 
     return attempt(CHECKS["promotion"], hold)
+
+
+def _existing(records: Records) -> tuple[Existing, ...]:
+    return tuple(
+        replace(each, metrics=held_out_metrics(records, each.risk, is_probability=each.is_probability))
+        for each in filter(None, (existing_model(records), existing_score(records)))
+    )
 
 
 def _incumbent(evidence: Evidence) -> Candidate | None:
@@ -64,21 +72,20 @@ def _incumbent(evidence: Evidence) -> Candidate | None:
 def _estimate_for_everyone(evidence: ModelEvidence) -> ModelEvidence:
     """Draw outcomes for the untested held-out rows from a fit that reads every score, so that it favours none."""
     records, rows = evidence.records, evidence.records.held_out
-    if not evidence.candidates or records.tested[rows].all() or not has_both_outcomes(records, rows):
+    if not (evidence.candidates or records.model) or records.tested[rows].all() or not has_both_outcomes(records, rows):
         return evidence
-    scores = pd.DataFrame({model.name: model.risk[rows] for model in evidence.models})
-    if existing := existing_score(records):
-        scores[existing.name] = existing.risk[rows]
+    scores = pd.DataFrame({model.name: model.risk[rows] for model in (*evidence.models, *evidence.existing)})
     outcomes = outcome_draws(records, rows, scores.dropna(axis=1, how="all"), draws=DRAWS)
     return replace(
         evidence,
         candidates=tuple(_with_auc_for_everyone(model, records, outcomes) for model in evidence.candidates),
         incumbent=evidence.incumbent and _with_auc_for_everyone(evidence.incumbent, records, outcomes),
+        existing=tuple(_with_auc_for_everyone(each, records, outcomes) for each in evidence.existing),
         drawn_outcomes=outcomes,
     )
 
 
-def _with_auc_for_everyone(model: Candidate, records: Records, drawn_outcomes: np.ndarray) -> Candidate:
+def _with_auc_for_everyone[M: (Candidate, Existing)](model: M, records: Records, drawn_outcomes: np.ndarray) -> M:
     rows = records.held_out & ~np.isnan(model.risk)
     if not rows.any():
         return model

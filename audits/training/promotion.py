@@ -6,7 +6,7 @@ import numpy as np
 
 from audits.evidence import Doubt, ModelEvidence, Promotion
 from audits.measures import critical_t, has_both_outcomes, lead_on, plain_auc_on
-from audits.scorers import Candidate, existing_score
+from audits.scorers import Candidate, existing_scorer
 from audits.training.backtest import breach_is_sudden, doubts_on_lead
 from audits.training.doubts import doubts_on_challenger, doubts_on_data
 from audits.training.limit import breach, doubts_on_limit
@@ -112,8 +112,8 @@ def _rivals(evidence: ModelEvidence, *, champion_counts: bool) -> dict[str, np.n
     """What the challenger must beat, the strongest first. A rival's risk is NaN on rows that cannot be used."""
     records = evidence.records
     chance = {"chance": np.zeros(len(records.frame))}
-    if evidence.history.champion is None and (existing := existing_score(records)):
-        return {"the existing score": existing.risk} | chance
+    if evidence.history.champion is None and (existing := existing_scorer(records)):
+        return {existing.title.lower(): existing.risk} | chance
     if evidence.incumbent and champion_counts:
         return {"the champion": evidence.incumbent.risk} | chance
     return chance

@@ -14,6 +14,8 @@ from expectations.errors import InputError
 from expectations.messages import counted, listed, shown, suggestion
 from expectations.reading.gathering import Gathered, pieces_of
 from expectations.reading.options import EVERY_COLUMN, ReadOptions
+from expectations.reading.own_values import own_values
+from expectations.reading.parsing.cells import Parsed
 from expectations.reading.parsing.frame import parse_columns
 from expectations.reading.sources.files import digest_of, find_files, open_file
 from expectations.reading.sources.header import column_names, unnamed
@@ -58,7 +60,9 @@ def read_table(path: Path | str, *, categorical: Collection[str] = (), **options
     return table.frame
 
 
-def read(data: Data, roles: Roles, options: ReadOptions, known: Mapping[str, ColumnRule] | None = None) -> Table:
+def read(
+    data: Data, roles: Roles, options: ReadOptions, known: Mapping[str, ColumnRule] | None = None, *, own: bool = False
+) -> Table:
     """`known` holds the rules that read the reference rows. What differs from those is left for the contract."""
     known = known or {}
     optional = [name for name in (*options.missing, *options.numeric) if name != EVERY_COLUMN]
@@ -86,19 +90,31 @@ def read(data: Data, roles: Roles, options: ReadOptions, known: Mapping[str, Col
         raise errors[0]
 
     frame = pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)
+    values = _own(data, rows, columns, opened[0][1]) if own else None
     remarks = [remark for raw, _ in opened for remark in raw.remarks]
     remarks += [remark for column in columns.values() for remark in column.remarks]
     layout, gaps = opened[0][0].layout, {name: each.gaps for name, each in columns.items() if each.gaps is not None}
     if len(files) > 1:
         if roles.id in frame and (count := int((old := _superseded(frame[roles.id], rows)).sum())):
             frame, gaps = frame[~old].reset_index(drop=True), {name: kinds[~old] for name, kinds in gaps.items()}
+            values = None if values is None else values[~old].reset_index(drop=True)
             text = f"{counted(count, 'row')} gave way to a row with the same id in a later file."
             remarks.append(Remark("superseded_rows", "info", roles.id, text, "", {"count": count}))
         remarks += _uneven_files(opened, roles, list(frame.columns))
         layout = {"files": str(len(files)), **layout}
     digest = digest_of(files) if files else _digest_of_values(frame)
     rules = {name: column.rule for name, column in columns.items()}
-    return Table(frame, rules, source, digest, tuple(remarks), layout, gaps)
+    headers = {name: header for raw, names in opened for name, header in zip(names, raw.names, strict=True)}
+    headers = {name: headers[name] or name for name in (() if values is None else values)}
+    return Table(frame, rules, source, digest, tuple(remarks), layout, gaps, own=values, headers=headers)
+
+
+def _own(data: Data, rows: Gathered, columns: dict[str, Parsed], names: list[str]) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):  # Any names before its columns' are those of its index.
+        own = data.set_axis(names[-data.shape[1] :], axis=1).reset_index(drop=True)
+        return own.loc[:, ~own.columns.duplicated() & own.columns.isin(list(columns))]
+    untyped = rows.pieces[0].raw.layout.get("format") in ("text", "Excel")
+    return pd.DataFrame({name: own_values(rows.cells(name), each, untyped=untyped) for name, each in columns.items()})
 
 
 def _open(data: Data, files: list[Path], wanted: Wanted, options: ReadOptions) -> tuple[str, Iterable[RawTable]]:

@@ -98,6 +98,10 @@ class Table:
     """Each row's kind of gap, for the columns that have codes for missing."""
     kept: np.ndarray | None = None
     """Where some rows were left out for a weight of zero, the positions that the others had."""
+    own: pd.DataFrame | None = None
+    """The same rows with the file's own values, if they were asked for."""
+    headers: dict[str, Any] = field(default_factory=dict)
+    """What the file itself calls each column of `own`."""
 
     def row_number(self, position: int) -> int:
         """As a person counts the data's rows, from 1."""

@@ -25,14 +25,18 @@ from flows.workspace.layout import Workspace
 FORMAT = 1
 
 
-@contextmanager
-def open_mlflow(workspace: Workspace, *, read_only: bool = False) -> Iterator[MlflowClient]:
-    """A client, whose failures become one message without the address's password."""
-    # MLflow's defaults retry an unreachable server for four minutes, and draw progress bars.
+def quiet_mlflow() -> None:
+    """MLflow's defaults retry an unreachable server for four minutes, and draw progress bars."""
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     logging.getLogger("mlflow").setLevel(logging.ERROR)
+
+
+@contextmanager
+def open_mlflow(workspace: Workspace, *, read_only: bool = False) -> Iterator[MlflowClient]:
+    """A client, whose failures become one message without the address's password."""
+    quiet_mlflow()
     uri = workspace.tracking_uri
     try:
         if read_only:

@@ -28,7 +28,14 @@ class VerificationError(Exception):
 
 
 def write_manifest(
-    folder: Path, *, run_id: str, mlflow_run_id: str | None, started: datetime, spec: Spec, data_digest: str
+    folder: Path,
+    *,
+    run_id: str,
+    mlflow_run_id: str | None,
+    started: datetime,
+    spec: Spec,
+    data_digest: str,
+    model: dict[str, str] | None = None,
 ) -> str:
     """Add the spec and the manifest to the finished folder, and return the manifest's digest for MLflow to keep."""
     (folder / SPEC).write_text(spec.model_dump_json(indent=2) + "\n", encoding="utf-8")
@@ -40,6 +47,7 @@ def write_manifest(
         "started": started.isoformat(),
         "seed": spec.seed,
         "data": data_digest,
+        **({"model": model} if model else {}),
         "spec": _digest(folder / SPEC),
         "files": file_digests(folder),
         "versions": _versions(),

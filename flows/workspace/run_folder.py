@@ -67,6 +67,7 @@ class RunFolder:
             started=audit.started,
             spec=records.spec,
             data_digest=records.table.digest,
+            model=records.model.about if records.model else None,
         )
         return cls(findings, digest)
 

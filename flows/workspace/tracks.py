@@ -10,10 +10,10 @@ import pandas as pd
 
 from audits.audit import Audit
 from audits.data.history import Backtest
+from audits.data.records import Records
 from audits.data.track import ledger_of, score_track
 from audits.evidence import ModelEvidence
 from audits.scorers import Candidate
-from audits.spec import Spec
 from audits.training.backtest import backtest_of
 from flows.errors import stored
 from flows.files import read_parquet, replacing
@@ -37,8 +37,8 @@ class Tracks:
     def ledger(self, name: str) -> pd.DataFrame | None:
         return self._read(f"{name}.ledger")
 
-    def score_ledger(self, spec: Spec) -> pd.DataFrame | None:
-        return self.ledger(_score_name(spec)) if spec.columns.score else None
+    def score_ledger(self, records: Records) -> pd.DataFrame | None:
+        return self.ledger(_score_name(records)) if records.model or records.roles.score else None
 
     def backtest(self, name: str) -> Backtest | None:
         if (both := self._read(f"{name}.backtest")) is None:
@@ -57,7 +57,7 @@ class Tracks:
     def carry_on(self, audit: Audit, champion_name: str | None) -> None:
         """Add this run's rows to the records of what was in use."""
         if score := score_track(audit.evidence):
-            self._write(f"{_score_name(audit.evidence.records.spec)}.ledger", score[1].ledger)
+            self._write(f"{_score_name(audit.evidence.records)}.ledger", score[1].ledger)
         contest = audit.contest
         if champion_name and contest and contest.incumbent and contest.track:
             self._write(f"{champion_name}.ledger", contest.track.ledger)
@@ -83,7 +83,11 @@ class Tracks:
             file.write(frame.to_parquet())
 
 
-def _score_name(spec: Spec) -> str:
-    """A score that is read in another way, or against another outcome, starts a new record."""
-    meaning = spec.columns.model_dump_json(include={"score", "outcome", "time", "weight"}, exclude_defaults=True)
+def _score_name(records: Records) -> str:
+    """A new version starts a new record, as does a score that is read in another way or against another outcome."""
+    columns = records.spec.columns
+    meaning = columns.model_dump_json(include={"score", "outcome", "time", "weight"}, exclude_defaults=True)
+    if model := records.model:
+        meaning += model.settings.model_dump_json(include={"higher", "probability"})
+        meaning += model.about.get("model_uuid", model.about["source"])
     return f"score-{hashlib.sha256(meaning.encode()).hexdigest()[:16]}"

@@ -12,6 +12,7 @@ from audits.checks.fairness.tables import NO_BENCHMARK, NO_SENSITIVE, Tables, pa
 from audits.evidence import Evidence
 from audits.measures import parity_on
 from audits.results import Finding, Result, Skip, combined
+from audits.scorers import existing_scorer
 from expectations.messages import counted
 from riskmodels.metrics.groups import FEWEST_SHOWN, UNKNOWN
 
@@ -23,10 +24,10 @@ ASSUMPTIONS = (
 
 
 def check(evidence: Evidence) -> Result:
-    records, column = evidence.records, evidence.records.spec.columns.score
-    if column is None:
+    records = evidence.records
+    if (existing := existing_scorer(records)) is None:
         raise Skip("The spec names no existing score to audit. Add `score: COLUMN` under `columns`.")
-    score = ExistingScore(records, column.column, column.higher == "better")
+    score = ExistingScore(records, existing.column or "model output", existing.higher_is_better, existing.points)
     if not score.scored.any():
         raise Skip(f"No row has a value for {score.name}. Check `columns.score`.")
     if records.sensitive.columns.empty:

@@ -11,7 +11,7 @@ from audits.false_alarms import SHARES
 from audits.formats import between
 from audits.measures import calibration_on
 from audits.results import Figure, Finding, Format, Listing, Result
-from audits.scorers import existing_score
+from audits.scorers import existing_scorer
 from riskmodels.metrics.group_rates import group_rates
 from riskmodels.metrics.ranking import auc
 
@@ -59,7 +59,7 @@ def _offsets(score: ExistingScore) -> dict[str, pd.DataFrame]:
     expected[known] = curve.fit(risk, cases, weight).predict(risk)
     outcome = np.where(known, records.outcome, np.nan)
     means = {"expected": expected}
-    if (scorer := existing_score(records)) and scorer.is_probability:
+    if (scorer := existing_scorer(records)) and scorer.is_probability:
         means["promised"] = np.where(known, scorer.risk, np.nan)
     return {
         name: group_rates(outcome, values, records.entities, weight=records.weights).assign(

@@ -20,10 +20,7 @@ class ExistingScore:
     records: Records
     name: str
     higher_is_better: bool
-
-    @cached_property
-    def points(self) -> np.ndarray:
-        return self.records.frame[self.name].to_numpy()
+    points: np.ndarray
 
     @property
     def risk(self) -> np.ndarray:
@@ -50,8 +47,8 @@ class ExistingScore:
     def threshold(self) -> float | None:
         """None for "above the median". Where the median is the top score, as with a mostly-yes flag, that is used."""
         spec = self.records.spec
-        if spec.fairness.threshold is not None and spec.columns.score:
-            return spec.columns.score.points(spec.fairness.threshold)
+        if (given := spec.fairness.threshold) is not None:
+            return spec.columns.score.points(given) if spec.columns.score and not spec.model else float(given)
         return self.median if np.nanmax(self.points) == self.median else None
 
     @cached_property
@@ -94,7 +91,7 @@ class ExistingScore:
     @property
     def direction(self) -> str:
         rule = f"above the median ({self.median:.6g})" if self.threshold is None else f"of {self.threshold:.6g} or more"
-        if order := self.records.roles.order:
+        if (order := self.records.roles.order) and not self.records.model:
             chosen = [order[int(place)] for place in np.unique(self.points[self.selected == 1])]
             rule = (
                 f"of {listed(chosen).replace(' and ', ' or ')}" if chosen else f"above {shown(order[int(self.median)])}"

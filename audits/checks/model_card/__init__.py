@@ -1,16 +1,18 @@
 """The model card: what the model in use, or the existing score, is for, how well it does and where it does not."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from audits.checks.model_card.calibration import calibration_figure
 from audits.checks.model_card.drivers import drivers_figure, drivers_of
 from audits.checks.model_card.segments import by_group, weak_segments
-from audits.checks.model_card.subject import Subject, facts, limits, statements, subject_of
+from audits.checks.model_card.subject import Subject, facts, limits, statements, subjects_of
 from audits.evidence import ModelEvidence
 from audits.formats import between, number
 from audits.measures import auc_on, has_both_outcomes, rate_on
-from audits.results import Format, Listing, Result
+from audits.results import Format, Listing, Result, combined
 from riskmodels.metrics.diagnostics import MIN_CASES
 from riskmodels.metrics.ranking import Estimate
 
@@ -18,7 +20,18 @@ RISKIEST_SHARE = 0.1  # The top decile, as gains tables have it.
 
 
 def check(evidence: ModelEvidence) -> Result:
-    subject = subject_of(evidence)
+    first, *others = (_card(subject, evidence) for subject in subjects_of(evidence))
+    return combined("", first, *map(_of_champion, others)) if others else first
+
+
+def _of_champion(card: Result) -> Result:
+    """It follows the card of the user's model, whose exhibits have the same titles."""
+    exhibits = tuple(replace(each, title=f"The champion: {each.title.lower()}") for each in card.exhibits)
+    findings = tuple(replace(f, summary=f.summary.replace("The model", "The champion", 1)) for f in card.findings)
+    return Result(card.lead, findings, exhibits)
+
+
+def _card(subject: Subject, evidence: ModelEvidence) -> Result:
     records, rows = subject.records, subject.judged
     drivers = drivers_of(subject)
     opening = statements(f"About the {subject.noun}", facts(subject))
@@ -64,7 +77,7 @@ def _performance(subject: Subject, overall: Estimate) -> Listing:
         return rate_on(records, among, of), "percent"
 
     measures: dict[str, tuple[Estimate, Format]] = {"AUC": (overall, "auc")}
-    if subject.candidate and "auc_everyone" in (metrics := subject.candidate.metrics):
+    if "auc_everyone" in (metrics := subject.scorer.metrics):
         everyone = Estimate(metrics["auc_everyone"], np.nan, metrics["auc_everyone_low"], metrics["auc_everyone_high"])
         measures["AUC over everyone, with the untested estimated"] = (everyone, "auc")
     measures |= {
@@ -79,5 +92,5 @@ def _performance(subject: Subject, overall: Estimate) -> Listing:
     return Listing(
         "Overall performance",
         pd.DataFrame(table, columns=["Measure", "Estimate", "95% interval"]),
-        f"On {rows.sum():,} {'held-out ' if subject.candidate else ''}rows with a known outcome.",
+        f"On {rows.sum():,} {'held-out ' if subject.is_ours else ''}rows with a known outcome.",
     )

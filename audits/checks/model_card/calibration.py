@@ -7,18 +7,21 @@ from audits.checks.model_card.subject import Subject
 from audits.formats import number
 from audits.measures import calibration_on
 from audits.results import Figure, Guide
+from audits.scorers import Existing
 from riskmodels.metrics.diagnostics import calibration
 
 
 def calibration_figure(subject: Subject, drawn_outcomes: np.ndarray | None) -> Figure:
     records, rows = subject.records, subject.judged
-    score = subject.risk if subject.candidate else records.frame[records.roles.score].to_numpy()
+    scorer = subject.scorer
+    points = scorer if isinstance(scorer, Existing) and not scorer.is_probability else None
+    score = points.points if points else subject.risk
     frame = calibration_on(records, rows, score)
     frame = frame.rename(columns={"score": "x", "rate": "y"})
     caption = "Each point pools rows with a similar score, and the band is its 95% interval."
     y_label = f"Share with {records.roles.outcome}"
-    if subject.candidate is None:
-        return Figure("lines", "Calibration", frame, caption, str(records.roles.score), y_label, y_format="percent")
+    if points:
+        return Figure("lines", "Calibration", frame, caption, points.column or "Output", y_label, y_format="percent")
     caption += " Above the diagonal the model understates the risk; below it, it overstates the risk."
     if records.tested.all():
         caption += f" {_largest_miss(frame)}"

@@ -40,7 +40,7 @@ def by_group(subject: Subject, overall: Estimate) -> tuple[Figure | Listing, ...
         return (statements("Performance by group", {"Too small to judge": listed(_names(small))}),)
     figure = _auc_figure("Performance by group", largest.assign(y=_names(largest)), caption, overall)
     headings = {"column": "Column", "level": "Group", "rows": "Rows", "auc": "AUC", "low": "From", "high": "To"}
-    headings |= {"rate": "Cases"} | ({"score": "Predicted"} if subject.candidate else {})
+    headings |= {"rate": "Cases"} | ({"score": "Predicted"} if subject.scorer.is_probability else {})
     formats: dict[str, Format] = {"Rows": "count", "Cases": "percent", "Predicted": "percent"}
     return figure, Listing(
         "Performance by group, in numbers",

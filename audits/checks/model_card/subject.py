@@ -1,6 +1,7 @@
-"""What a model card describes: a fitted model or the existing score, with the facts that need no statistics."""
+"""What a model card describes: our model, the user's or a column of scores, with the facts that need no statistics."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -8,41 +9,57 @@ import pandas as pd
 from audits.data.records import Records
 from audits.evidence import ModelEvidence
 from audits.results import Listing, Skip
-from audits.scorers import Candidate, existing_score
+from audits.scorers import Candidate, Existing, existing_scorer
 from expectations.messages import listed
 
 
 @dataclass(frozen=True)
 class Subject:
     records: Records
-    candidate: Candidate | None
-    """None for the existing score."""
+    scorer: Candidate | Existing
     introduction: str
-    risk: np.ndarray
-    """Higher is riskier; NaN on rows that cannot be used to judge it."""
-    features: list[str]
+
+    @property
+    def is_ours(self) -> bool:
+        return isinstance(self.scorer, Candidate)
 
     @property
     def noun(self) -> str:
-        return "model" if self.candidate else "score"
+        return "model" if self.scorer.model else "score"
+
+    @cached_property
+    def risk(self) -> np.ndarray:
+        """Higher is riskier; NaN on rows that cannot be used to judge it."""
+        return np.where(self.records.held_out, self.scorer.risk, np.nan) if self.is_ours else self.scorer.risk
+
+    @property
+    def features(self) -> list[str]:
+        """What it reads. For a column of scores, what a model may read."""
+        return self.scorer.reads or self.records.features
 
     @property
     def judged(self) -> np.ndarray:
         return ~np.isnan(self.risk) & self.records.observed
 
 
-def subject_of(evidence: ModelEvidence) -> Subject:
-    """With `train: false` the existing score; else the model in use, else the challenger, else the score after all."""
-    records, score = evidence.records, evidence.records.spec.columns.score
-    model = evidence.in_use or evidence.challenger
-    if score and (existing := existing_score(records)) and (model is None or not records.spec.train):
-        meaning = "better for the subject" if score.higher == "better" else "riskier"
-        introduction = f"The audit judges the existing score, {score.column}, where higher means {meaning}."
-        return Subject(records, None, introduction, existing.risk, records.features)
-    if model is None:
-        raise Skip("No model was fitted, and the spec names no score to describe. Add `score: COLUMN` under `columns`.")
-    risk = np.where(records.held_out, model.risk, np.nan)
-    return Subject(records, model, _introduce(evidence, model), risk, model.model.encoder_.names)
+def subjects_of(evidence: ModelEvidence) -> list[Subject]:
+    """The user's model, and ours too if it is in use. Otherwise one: with `train: false` the existing score; else the
+    model in use, else the challenger, else the score after all."""
+    records, model = evidence.records, evidence.in_use or evidence.challenger
+    ours = [Subject(records, model, _introduce(evidence, model))] if model else []
+    if (existing := next(iter(evidence.existing), None) or existing_scorer(records)) is None:
+        if not ours:
+            raise Skip(
+                "No model was fitted, and the spec names none to describe. Add `model`, or `score: COLUMN` under "
+                "`columns`."
+            )
+        return ours
+    meaning = "better for the subject" if existing.higher_is_better else "riskier"
+    which = f"score, {existing.column}" if existing.column else "model"
+    theirs = Subject(records, existing, f"The audit judges the existing {which}, where higher means {meaning}.")
+    if existing.model:
+        return [theirs, *ours] if evidence.in_use else [theirs]
+    return ours if ours and records.spec.train else [theirs]
 
 
 def statements(title: str, said: dict[str, str]) -> Listing:
@@ -56,15 +73,16 @@ def facts(subject: Subject) -> dict[str, str]:
         "Owner": spec.owner or "Not stated. Add `owner:` to the spec.",
         "Predicts": f"The risk of {records.roles.outcome}." if records.roles.outcome else "The spec names no outcome.",
     }
-    if subject.candidate is None:
+    if not subject.is_ours:
         scored = f"{np.sum(~np.isnan(subject.risk)):,} of {len(records.frame):,} rows have a score"
         return stated | {
-            "Method": "Not known to this audit, which sees the score's values but not how they are made.",
+            "Method": subject.scorer.method,
             "Data": f"{records.table.source}: {scored}, and {subject.judged.sum():,} of those a known outcome.",
+            **({"Is given": f"{listed(subject.features, most=30)}."} if subject.scorer.model else {}),
         }
     unread = [name for name in (*records.roles.sensitive, *records.leaks) if name not in subject.features]
     return stated | {
-        "Method": subject.candidate.method or "Not known to this release.",
+        "Method": subject.scorer.method or "Not known to this release.",
         "Data": _data(subject),
         "Reads": f"{listed(subject.features, most=30)}.",
         **({"Does not read": f"{listed(unread)}."} if unread else {}),
@@ -84,16 +102,16 @@ def limits(subject: Subject) -> dict[str, str]:
         )
     if records.pending.any():
         limits["Pending outcomes"] = f"{records.pending.sum():,} rows are not settled yet, and are not judged."
-    if read := [name for name in records.roles.sensitive if subject.candidate and name in subject.features]:
+    if read := [name for name in records.roles.sensitive if subject.is_ours and name in subject.features]:
         limits["Sensitive columns"] = (
             f"The model reads {listed(read)}, so it can treat people differently by that alone."
         )
-    elif subject.candidate and records.roles.sensitive:
+    elif subject.is_ours and records.roles.sensitive:
         limits["Proxies"] = "The model reads no sensitive column, but other columns can stand in for one."
-    if leaks := [name for name in records.leaks if subject.candidate and name in subject.features]:
+    if leaks := [name for name in records.leaks if subject.is_ours and name in subject.features]:
         limits["Leaks"] = f"The model reads {listed(leaks)}, flagged as a leak, so it may do far worse in real use."
-    if subject.candidate is None:
-        limits["Training rows"] = "If the score was built on these same rows, it looks better here than on new ones."
+    if not subject.is_ours:
+        limits["Training rows"] = f"If the {noun} was built on these same rows, it looks better here than on new ones."
     return limits
 
 
@@ -112,7 +130,7 @@ def _introduce(evidence: ModelEvidence, model: Candidate) -> str:
 
 def _data(subject: Subject) -> str:
     records = subject.records
-    fitted_now = subject.candidate is not None and subject.candidate.name != "champion"
+    fitted_now = subject.scorer.name != "champion"
     fitted = f"{records.fitting.sum():,} rows" if fitted_now else "an earlier run's rows"
     judged = f"{subject.judged.sum():,} held-out rows with a known outcome"
     return f"{records.table.source}: fitted on {fitted}, and judged on {judged}."

@@ -1,4 +1,4 @@
-"""Is the model in use still sound? The champion and an existing score are watched alike, period by period."""
+"""Is the model in use still sound? The champion and an existing model or score are watched alike, period by period."""
 
 from dataclasses import replace
 
@@ -39,7 +39,7 @@ def check(evidence: ModelEvidence) -> Result:
         if evidence.history.champion:
             raise Skip("The champion could not score these rows.")
         raise Skip(
-            "No model was in use before this run. To watch a score that is, add `score: COLUMN` under `columns`."
+            "No model was in use before this run. To watch one that is, add `model` or `score: COLUMN` under `columns`."
         )
     assumptions = ASSUMPTIONS if records.tested.all() else (*ASSUMPTIONS, SELECTED)
     return combined("", *map(_watch, watched), Result(assumptions=assumptions))

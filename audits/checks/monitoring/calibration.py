@@ -58,7 +58,7 @@ def _beyond_selection(
     # Choosing the risky can only raise the rate above a right score's, and choosing the safe only lower it. A champion
     # may have learned from the tested alone, and was accepted so.
     lean = window.tested_ranks[0] - 0.5
-    if watched.column and abs(lean) > CHOSEN_BY_RISK and lean * offset.value < 0:
+    if not watched.is_ours and abs(lean) > CHOSEN_BY_RISK and lean * offset.value < 0:
         return True
     before = tally[[period for period in range(start) if tally[[period]].selected_like(window)]].offset(ranks)
     moved = replace(offset, value=offset.value - before.value, error=float(np.hypot(offset.error, before.error)))
@@ -82,7 +82,7 @@ def _miscalibrated(watched: Watched, part: str, period: str, offset: Offset) -> 
 def _undeclared(watched: Watched) -> Result:
     """It may be a rank or points. If it would fail as a probability, it is at least not called fine."""
     records, score = watched.records, watched.records.spec.columns.score
-    if score is None or score.probability is False:
+    if score is None or not watched.column or score.probability is False:
         return Result()
     values = records.frame[score.column].to_numpy()
     if NAMES_A_PROBABILITY.search(score.column) and not could_be_probability(values):

@@ -8,7 +8,7 @@ import numpy as np
 from audits.data.records import Records
 from audits.data.track import Track
 from audits.results import Finding, Severity
-from audits.scorers import Scorer
+from audits.scorers import Existing, Scorer
 from riskmodels.metrics.ranking import Estimate
 
 
@@ -25,9 +25,15 @@ class Watched:
         return None if self.scorer.model else self.records.roles.score
 
     @property
+    def is_ours(self) -> bool:
+        return not isinstance(self.scorer, Existing)
+
+    @property
     def noun(self) -> str:
         if self.column:
             return f"the score {self.column}"
+        if not self.is_ours:
+            return self.scorer.title.lower()
         return "the former champion" if self.replaced else "the champion"
 
     @property

@@ -14,7 +14,7 @@ from audits.data.records import Records
 from audits.evidence import ModelEvidence
 from audits.measures import has_both_outcomes, parity_on, plain_auc_on
 from audits.results import Figure, Finding, Guide, Listing, Result, Skip, combined
-from audits.scorers import Candidate, existing_score
+from audits.scorers import Candidate, existing_scorer
 from audits.training.limit import breach
 
 FAIR_FAMILIES = ("fair_boost", "fair_boost_recent", "scaff")
@@ -130,7 +130,7 @@ def _frontier(records: Records, points: list[Candidate], chosen: Candidate | Non
         }
         for point in points
     ]
-    if existing := existing_score(records):
+    if existing := existing_scorer(records):
         held_out = records.held_out
         gap = parity_on(records, held_out, existing.risk).sensitive_auc
         accuracy = plain_auc_on(records, held_out, existing.risk)
