@@ -5,6 +5,7 @@ for an effect that is large enough to matter, so they use less than their share.
 """
 
 BUDGET = 0.10
+LOOKS_A_YEAR = 12  # Periods are months, however often the audit runs.
 
 SHARES = {
     # As the shift check's share for single columns, so that what it leaves to the contract is always reported there.
@@ -15,11 +16,14 @@ SHARES = {
     "champion_scores": 0.003,
     "missingness": 0.01,
     "anchors": 0.005,
+    "feature_departures": 0.005,
+    # A bias shows only in the outcomes of the tested, which are few, so this test needs all that it can get.
+    "group_departures": 0.02,
     "worse_than_chance": 0.005,
-    # These three are shares of a whole year of monthly looks.
-    "performance_fell": 0.015,
-    "no_better_than_chance": 0.005,
-    "miscalibrated": 0.01,
+    # These three are set for a whole year of monthly looks, of which an audit takes one.
+    "performance_fell": 0.015 / LOOKS_A_YEAR,
+    "no_better_than_chance": 0.005 / LOOKS_A_YEAR,
+    "miscalibrated": 0.01 / LOOKS_A_YEAR,
     "score_direction": 0.001,
     "impact": 0.006,
     "error_rates": 0.003,

@@ -17,7 +17,6 @@ from expectations.digests import digests
 from riskmodels.metrics.monitoring import Fall, Tally
 from riskmodels.metrics.ranking import Estimate
 
-LOOKS_A_YEAR = 12  # Periods are months, however often the audit runs.
 WINDOWS_A_LOOK = 3
 """The windows that end with one period overlap so much that they give chance about three tries."""
 UNCHANGED = 0.9
@@ -27,8 +26,8 @@ LATE, MOST_UNSETTLED = 0.1, 0.3
 
 
 def critical_value(test: str) -> float:
-    """The z at which a year of monthly looks uses up the test's share of false alarms."""
-    return float(-ndtri(SHARES[test] / LOOKS_A_YEAR / WINDOWS_A_LOOK))
+    """The z at which one monthly look uses up the test's share of false alarms."""
+    return float(-ndtri(SHARES[test] / WINDOWS_A_LOOK))
 
 
 def ledger_of(records: Records, risk: np.ndarray, *, accepted: bool = False) -> pd.DataFrame:
