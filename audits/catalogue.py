@@ -61,6 +61,7 @@ CHECKS = {
         Check("leakage", "Leaks and identifiers", "data", "data"),
         Check("missingness", "Gaps in the data", "data", "data", "the tests of what gaps depend on, or their patterns"),
         Check("shift", "Shift", "data", "data", "the PSI"),
+        Check("decision_rates", "Who was chosen", "decisions", "features"),
         Check("testing_policy", "Past decisions", "decisions", "selection"),
         Check("promotion", "Promotion", "models", "candidates"),
         Check("monitoring", "Performance over time", "models", "candidates"),

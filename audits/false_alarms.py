@@ -19,6 +19,7 @@ SHARES = {
     "feature_departures": 0.005,
     # A bias shows only in the outcomes of the tested, which are few, so this test needs all that it can get.
     "group_departures": 0.02,
+    "outcome_test": 0.003,
     "worse_than_chance": 0.005,
     # These three are set for a whole year of monthly looks, of which an audit takes one.
     "performance_fell": 0.015 / LOOKS_A_YEAR,
@@ -28,5 +29,4 @@ SHARES = {
     "impact": 0.006,
     "error_rates": 0.003,
     "strata": 0.002,
-    "calibration_gap": 0.01,
 }

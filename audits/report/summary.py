@@ -15,6 +15,7 @@ MOST_HEADLINES = 4
 FIRST_TURN: dict[Question, float] = {"decisions": 0, "models": 0, "data": 2.5, "records": 2.5}
 # A model that chooses unevenly, and outcomes that have not settled, which skew every held-out figure.
 LEADING_NOTES = ("uneven_selection", "outcome_rate")
+PLAIN_RATES = "decision_rates"
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Merged:
             return ""
         about = dict.fromkeys(name for finding in others for name in finding.evidence.get("columns", [_about(finding)]))
         names = [name for name in about if name and name != _about(first)]
-        return f"Also found for {listed(names, most=4)}." if names else f"{len(others):,} more like this."
+        verb = "counted" if first.code == PLAIN_RATES else "found"
+        return f"Also {verb} for {listed(names, most=4)}." if names else f"{len(others):,} more like this."
 
 
 @dataclass(frozen=True)
@@ -68,13 +70,19 @@ class Headline:
 def headline(audit: Audit) -> Headline:
     alerts = _ranked(audit, [merged for merged in merge(audit.findings) if merged.severity != "info"])
     shown = alerts[:MOST_HEADLINES]
+    # A clear gap in who was chosen takes the last warning's place, unless a finding above already gives such rates.
+    gap = merge(finding for finding in audit.findings if finding.code == PLAIN_RATES and finding.size)
+    if any(group.check == PLAIN_RATES for group in shown):
+        gap = []
+    if gap and len(shown) == MOST_HEADLINES and shown[-1].severity != "critical":
+        shown = shown[:-1]
     card = audit.section(MODEL_CARD)
     return Headline(
         conclusion=_conclusion(audit, alerts),
         model=card.result.lead if card else "",
         mark=shown[0].severity if shown else "open" if unanswered(audit) else "clear",
         findings=shown,
-        notes=tuple(_answers(audit)[: MOST_HEADLINES - len(shown)]),
+        notes=tuple([*gap, *_answers(audit)][: max(MOST_HEADLINES - len(shown), len(gap))]),
         more=len(alerts) - len(shown),
     )
 
@@ -110,7 +118,8 @@ def _ranked(audit: Audit, groups: list[Merged]) -> tuple[Merged, ...]:
 def _answers(audit: Audit) -> list[Merged]:
     """Notes that matter to whoever signs: the leading ones, then the first on decisions and on records."""
     leading = [merge(finding for finding in audit.findings if finding.code == code) for code in LEADING_NOTES]
-    merged = [merge(s.result.findings) for s in audit.sections if s.question in ("decisions", "records")]
+    sections = [section for section in audit.sections if section.question in ("decisions", "records")]
+    merged = [merge(finding for finding in s.result.findings if finding.code != PLAIN_RATES) for s in sections]
     return [groups[0] for groups in [*leading, *merged] if groups and groups[0].severity == "info"]
 
 

@@ -97,13 +97,18 @@ def clear_gaps(
     large = (rate < rate[rivals]) & matters(rate, rate[rivals])
     error = np.sqrt(1 / effective_n + 1 / effective_n[rivals])
     other = rivals[(large * (rate[rivals] - rate) / error).argmax(axis=0), 0]
-    rows = effective_n.round()
-    yes = (rows * rate).round()
-    p_value = hypergeom.cdf(yes, rows + rows[other], yes + yes[other], rows)
+    p_value = fisher_p_value(rate, effective_n, rate[other], effective_n[other])
     clear = np.flatnonzero(large.any(axis=0) & (p_value * len(judged) * (len(names) - 1) <= level))
     clear = clear[np.argsort(rate[clear], kind="stable")]
     gaps = zip(names[clear], rate[clear], names[other[clear]], rate[other[clear]], strict=True)
     return pd.DataFrame(gaps, columns=GAP_COLUMNS)
+
+
+def fisher_p_value(rate: np.ndarray, n: np.ndarray, other_rate: np.ndarray, other_n: np.ndarray) -> np.ndarray:
+    """Of Fisher's exact test that `rate` is below `other_rate`, on effective numbers of rows."""
+    rows, other_rows = n.round(), other_n.round()
+    yes, other_yes = (rows * rate).round(), (other_rows * other_rate).round()
+    return hypergeom.cdf(yes, rows + other_rows, yes + other_yes, rows)
 
 
 def stratified_gap(

@@ -7,7 +7,6 @@ from sklearn.isotonic import IsotonicRegression
 
 from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.tables import TOO_SMALL, group_listing, intervals, named, stacked
-from audits.false_alarms import SHARES
 from audits.formats import between
 from audits.measures import calibration_on
 from audits.results import Figure, Finding, Format, Listing, Result
@@ -16,6 +15,7 @@ from riskmodels.metrics.group_rates import group_rates
 from riskmodels.metrics.ranking import auc
 
 MOST_CURVES = 4  # More bands in one panel hide each other.
+LEVEL = 0.01  # The gap is only ever a note, so it takes no share of the false alarms.
 SMALLEST_OFFSET = 0.03  # In a large table any offset is beyond chance. Under three points, few decisions would change.
 
 
@@ -30,9 +30,7 @@ def _furthest_off(score: ExistingScore, attribute: str, table: pd.DataFrame) -> 
     table = table.query("judged")
     offset = (table["rate"] - table["expected"]).abs()
     error = np.sqrt(table["expected"] * (1 - table["expected"]) / table["effective_n"])
-    clear = offset[
-        (offset >= SMALLEST_OFFSET) & (offset > ndtri(1 - SHARES["calibration_gap"] / 2 / max(len(table), 1)) * error)
-    ]
+    clear = offset[(offset >= SMALLEST_OFFSET) & (offset > ndtri(1 - LEVEL / 2 / max(len(table), 1)) * error)]
     if clear.empty:
         return []
     group = clear.idxmax()

@@ -1,0 +1,60 @@
+"""The two rates of each group of one sensitive column."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from audits.checks.fairness.tables import named
+from audits.data.records import Records
+from audits.formats import percent
+from expectations.messages import shown
+from riskmodels.metrics.group_rates import group_rates
+from riskmodels.metrics.groups import FEWEST_SHOWN
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Both tables come from `group_rates`. Nobody chose the rows that were tested at random, so they are in neither."""
+
+    attribute: str
+    chosen: pd.DataFrame
+    """Among the rows with a decision, also those whose outcome is pending."""
+    hits: pd.DataFrame
+    """The share with the outcome among the chosen whose outcome has settled."""
+
+    @classmethod
+    def of(cls, records: Records, attribute: str) -> Self:
+        chosen, hits = (
+            group_rates(
+                np.where(records.random, np.nan, happened),
+                records.sensitive[attribute],
+                records.entities,
+                weight=records.weights,
+            )
+            for happened in (records.decision, records.outcome)
+        )
+        return cls(attribute, chosen, hits)
+
+    @property
+    def comparable(self) -> bool:
+        return bool(self.chosen["judged"].sum() >= 2)
+
+    def in_words(self, records: Records, first: str, second: str) -> str:
+        """It says "chosen", which is a burden in a search and a benefit in a loan."""
+        chosen, hits = (table.loc[[first, second]] for table in (self.chosen, self.hits))
+        one, other = _told_apart(chosen["rate"])
+        words = (
+            f"{named(self.attribute, first)} was chosen ({records.roles.decision}) {one} of the time, and "
+            f'"{shown(second)}" {other}.'
+        )
+        if (hits["n"] >= FEWEST_SHOWN).all():
+            words += f" Of those chosen, {' and '.join(_told_apart(hits['rate']))} had {records.roles.outcome}."
+        return words
+
+
+def _told_apart(shares: pd.Series) -> list[str]:
+    """With a decimal where whole percents would hide the difference."""
+    words = [percent(share) for share in shares]
+    return words if len(set(words)) > 1 else [f"{share:.1%}" for share in shares]
