@@ -56,10 +56,12 @@ def compare_shares(
     *,
     weight: np.ndarray | None = None,
     inflation: float = 1.0,
+    dispersion: float = 1.0,
 ) -> Contrast:
     """The share of `hit` rows outside and inside the `second` set.
 
     Counts are divided by the design effect of the `clusters` (numbered from 0) and the `weight`, and by `inflation`.
+    A `dispersion` between periods has the clusters' effect in it already, so the larger of the two counts.
     """
     rows = np.array([np.count_nonzero(~second), np.count_nonzero(second)])
     if not rows.all():
@@ -76,8 +78,8 @@ def compare_shares(
         influence = (hit - np.average(hit, weights=weight)) * np.where(second, 1 / mass[1], -1 / mass[0])
         influence = influence if weight is None else influence * weight
         clustered = np.nan_to_num(standard_error(influence, clusters), nan=1.0)
-        inflation *= max(1.0, (clustered / standard_error(influence, None)) ** 2)
-    hits, rows = hits / inflation, rows / inflation
+        dispersion = max(dispersion, (clustered / standard_error(influence, None)) ** 2)
+    hits, rows = hits / (inflation * dispersion), rows / (inflation * dispersion)
     smoothed = (hits + 1) / (rows + 2)  # Agresti and Caffo's interval, which holds up near 0 and 1.
     margin = Z_95 * np.sqrt((smoothed * (1 - smoothed) / (rows + 2)).sum())
     p_value = 2 * ndtr(-share_z(hits[0], rows[0], hits[1], rows[1]))

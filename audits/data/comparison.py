@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from audits.data.history import Champion
+from audits.data.periods import BATCHES, counted_in, period_name, periods_of
 from audits.data.records import Records
-from audits.data.split import HELD_OUT_SHARE, latest
+from audits.data.split import HELD_OUT_SHARE, STRAY_DATES, latest
 from audits.evidence import Evidence
 from audits.formats import day
 from audits.results import Skip
 from expectations.leakage.rows import identifiers
 from expectations.reading.parsing.times import PERIOD_NUMBERS
-from expectations.shift.columns import Stacked
+from expectations.shift.columns import Movement, Stacked
+from expectations.shift.course import Calendar
 from riskmodels.metrics.ranking import cluster_codes
 from riskmodels.metrics.weights import as_weights
 
@@ -100,6 +102,29 @@ class Comparison:
         sides = [as_weights(batch.weights, len(batch)) for batch in batches]
         # Each side may count its population in another unit.
         return np.concatenate([side / side.mean() for side in sides])
+
+    @cached_property
+    def calendar(self) -> Calendar | None:
+        """Of the reference rows followed by the current ones; None unless they follow each other in time too."""
+        records, name = self.current.records, self.current.records.roles.time
+        rule = self.reference.records.table.rules.get(name or "")
+        if (counts := counted_in(records)) == BATCHES or not rule or (rule.type, rule.counts) != ("time", counts):
+            return None
+        before, after = self.reference.frame[name], self.current.frame[name]
+        if not before.quantile(1 - STRAY_DATES) <= after.median():
+            return None
+        time = pd.concat([before, after], ignore_index=True)
+        return Calendar.of(time, periods_of(time, counts), are_dates=counts != PERIOD_NUMBERS)
+
+    def period_name(self, start: pd.Timestamp) -> str:
+        return period_name(start, counted_in(self.current.records))
+
+    def is_old_news(self, movement: Movement) -> bool:
+        """An episode that lies wholly in rows that were given as the reference, or that the champion was fitted on."""
+        if not (self.calendar and movement.span and movement.span.last):
+            return False
+        given = self.reference.records is not self.current.records
+        return given and not (self.calendar.within(movement.span) & self.is_current).any()
 
     def stacked(self, name: str) -> Stacked:
         return Stacked.of(self.reference.frame[name], self.current.frame[name], self.clusters, self.weights)

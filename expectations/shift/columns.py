@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import is_float_dtype
 
 from expectations.shares import MIN_SIZE, Contrast, cohens_h, compare_shares, share_z
+from expectations.shift.course import Span
 from riskmodels.encoding import Column
 from riskmodels.metrics.weights import effective_size, part
 
@@ -38,6 +39,14 @@ class Movement:
     level: str | None = None
     other: str | None = None
     deviations: float | None = None
+    span: Span | None = None
+    """The periods in which it shows, where they are clear."""
+    of_span: bool = False
+    """The contrast is of those periods against the others, not of the current rows against the reference."""
+    seasonal: bool = False
+    """Like seasons were compared."""
+    centred: bool = False
+    """The `cut` counts from the month's median."""
 
     @property
     def size(self) -> float:
@@ -61,6 +70,10 @@ class Stacked:
     is_current: np.ndarray
     clusters: np.ndarray | None = None
     weight: np.ndarray | None = None
+    dispersion: float = 1.0
+    """How many times more the periods vary than their rows explain."""
+    centred: bool = False
+    """Each month's median has been subtracted."""
 
     @classmethod
     def of(
@@ -82,7 +95,9 @@ class Stacked:
         return replace(self, codes=self.codes[rows], is_current=self.is_current[rows], clusters=clusters, weight=weight)
 
     def compare(self, hit: np.ndarray, inflation: float = 1.0) -> Contrast:
-        return compare_shares(hit, self.is_current, self.clusters, weight=self.weight, inflation=inflation)
+        return compare_shares(
+            hit, self.is_current, self.clusters, weight=self.weight, inflation=inflation, dispersion=self.dispersion
+        )
 
     @property
     def sides(self) -> tuple[np.ndarray, np.ndarray]:
@@ -103,6 +118,10 @@ class Stacked:
         return [int(s.sum()) if self.weight is None else effective_size(self.weight[s]) for s in sides]
 
 
+Test = Callable[[Stacked, float], list[Movement]]
+"""Compares the two sides, as one of so many tests."""
+
+
 def column_movements(stacked: Stacked, *, alpha: float, tests: float = 1, min_size: float = MIN_SIZE) -> list[Movement]:
     """What changed in the column's gaps, and in its values or levels, as one of `tests` columns."""
 
@@ -110,6 +129,8 @@ def column_movements(stacked: Stacked, *, alpha: float, tests: float = 1, min_si
         corrected = movement.bonferroni(tests * TESTS_PER_COLUMN) if movement else None
         return [corrected] if corrected and corrected.contrast.stands_out(alpha, min_size) else []
 
+    if stacked.weight is not None:
+        stacked = stacked.where(stacked.weight > 0)
     gap = np.isnan(stacked.codes)
     gaps = stacked.compare(gap)
     noticeable = abs(gaps.second - gaps.first) >= MIN_CHANGE_OF_GAPS
@@ -121,6 +142,10 @@ def column_movements(stacked: Stacked, *, alpha: float, tests: float = 1, min_si
         return movements + credible(_values(filled, min_size))
     # New levels take their share from the old ones, which is no second change.
     return movements + (credible(_new_levels(filled)) or credible(_levels(filled, min_size)))
+
+
+def column_test(*, alpha: float, tests: float = 1, min_size: float = MIN_SIZE) -> Test:
+    return lambda stacked, more: column_movements(stacked, alpha=alpha, tests=tests * more, min_size=min_size)
 
 
 def _values(stacked: Stacked, min_size: float) -> Movement | None:
@@ -137,7 +162,7 @@ def _values(stacked: Stacked, min_size: float) -> Movement | None:
     movement = Movement(
         stacked.column.name, "values", _direction(contrast), contrast, cut=float(cuts[cell]), deviations=deviations
     )
-    if np.array_equal(pd.unique(stacked.codes[stacked.codes > cuts[cell]]), [1]):
+    if not stacked.centred and np.array_equal(pd.unique(stacked.codes[stacked.codes > cuts[cell]]), [1]):
         movement = replace(movement, level="1")
     rises = cohens_h(above[0] / sizes[0], above[1] / sizes[1])
     if min(rises.max(), -rises.min()) > contrast.size / 2:

@@ -9,8 +9,10 @@ from sklearn.utils import check_random_state
 
 from expectations.errors import InputError
 from expectations.shares import Contrast
-from expectations.shift.columns import Movement, Stacked, column_movements
+from expectations.shift.columns import Movement, Stacked, column_test
+from expectations.shift.course import Calendar
 from expectations.shift.joint import changed_combination, changed_relations, rows_of_each_side
+from expectations.shift.over_time import trace
 from riskmodels.encoding import as_frame
 from riskmodels.metrics.ranking import cluster_codes
 
@@ -25,6 +27,8 @@ class Shift:
     movements: tuple[Movement, ...]
     labels: dict[str, Any]
     """Each compared column's label in the caller's tables, by its name as text."""
+    seasonal: tuple[str, ...] = ()
+    """The columns that were compared with the same seasons."""
 
     @property
     def shifted(self) -> bool:
@@ -51,6 +55,7 @@ def detect_shift(
     alpha: float = 0.03,
     groups: Any = None,
     sample_weight: Any = None,
+    calendar: Calendar | None = None,
     random_state: Any = 0,
 ) -> Shift:
     """Compare two tables: each column's values, levels and gaps, each pair of columns, and all columns together.
@@ -68,6 +73,8 @@ def detect_shift(
         The entity of each reference row and then of each current row, where rows of one entity resemble each other.
     sample_weight : array, optional
         How many rows of its population each row stands for, in the order of `groups`. All must be above zero.
+    calendar : Calendar, optional
+        The rows' times, in that order too. Seasons are then allowed for, and changes dated.
     random_state : int, RandomState or None
 
     Examples
@@ -93,17 +100,19 @@ def detect_shift(
     sample = rows_of_each_side(np.arange(len(reference) + len(current)) >= len(reference), JOINT_ROWS, seed)
 
     movements = [_absent(name, name in current) for name in names if name not in shared]
-    unmoved = []
+    unmoved, seasonal = [], []
+    test = column_test(alpha=alpha, tests=len(shared) / ALPHA_SHARES["columns"])
     for name in shared:
         stacked = Stacked.of(reference[name], current[name], clusters, weight)
-        if moved := column_movements(stacked, alpha=alpha, tests=len(shared) / ALPHA_SHARES["columns"]):
-            movements += moved
-        elif pd.unique(stacked.codes[sample]).size > 1:
+        traced = trace(stacked, calendar, test, search=True)
+        movements += traced.movements
+        seasonal += [name] * traced.seasonal
+        if traced.steady and pd.unique(stacked.codes[sample]).size > 1:
             unmoved.append(stacked.where(sample))
     relations = changed_relations(unmoved, alpha=alpha, tests=1 / ALPHA_SHARES["relations"])
     movements += relations or changed_combination(unmoved, alpha=alpha, tests=1 / ALPHA_SHARES["classifier"], seed=seed)
     movements.sort(key=lambda movement: -movement.size)
-    return Shift(tuple(movements), {name: labels.get(name, name) for name in names})
+    return Shift(tuple(movements), {name: labels.get(name, name) for name in names}, tuple(seasonal))
 
 
 def _absent(name: str, is_new: bool) -> Movement:

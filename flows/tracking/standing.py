@@ -29,7 +29,8 @@ def note_audit(status: Status, audit: Audit, findings: dict[str, Any]) -> None:
     before = list(status.findings)
     for finding in found:
         if earlier := next((each for each in before + status.findings if is_same(each, finding)), None):
-            finding.since, finding.told = earlier.since, earlier.told
+            has_returned = earlier.evidence.get("over") and not finding.evidence.get("over")
+            finding.since, finding.told = earlier.since, None if has_returned else earlier.told
             # Two findings can share an identity, as a fall and a broken floor do. Each keeps to its own.
             before = [each for each in before if each is not earlier]
     gone = [each for each in status.findings if not any(is_same(each, finding) for finding in found)]

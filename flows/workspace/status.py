@@ -60,7 +60,7 @@ class OpenFinding(Extent):
     summary: str
     action: str = ""
     evidence: dict[str, Any] = {}
-    """Only what `identity` and `is_same` read."""
+    """Only what `identity` and `is_same` read, and whether it is `over`: of past periods, and not of the latest."""
     since: datetime
     run_id: str
     """The latest run that found it; an earlier one than the last audit, if that could not look for it."""
@@ -194,7 +194,7 @@ def updating(workspace: Workspace, slug: str, name: str) -> Iterator[Status]:
 
 def open_finding(entry: dict[str, Any], run_id: str, since: datetime) -> OpenFinding:
     """From a finding as findings.json has it."""
-    evidence = {key: value for key, value in entry["evidence"].items() if key in ("level", "columns")}
+    evidence = {key: value for key, value in entry["evidence"].items() if key in ("level", "columns", "over")}
     return OpenFinding.model_validate(entry | {"evidence": evidence, "run_id": run_id, "since": since})
 
 

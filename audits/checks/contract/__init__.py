@@ -15,7 +15,8 @@ from audits.merging import at_most
 from audits.results import Finding, Listing, Result, Severity, Skip
 from expectations.contract import Violation, content_violations, plausible_range, structure_violations
 from expectations.messages import counted, listed
-from expectations.shift.columns import FEWEST_ROWS_TO_NAME, Movement, column_movements
+from expectations.shift.columns import FEWEST_ROWS_TO_NAME, Movement, column_test
+from expectations.shift.over_time import trace
 
 TYPE_WORDS = {"numeric": "numbers", "categorical": "text", "text": "text", "time": "dates", "flag": "yes or no"}
 CODES = {"gaps": "gap_share", "new_levels": "new_levels", "range": "out_of_range"}
@@ -131,8 +132,9 @@ def _missing_ids(records: Records) -> list[Finding]:
 def _changes(comparison: Comparison) -> list[Finding]:
     columns = comparison.columns
     violations = content_violations(comparison.reference.frame[columns], comparison.current.frame[columns])
+    test = column_test(alpha=SHARES["contract"], tests=len(columns))
     movements = {
-        name: column_movements(comparison.stacked(name), alpha=SHARES["contract"], tests=len(columns))
+        name: trace(comparison.stacked(name), comparison.calendar, test).movements
         for name in {violation.column for violation in violations}
     }
     findings = [_change(violation, movements[violation.column], comparison) for violation in violations]
@@ -148,7 +150,8 @@ def _change(violation: Violation, movements: list[Movement], comparison: Compari
     code, action = CODES[violation.kind], ACTIONS[violation.kind]
     if movement := by_kind.get(violation.kind):
         summary = movement_sentence(movement, comparison)
-        return Finding(code, "warning", name, summary, action, movement_evidence(movement), movement.size)
+        severity: Severity = "info" if comparison.is_old_news(movement) else "warning"
+        return Finding(code, severity, name, summary, action, movement_evidence(movement, comparison), movement.size)
     # Where the reference has rare levels of its own, a few more are to be expected.
     if violation.kind == "new_levels" and _rarest(comparison.reference.frame[name]) >= FEWEST_ROWS_TO_NAME:
         summary = (

@@ -9,7 +9,7 @@ import pandas as pd
 from audits.data.comparison import Batch, Comparison
 from audits.data.periods import BATCHES, counted_in, period_name, periods_of
 from audits.results import Finding
-from expectations.breakage import Breakage, Usual
+from expectations.breakage import FEWEST_ROWS, Breakage, Usual
 from expectations.messages import listed
 
 WORDS: dict[Breakage, tuple[str, str]] = {
@@ -44,15 +44,10 @@ def broken_columns(comparison: Comparison) -> Iterator[Finding]:
             f'Column "{name}" {what} in {where} ({rows:,} rows), unlike in {before.name}. A model that reads it '
             "cannot be trusted on those rows."
         )
-        yield Finding(
-            code,
-            "critical",
-            name,
-            summary,
-            ACTION,
-            {"rows": rows, "periods": list(filter(None, broken))},
-            rows / len(after),
-        )
+        # The latest period may be too short to show it. It has no size: a column that stays broken is no worse.
+        latest = [period for period, (its_rows, _) in current.items() if len(its_rows) >= FEWEST_ROWS][-1]
+        evidence = {"rows": rows, "periods": list(filter(None, broken)), "over": latest not in broken}
+        yield Finding(code, "critical", name, summary, ACTION, evidence)
 
 
 def _broken(usual: Usual, values: pd.Series, periods: Periods) -> dict[str, Breakage]:

@@ -1,6 +1,6 @@
 """Has the population moved, and with it the rates and the champion's scores?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -24,6 +24,11 @@ ACTION = (
     "Find out whether the population changed or the way it is recorded. If the population did, retrain on recent rows; "
     "if the recording did, correct the data first."
 )
+EPISODE = "Find out what was different then. If it was the recording, correct those rows or leave them out."
+SEASONS = (
+    "A column that follows the seasons is compared with the same weeks of other years, so a change that comes every "
+    "year is not reported. Its relations with other columns are not compared."
+)
 
 
 @dataclass(frozen=True)
@@ -41,17 +46,21 @@ def check(evidence: Evidence) -> Shifted:
         alpha=SHARES["shift"],
         groups=comparison.clusters,
         sample_weight=comparison.weights,
+        calendar=comparison.calendar,
         random_state=seed,
     )
+    past = [_past(m, comparison) for m in shift.movements if comparison.is_old_news(m)]
+    shift = replace(shift, movements=tuple(m for m in shift.movements if not comparison.is_old_news(m)))
     moved = [_finding(m, comparison) for m in shift.movements if m.kind not in LEFT_TO_THE_CONTRACT]
     others = combined("", changed_rates(comparison), effect_on_champion(evidence, comparison, shift))
     return Shifted(
         lead=_lead(shift, comparison, [finding for finding in others.findings if finding.severity != "info"]),
-        findings=(*at_most(moved), *others.findings, *_left_to_the_contract(shift)),
+        findings=(*at_most(moved), *others.findings, *at_most(past), *_left_to_the_contract(shift)),
         exhibits=(*_exhibits(shift), *timeline(evidence, shift)),
         assumptions=(
             "Within the reference and within the current rows, rows are independent, or their entities are. A change "
             "of less than about an eighth of a standard deviation is not reported, however many rows show it.",
+            *[SEASONS] * bool(shift.seasonal),
         ),
         omitted=others.omitted,
         unsought=others.unsought,
@@ -61,8 +70,13 @@ def check(evidence: Evidence) -> Shifted:
 
 def _finding(movement: Movement, comparison: Comparison) -> Finding:
     code = "relation_changed" if movement.other else "column_moved"
-    summary, evidence = movement_sentence(movement, comparison), movement_evidence(movement)
-    return Finding(code, "warning", movement.column, summary, ACTION, evidence, movement.size)
+    summary, evidence = movement_sentence(movement, comparison), movement_evidence(movement, comparison)
+    action = EPISODE if evidence.get("over") else ACTION
+    return Finding(code, "warning", movement.column, summary, action, evidence, movement.size)
+
+
+def _past(movement: Movement, comparison: Comparison) -> Finding:
+    return replace(_finding(movement, comparison), code="past_shift", severity="info")
 
 
 def _left_to_the_contract(shift: Shift) -> list[Finding]:
@@ -81,6 +95,8 @@ def _lead(shift: Shift, comparison: Comparison, other_warnings: list[Finding]) -
         f"Comparing {current.name} ({len(current):,}) with {reference.name} ({len(reference):,}), "
         f"{moved or f'none of {columns} moved by enough to matter'}."
     ]
+    if shift.seasonal:
+        sentences.append(f"The seasons were allowed for in {listed(shift.seasonal)}.")
     if other_warnings:
         changed = [finding.code.replace("_", " ").replace("auc", "AUC") for finding in other_warnings]
         sentences.append(f"Changed{' too' if moved else ', though'}: the {', the '.join(changed)}.")

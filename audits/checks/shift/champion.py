@@ -3,15 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from audits.checks.shift.words import change_of_share, movement_evidence
+from audits.checks.shift.words import change_of_share, movement_evidence, telling_rows
 from audits.data.comparison import Comparison
 from audits.evidence import Evidence
 from audits.false_alarms import SHARES
 from audits.formats import percent
 from audits.results import Finding, Result
-from expectations.shift.columns import TESTS_PER_COLUMN, Stacked, column_movements
+from expectations.shift.columns import TESTS_PER_COLUMN, Movement, Stacked, column_test
 from expectations.shift.detection import Shift
 from expectations.shift.expected_auc import expected_auc
+from expectations.shift.over_time import trace
 
 MIN_SCORE_SIZE = 0.15  # Above that for a column, since scores on training rows differ a little anyway.
 MIN_SCORE_DEVIATIONS = 0.1  # The mean must move too, or only the spread has changed.
@@ -51,9 +52,8 @@ def _is_a_batch(awaited: np.ndarray, comparison: Comparison) -> bool:
 def _scores(before: np.ndarray, after: np.ndarray, comparison: Comparison) -> list[Finding]:
     """A model is more sure of its own training rows than of any others, so a narrower spread alone is no finding."""
     stacked = Stacked.of(pd.Series(before, name="risk"), pd.Series(after), comparison.clusters, comparison.weights)
-    movements = column_movements(
-        stacked, alpha=SHARES["champion_scores"], tests=1 / TESTS_PER_COLUMN, min_size=MIN_SCORE_SIZE
-    )
+    test = column_test(alpha=SHARES["champion_scores"], tests=1 / TESTS_PER_COLUMN, min_size=MIN_SCORE_SIZE)
+    movements = trace(stacked, comparison.calendar, test).movements
     mean_before, mean_after = _mean(before, comparison.reference.weights), _mean(after, comparison.current.weights)
     chance = 3 * np.sqrt(sum(1 / size for size in stacked.sizes))
     return [
@@ -61,18 +61,30 @@ def _scores(before: np.ndarray, after: np.ndarray, comparison: Comparison) -> li
             "champion_scores",
             "warning",
             None,
-            f"The champion's scores have {'risen' if movement.deviations > 0 else 'fallen'}: its mean risk is "
-            f"{percent(mean_after)} for {comparison.current.name} and {percent(mean_before)} for "
-            f"{comparison.reference.name}. The risk is above {percent(movement.cut)} for "
-            f"{change_of_share(movement.contrast, comparison)}.",
+            _in_words(movement, mean_before, mean_after, comparison),
             "A fixed threshold now selects a different number of rows. See which columns moved before relying on it.",
-            {**movement_evidence(movement), "reference_mean": mean_before, "current_mean": mean_after},
+            {**movement_evidence(movement, comparison), "reference_mean": mean_before, "current_mean": mean_after},
             movement.size,
         )
         for movement in movements
-        if movement.cut is not None and movement.deviations
+        if movement.cut is not None and movement.deviations and not comparison.is_old_news(movement)
         if abs(movement.deviations) >= max(MIN_SCORE_DEVIATIONS, chance)
     ]
+
+
+def _in_words(movement: Movement, mean_before: float, mean_after: float, comparison: Comparison) -> str:
+    assert movement.cut is not None and movement.deviations
+    beyond = " beyond the season" if movement.seasonal else ""
+    means = (
+        f": its mean risk is {percent(mean_after)} for {comparison.current.name} and {percent(mean_before)} for "
+        f"{comparison.reference.name}"
+    )
+    rows = telling_rows(movement) if movement.centred else f"above {percent(movement.cut)}"
+    return (
+        f"The champion's scores have {'risen' if movement.deviations > 0 else 'fallen'}{beyond}"
+        f"{'' if movement.seasonal or movement.of_span else means}. The risk is {rows} for "
+        f"{change_of_share(movement, comparison)}."
+    )
 
 
 def _mean(risk: np.ndarray, weight: np.ndarray | None) -> float:

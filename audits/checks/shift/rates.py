@@ -7,8 +7,9 @@ from audits.data.comparison import Comparison
 from audits.false_alarms import SHARES
 from audits.formats import percent
 from audits.results import Finding, Result, Severity
-from expectations.shares import Contrast, compare_shares
-from riskmodels.metrics.weights import part
+from expectations.shift.columns import Movement, Stacked
+from expectations.shift.over_time import trace
+from riskmodels.encoding import Column
 
 MOST_UNSETTLED = 0.1  # If more outcomes are awaited, they alone could explain a changed rate.
 
@@ -22,17 +23,23 @@ def changed_rates(comparison: Comparison) -> Result:
     findings = tuple(_testing_rate(comparison)) if roles.decision else ()
     if roles.outcome is None:
         return Result(findings=findings)
-    contrast = Contrast() if lacking else _compare(_outcomes(comparison), comparison)
-    if np.isnan(contrast.first):
+    outcomes = np.full(len(comparison.is_current), np.nan) if lacking else _outcomes(comparison)
+    if len(np.unique(comparison.is_current[~np.isnan(outcomes)])) < 2:
         omitted = "The outcome rate was not compared: the reference or the current rows have no outcomes yet."
         return Result(findings=findings, omitted=(omitted,), unsought=("outcome_rate",))
-    return Result(findings=(*findings, *_outcome_rate(contrast, comparison)))
+    return Result(findings=(*findings, *_outcome_rate(outcomes, comparison)))
 
 
-def _compare(flag: np.ndarray, comparison: Comparison) -> Contrast:
-    known = ~np.isnan(flag)
-    clusters, weight = part(comparison.clusters, known), part(comparison.weights, known)
-    return compare_shares(flag[known] == 1, comparison.is_current[known], clusters, weight=weight)
+def _change(code: str, flag: np.ndarray, comparison: Comparison) -> Movement | None:
+    def test(stacked: Stacked, tests: float) -> list[Movement]:
+        contrast = stacked.compare(stacked.codes == 1)
+        movement = Movement(code, "values", "changed", contrast, cut=0).bonferroni(tests)
+        return [movement] if movement.contrast.stands_out(SHARES[code]) else []
+
+    known, calendar = ~np.isnan(flag), comparison.calendar
+    stacked = Stacked(Column(code, gaps=0), flag, comparison.is_current, comparison.clusters, comparison.weights)
+    movements = trace(stacked.where(known), calendar.where(known) if calendar else None, test).movements
+    return next((movement for movement in movements if not comparison.is_old_news(movement)), None)
 
 
 def _outcomes(comparison: Comparison) -> np.ndarray:
@@ -47,23 +54,22 @@ def _outcomes(comparison: Comparison) -> np.ndarray:
 
 def _testing_rate(comparison: Comparison) -> list[Finding]:
     decision = np.concatenate([comparison.reference.decision, comparison.current.decision])
-    contrast = _compare(decision, comparison)
-    if not contrast.stands_out(SHARES["testing_rate"]):
+    if (change := _change("testing_rate", decision, comparison)) is None:
         return []
-    summary = f"The testing rate has {_verb(contrast)}: it is {change_of_share(contrast, comparison)}."
+    summary = f"The testing rate {_verb(change)}: it is {change_of_share(change, comparison)}."
     action = "Find out whether the policy or the capacity changed. Outcomes before and after are not comparable."
-    name = comparison.current.records.roles.decision
-    return [Finding("testing_rate", "warning", name, summary, action, contrast_evidence(contrast), contrast.size)]
+    name, evidence = comparison.current.records.roles.decision, contrast_evidence(change, comparison)
+    return [Finding("testing_rate", "warning", name, summary, action, evidence, change.size)]
 
 
-def _outcome_rate(contrast: Contrast, comparison: Comparison) -> list[Finding]:
-    if not contrast.stands_out(SHARES["outcome_rate"]):
+def _outcome_rate(outcomes: np.ndarray, comparison: Comparison) -> list[Finding]:
+    if (change := _change("outcome_rate", outcomes, comparison)) is None:
         return []
     records, rows = comparison.current.records, comparison.current.rows
     outcome = records.spec.columns.outcome
     assert outcome is not None
     among = " among the tested" if records.roles.decision else ""
-    summary = f"The outcome rate{among} has {_verb(contrast)}: it is {change_of_share(contrast, comparison)}."
+    summary = f"The outcome rate{among} {_verb(change)}: it is {change_of_share(change, comparison)}."
     action = "Check whether the outcome is defined and recorded as before. If it is, predicted risks need retraining."
     severity: Severity = "warning"
     awaited = records.mean(records.pending, rows & records.tested)
@@ -71,10 +77,12 @@ def _outcome_rate(contrast: Contrast, comparison: Comparison) -> list[Finding]:
         severity = "info"
         summary += f" But {percent(awaited)} of the outcomes are still to come, and the early ones may not be typical."
         action = "Say how long an outcome takes to settle, as in `outcome: {column: ..., known_after: 12 months}`."
-    return [
-        Finding("outcome_rate", severity, outcome.column, summary, action, contrast_evidence(contrast), contrast.size)
-    ]
+    evidence = contrast_evidence(change, comparison)
+    return [Finding("outcome_rate", severity, outcome.column, summary, action, evidence, change.size)]
 
 
-def _verb(contrast: Contrast) -> str:
-    return "risen" if contrast.second > contrast.first else "fallen"
+def _verb(change: Movement) -> str:
+    rose = change.contrast.second > change.contrast.first
+    if change.span and change.span.last:
+        return "was higher for a time" if rose else "was lower for a time"
+    return ("has risen" if rose else "has fallen") + (" beyond its season" if change.seasonal else "")

@@ -31,7 +31,7 @@ def timeline(evidence: Evidence, shift: Shift) -> list[Figure]:
     traceable = [m for m in shift.movements if m.kind in ("values", "gaps") or m.level is not None]
     for movement in traceable[:MOST_COLUMNS]:
         rows = f'"{movement.level}"' if movement.kind == "new_levels" else telling_rows(movement)
-        series[f"{movement.column}: {rows}"] = _telling(movement, records.frame[movement.column])
+        series[f"{movement.column}: {rows}"] = _telling(movement, records.frame[movement.column], records.time)
     periods = pd.Series(np.arange(len(records.frame))).groupby(_periods(records.time)).indices
     points = [
         {"panel": name, "x": start, **_point(rate_on(records, rows, values))}
@@ -47,7 +47,9 @@ def _periods(time: pd.Series) -> pd.Series:
     return time if time.nunique() <= MOST_PERIODS else period_starts(time, "hDWMQ", MOST_PERIODS)
 
 
-def _telling(movement: Movement, values: pd.Series) -> np.ndarray:
+def _telling(movement: Movement, values: pd.Series, time: pd.Series) -> np.ndarray:
+    if movement.centred:
+        values = values - values.groupby(time.dt.month).transform("median")
     if movement.kind == "gaps":
         return values.isna().to_numpy(dtype=float)
     return np.where(
