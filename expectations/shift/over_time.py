@@ -53,8 +53,8 @@ def _trace(stacked: Stacked, calendar: Calendar, test: Test, search: bool, tries
         movements = compare(is_current if seasonal else stacked.is_current, tests)
     span = max(courses, key=lambda course: course.clarity).change
     # Where months differ anyway, as winters do, a change must stand out among them too.
-    if span is None and calendar.has_seasons and any(course.dispersion > 1 for course in courses):
-        movements = []
+    noisy = calendar.has_seasons and any(course.dispersion > 1 for course in courses)
+    movements = [] if span is None and noisy else movements
     traced = Traced(movements, seasonal, steady=not (plain or seasonal))
     if span is None or not (movements or search):
         return traced
@@ -68,13 +68,18 @@ def _trace(stacked: Stacked, calendar: Calendar, test: Test, search: bool, tries
 
     found = compare(rows, len(calendar.starts) * LONGEST_EPISODE / SEARCH_SHARE)
     episode = _dated([each for each in found if each.size >= MIN_EPISODE_SIZE], span, movements)
-    others = stacked.where(~rows)
-    if not (episode and tries > 1 and others.is_current.any() and not others.is_current.all()):
+    if not (episode or noisy):
         return traced
-    beyond = _trace(others, calendar.where(~rows), test, search, tries - 1).movements
-    # What lasts matters more than what is over, and the latest episode more than an older one.
-    latest = max([episode, beyond or episode], key=lambda each: getattr(each[0].span, "last", None) or pd.Timestamp.max)
-    return Traced(latest, seasonal, steady=False)
+    others, beyond = stacked.where(~rows), []
+    if tries > 1 and others.is_current.any() and not others.is_current.all():
+        beyond = _trace(others, calendar.where(~rows), test, search, tries - 1).movements
+    return Traced(max(filter(None, [episode, beyond]), key=_end, default=[]), seasonal, steady=False)
+
+
+def _end(movements: list[Movement]) -> pd.Timestamp:
+    """What lasts matters more than what is over, and the latest episode more than an older one."""
+    span = movements[0].span
+    return span.last if span and span.last else pd.Timestamp.max
 
 
 def _dated(found: list[Movement], span: Span, overall: list[Movement]) -> list[Movement]:
