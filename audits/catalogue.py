@@ -63,6 +63,7 @@ CHECKS = {
         Check("shift", "Shift", "data", "data", "the PSI"),
         Check("decision_rates", "Who was chosen", "decisions", "features"),
         Check("testing_policy", "Past decisions", "decisions", "selection"),
+        Check("examiners", "Examiners", "decisions", "features"),
         Check("promotion", "Promotion", "models", "candidates"),
         Check("monitoring", "Performance over time", "models", "candidates"),
         Check("performance", "Candidates compared", "models", "candidates"),
@@ -84,6 +85,11 @@ RECIPES = {
         ),
         Recipe(
             "boosted", "Boosted trees", "Boosted trees on observed outcomes, which treat a gap as information.", False
+        ),
+        Recipe(
+            "boosted_everyone",
+            "Boosted trees for everyone",
+            "Boosted trees on observed outcomes, and on the risks that the selection model gives the untested.",
         ),
         Recipe("denoised", "Denoised trees", "Boosted trees that give less weight to outcomes that look wrong.", False),
         Recipe("fair_boost", "Fair boosted trees", "Boosted trees, penalised where groups' scores differ."),

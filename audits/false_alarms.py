@@ -20,6 +20,7 @@ SHARES = {
     # A bias shows only in the outcomes of the tested, which are few, so this test needs all that it can get.
     "group_departures": 0.02,
     "outcome_test": 0.003,
+    "examiners": 0.005,
     "worse_than_chance": 0.005,
     # These three are set for a whole year of monthly looks, of which an audit takes one.
     "performance_fell": 0.015 / LOOKS_A_YEAR,

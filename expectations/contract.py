@@ -119,7 +119,7 @@ def _must_have_values(name: str, frame: pd.DataFrame, roles: Roles, reference: p
 def _changed_type(name: str, table: Table, roles: Roles, reference: Table) -> bool:
     """A type that follows from the spec is no change in the data, and an empty column has none."""
     before, after = reference.rules[name].type, table.rules[name].type
-    was_or_is_a_role = "flag" in (before, after) or name in (roles.id, roles.entity)
+    was_or_is_a_role = "flag" in (before, after) or name in (roles.id, roles.entity, roles.examiner)
     declared = name in (*roles.categorical, roles.category) or (name == roles.time and after == "time")
     if before == after or was_or_is_a_role or declared:
         return False

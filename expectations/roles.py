@@ -21,6 +21,7 @@ class Roles:
     order: tuple[str, ...] = ()
     """The score's grades, lowest first, where it is no number."""
     weight: str | None = None
+    examiner: str | None = None
     sensitive: tuple[str, ...] = ()
     features: tuple[str, ...] | None = None
     decision_only: tuple[str, ...] = ()
@@ -40,7 +41,7 @@ class Roles:
     @property
     def assigned(self) -> list[str]:
         """The columns whose role keeps them from being a feature by default."""
-        single = [name for name in (self.id, self.entity, self.time, self.score, self.weight) if name]
+        single = [name for name in (self.id, self.entity, self.time, self.score, self.weight, self.examiner) if name]
         return [*single, *self.flags, *self.sensitive, *self.decision_only]
 
     @property

@@ -78,7 +78,7 @@ def _data_of(spec: Spec) -> Data:
 
 
 def _check_levels(roles: Roles, table: Table) -> None:
-    in_use = {*roles.required, *roles.features_of(list(table.rules))} - {roles.id, roles.entity}
+    in_use = {*roles.required, *roles.features_of(list(table.rules))} - {roles.id, roles.entity, roles.examiner}
     for name, rule in table.rules.items():
         if name in in_use and (rule.type == "text" or len(rule.levels) > MAX_LEVELS):
             raise InputError(

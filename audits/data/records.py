@@ -17,6 +17,7 @@ from expectations.reading.table import Table
 from expectations.roles import Roles
 
 if TYPE_CHECKING:
+    from audits.data.examiners import Examiners
     from audits.user_model import UserModel
 
 DEFAULT_CAPACITY = 0.1  # The top decile, as gains tables have it.
@@ -65,7 +66,8 @@ class Records:
     @cached_property
     def describing(self) -> list[str]:
         """The columns in use that say something about a row, and do not name it or record what happened to it."""
-        others = {self.roles.id, self.roles.entity, self.roles.time, self.roles.weight, *self.roles.flags}
+        roles = self.roles
+        others = {roles.id, roles.entity, roles.examiner, roles.time, roles.weight, *roles.flags}
         return [name for name in self.in_use if name not in others and not is_derived(name)]
 
     @cached_property
@@ -207,6 +209,13 @@ class Records:
     def sensitive(self) -> pd.DataFrame:
         """The sensitive columns as groups: numbers with many values in bands, and gaps as "unknown"."""
         return sensitive_groups(self.frame, self.spec.columns.attributes, self.weights)
+
+    @cached_property
+    def fitted_examiners(self) -> Examiners | None:
+        """Their effects on the outcomes of the fitting rows, which every candidate allows for."""
+        from audits.data.examiners import compare_examiners
+
+        return compare_examiners(self, self.outcome, self.fitting) if self.roles.examiner else None
 
     @property
     def capacity(self) -> float:

@@ -25,6 +25,7 @@ def _asked(spec: Spec) -> dict[str, object]:
         **{PLUGIN + name: True for name in spec.plugins},
         "shift": columns.time or spec.shift.reference,
         "testing_policy": columns.decision,
+        "examiners": columns.examiner,
         "promotion": spec.asks_for_model,
         "monitoring": spec.model or (spec.monitor.min_auc and not spec.asks_for_model),
         "follow_up": columns.follow_up,

@@ -25,6 +25,10 @@ WORDS = {
     "birth": "birth|born|dob|built",
     "id": "id|key|number|no|nr|ref|uuid",
     "entity": "company|customer|client|patient|person|firm|importer|carrier|facility|account|borrower|household",
+    "examiner": "examiner|inspector|assessor|auditor|reviewer|rater|grader|officer|judge|underwriter|adjuster|"
+    "caseworker|surveyor|interviewer|radiologist|pathologist|physician|doctor|(inspected|examined|assessed) by",
+    "about a person": "age|years|experience|tenure|rank|count|visits|notes?|comments?|score|rating|type|"
+    "decision|result|outcome",
     "sensitive": "sex|gender|race|ethnicity|ethnic|religion|nationality|citizenship|disability",
     "perhaps sensitive": "age|marital|country|flag|foreign|language|hispanic",
     "score": "score|rating",
@@ -103,6 +107,7 @@ def propose(table: Table) -> list[Proposal]:
     guesses: list[Callable[[Board], Iterator[Proposal]]] = [
         _ambiguous,
         _weight,
+        _examiner,
         _ids,
         _free_text,
         _decision_and_outcome,
@@ -164,6 +169,20 @@ def _weight(board: Board) -> Iterator[Proposal]:
             yield Proposal("weight", name, "its name suggests one, but every row needs a weight of 0 or more", False)
         else:
             yield Proposal("weight", name, "its name suggests a sampling weight; remove this line if it is a mass")
+
+
+def _examiner(board: Board) -> Iterator[Proposal]:
+    """Before the leaks, as only the tested rows may have one."""
+    for name in board.free("numeric", "categorical", named="examiner"):
+        rule, count = board.table.rules[name], board.distinct[name]
+        if rule.yes_no or suggests(name, "about a person") or suggests(name, "sensitive"):
+            continue
+        worded = rule.type == "categorical"
+        if (worded or board.is_whole(name)) and 2 <= count <= board.frame[name].count() / FEWEST_ROWS:
+            # Numbers may as well count something, unless the name is one word or says that they are codes.
+            sure = worded or name.isalpha() or suggests(name, "id") or suggests(name, "code")
+            yield Proposal("examiner", name, f"its name suggests who recorded the outcome: one of {count:,}", sure)
+            return
 
 
 def _free_text(board: Board) -> Iterator[Proposal]:

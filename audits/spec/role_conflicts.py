@@ -14,6 +14,7 @@ COMPATIBLE_ROLES = [
     {"entity", "sensitive", "features", "anchors"},
     {"time", "features", "anchors", "within"},
     {"id", "entity", "categorical"},
+    {"examiner", "categorical"},
     {"ignore", "categorical", "within"},
 ]
 

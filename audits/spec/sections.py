@@ -238,6 +238,8 @@ class Columns(Section):
     """An existing model's output."""
     weight: Name | None = None
     """How many rows of the population each row stands for. No model reads it."""
+    examiner: Name | None = None
+    """Who recorded the outcome. Models are fitted with their effect, and score without the column."""
     features: Names | None = None
     """What models read. Default: every column without a role and not ignored, plus the category."""
     ignore: Names = ()
@@ -426,6 +428,7 @@ class Spec(Section):
             category=columns.category,
             score=columns.score.column if columns.score else None,
             weight=columns.weight,
+            examiner=columns.examiner,
             order=columns.score.order if columns.score else (),
             sensitive=tuple(attribute.column for attribute in columns.attributes),
             features=columns.features,

@@ -9,12 +9,13 @@ from audits.catalogue import CHECKS, RECENT_RECIPES, RECIPES, Attempt, attempt
 from audits.data.records import Records
 from audits.data.track import champion_track
 from audits.evidence import DecisionEvidence, Evidence, ModelEvidence
-from audits.measures import has_both_outcomes, held_out_metrics, parity_of_large_groups, plain_auc_on
+from audits.measures import has_both_outcomes, held_out_metrics
 from audits.results import Finding
 from audits.scorers import Candidate, Existing, existing_model, existing_score
 from audits.training.backtest import sudden_fall
 from audits.training.doubts import doubts_on_data
 from audits.training.limit import breach
+from audits.training.pick import pick_challenger
 from audits.training.promotion import decide
 from audits.training.selection import auc_over_everyone, outcome_draws
 
@@ -92,24 +93,3 @@ def _with_auc_for_everyone[M: (Candidate, Existing)](model: M, records: Records,
     auc = auc_over_everyone(records, rows, model.risk, drawn_outcomes[:, rows[records.held_out]])
     estimate = {"auc_everyone": auc.value, "auc_everyone_low": auc.low, "auc_everyone_high": auc.high}
     return replace(model, metrics=model.metrics | estimate)
-
-
-def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Candidate | None:
-    """The best AUC on the validation rows among those that exceed the fairness limit least there, if at all."""
-    rows, limit = records.validation, records.spec.fairness.max_sensitive_auc
-    eligible = [candidate for candidate in candidates if not candidate.barred]
-    known = rows & records.observed
-    # Once the relation has changed, older rows would pick the model that suits the past.
-    for change in (candidate.change for candidate in eligible if candidate.change):
-        known &= change.rows(records)
-
-    def rank(candidate: Candidate) -> tuple[float, float]:
-        excess = 0.0
-        if limit is not None and records.roles.sensitive:
-            gap = parity_of_large_groups(records, np.where(rows, candidate.risk, np.nan))
-            # A model tuned to the limit has shown its margin already; asking twice would fail it by chance.
-            excess = (gap.low if candidate.met_limit else gap.safe_limit) - limit
-        accuracy = plain_auc_on(records, known, candidate.risk)
-        return float(np.fmax(excess, 0)), -float(np.nan_to_num(accuracy))
-
-    return min(eligible, key=rank, default=None)

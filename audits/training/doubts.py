@@ -12,6 +12,7 @@ from audits.evidence import Doubt, ModelEvidence
 from audits.formats import day, percent
 from audits.measures import auc_on, tally_on
 from audits.scorers import Candidate
+from audits.training.selection import offset_over_everyone
 from expectations.digests import digests
 from expectations.messages import listed
 from riskmodels.metrics.ranking import Z_95
@@ -26,6 +27,8 @@ MOST_COPIED = 0.05
 """Of the held-out rows. Fewer add under 0.01 to the AUC of even a model that has learned them by heart."""
 WRONG_SIZE = float(np.log(2))
 """Odds that are twice or half the true ones."""
+WRONG_SIZE_BY_SELECTION = float(np.log(1.5))
+"""A model that learned from the tested alone is often off by less than twice, and unlike a season that never passes."""
 
 
 def doubts_on_data(evidence: ModelEvidence) -> Iterator[Doubt]:
@@ -92,15 +95,23 @@ def _unsound(evidence: ModelEvidence, challenger: Candidate) -> Iterator[Doubt]:
         yield Doubt("below_floor", f"Its AUC of {auc:.3f} is below the spec's floor of {floor:g}.")
     elif auc < (floor or BARELY_RANKS) or not _surely_beats_chance(records, challenger):
         yield Doubt("barely_ranks", f"With an AUC of {auc:.3f}, it may be hardly better than chance.")
-    # Among rows that were chosen for a test, a sound model's risks need not come true.
-    if records.tested[rows := records.held_out].all():
-        offset = tally_on(records, rows, challenger.risk).offset()
-        if offset.is_clear(WRONG_SIZE, critical_value("miscalibrated")):
-            yield Doubt(
-                "wrong_size",
-                f"It predicts {percent(offset.predicted)} for the held-out rows, of which {percent(offset.observed)} "
-                "have the outcome.",
-            )
+    yield from _wrong_size(evidence, challenger)
+
+
+def _wrong_size(evidence: ModelEvidence, challenger: Candidate) -> Iterator[Doubt]:
+    """Over all held-out rows, as it is to score all. Among the tested, a sound model's risks need not come true."""
+    records, rows = evidence.records, evidence.records.held_out
+    if evidence.drawn_outcomes is None:
+        offset, smallest, about = tally_on(records, rows, challenger.risk).offset(), WRONG_SIZE, ""
+    else:
+        offset = offset_over_everyone(records, rows, challenger.risk, evidence.drawn_outcomes)
+        smallest, about = WRONG_SIZE_BY_SELECTION, "an estimated "
+    if offset.is_clear(smallest, critical_value("miscalibrated")):
+        yield Doubt(
+            "wrong_size",
+            f"It predicts {percent(offset.predicted)} for the held-out rows, of which {about}"
+            f"{percent(offset.observed)} have the outcome.",
+        )
 
 
 def _surely_beats_chance(records: Records, challenger: Candidate) -> bool:

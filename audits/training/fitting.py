@@ -30,6 +30,7 @@ def fit_selection(evidence: Evidence) -> Attempt[DecisionEvidence]:
 def fit_training_selection(evidence: Evidence) -> Attempt[SelectiveRiskModel]:
     def fit() -> SelectiveRiskModel:
         require_training(evidence.records)
+        evidence.records.fitted_examiners  # noqa: B018  Once here, or each candidate's thread would fit them anew.
         return training_fit(corrected(evidence.records, evidence.history.judgements))
 
     return attempt(RECIPES["selective"].check, fit)

@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 
+from audits.data.examiners import averaging_weights
 from audits.data.records import Records
 from audits.measures import has_both_outcomes
 from audits.results import Skip
+from audits.training.selection import LEAST_RATE
 from riskmodels.metrics.diagnostics import MIN_CASES
 
 if TYPE_CHECKING:
@@ -31,7 +35,10 @@ class Sample:
 
 @dataclass(frozen=True)
 class Training:
-    """The fitting rows, with inspectors' corrections. Nothing that shapes a candidate reads any other row."""
+    """The fitting rows, with inspectors' corrections. Nothing that shapes a candidate reads any other row.
+
+    A sample's weights hold the examiners' effects, so a candidate learns the risk averaged over them.
+    """
 
     records: Records
     selection: SelectiveRiskModel | None = None
@@ -51,7 +58,7 @@ class Training:
     def observed(self) -> Sample:
         """The rows with an observed outcome."""
         rows = np.flatnonzero(self._rows & self.records.observed)
-        return self._sample(rows, self.records.outcome[rows], np.ones(len(rows)))
+        return self._sample(rows, self.records.outcome[rows], averaging_weights(self.records, rows))
 
     @cached_property
     def everyone(self) -> Sample:
@@ -63,11 +70,24 @@ class Training:
             return self.observed
         ones, zeros = np.ones(len(untested)), np.zeros(len(untested))
         risk = self.selection.predict_proba(records.frame.iloc[untested], decision=zeros)[:, 1]
+        if self.selection.prevalence_:
+            risk = self._within_prevalence(risk, known, untested, self.selection.prevalence_)
         return self._sample(
             np.concatenate([known, untested, untested]),
             np.concatenate([records.outcome[known], ones, zeros]),
-            np.concatenate([np.ones(len(known)), risk, 1 - risk]),
+            np.concatenate([averaging_weights(records, known, efficient=False), risk, 1 - risk]),
         )
+
+    def _within_prevalence(
+        self, risk: np.ndarray, known: np.ndarray, untested: np.ndarray, prevalence: tuple[float, float]
+    ) -> np.ndarray:
+        """The model keeps the prevalence with its own risks for the tested. Their real outcomes can add up to more."""
+        records = self.records
+        ours, theirs = fitting_weights(records, untested), fitting_weights(records, known)
+        low, high = (np.array(prevalence) * (ours.sum() + theirs.sum()) - theirs @ records.outcome[known]) / ours.sum()
+        rate = np.clip(np.clip(np.average(risk, weights=ours), low, high), LEAST_RATE, 1 - LEAST_RATE)
+        log_odds = logit(risk.clip(1e-9, 1 - 1e-9))
+        return expit(log_odds + brentq(lambda shift: np.average(expit(log_odds + shift), weights=ours) - rate, -50, 50))
 
     def _sample(self, rows: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Sample:
         records = self.records

@@ -7,11 +7,14 @@ import pandas as pd
 from scipy.special import logit, ndtri
 
 import riskmodels
+from audits.data.examiners import averaging_weights
 from audits.data.records import Records
 from audits.results import Skip
 from expectations.errors import InputError
 from expectations.messages import shown, suggestion
+from riskmodels.metrics.diagnostics import rate_estimate
 from riskmodels.metrics.missing_outcomes import auc_draws
+from riskmodels.metrics.monitoring import Offset
 from riskmodels.metrics.ranking import Z_95, Estimate, auc_estimate
 from riskmodels.selective.prevalence import possible_range
 
@@ -65,17 +68,24 @@ def training_fit(records: Records) -> SelectiveRiskModel:
     rows = records.fitting
     _require_selection(records, rows)
     model = _model(records, rows, _carried_prevalence(records, rows, known=rows), method="quick")
-    return _fit(model, records, rows, _features(records)[rows])
+    averaging = averaging_weights(records, np.flatnonzero(rows), efficient=False) if records.roles.examiner else None
+    return _fit(model, records, rows, _features(records)[rows], averaging)
 
 
-def outcome_draws(records: Records, rows: np.ndarray, scores: pd.DataFrame, draws: int = 200) -> np.ndarray:
-    """Draws by `rows`: each row's outcome where observed, else drawn given the decision that was made."""
+def outcome_draws(
+    records: Records, rows: np.ndarray, scores: pd.DataFrame, draws: int = 200, *, known: np.ndarray | None = None
+) -> np.ndarray:
+    """Draws by `rows`: each row's outcome where observed, else drawn given the decision that was made.
+
+    With `known`, no other row's outcome is read.
+    """
+    known = records.observed if known is None else known
     outcome = records.outcome[rows]
     unknown = np.isnan(outcome)
     drawn = np.tile(outcome == 1, (draws, 1))
     if unknown.any():
         both_seen = len(np.unique(outcome[~unknown])) == 2
-        chances = _chances(records, rows, scores, draws) if both_seen else records.mean(records.outcome)
+        chances = _chances(records, rows, scores, draws, known) if both_seen else records.mean(records.outcome, known)
         drawn[:, unknown] = np.random.default_rng(records.spec.seed).random((draws, unknown.sum())) < chances
     return drawn
 
@@ -89,13 +99,23 @@ def auc_over_everyone(records: Records, rows: np.ndarray, risk: np.ndarray, outc
     return Estimate(middle, error, max(middle - Z_95 * error, 0), min(middle + Z_95 * error, 1))
 
 
+def offset_over_everyone(records: Records, rows: np.ndarray, risk: np.ndarray, outcomes: np.ndarray) -> Offset:
+    """How far the mean risk's log-odds are from those of the drawn `outcomes`, with an error by Rubin's rule."""
+    entities, weight = records.entities_of(rows), records.weights_of(rows)
+    rates, predicted = np.average(outcomes, axis=1, weights=weight), records.mean(risk, rows)
+    luck = rate_estimate(outcomes[0].astype(float), groups=entities, weight=weight).error
+    observed = float(rates.mean())
+    error = np.hypot(rates.std(), luck) / (observed * (1 - observed))
+    return Offset(float(logit(observed) - logit(predicted)), float(error), predicted, observed, int(rows.sum()))
+
+
 def rate_among_untested(records: Records, prevalence: float, known: np.ndarray) -> float:
     """What a prevalence implies, if the tested have the outcome as often as the `known` rows."""
     tested = records.mean(records.decision)
     return float((prevalence - tested * records.mean(records.outcome, known)) / (1 - tested))
 
 
-def _chances(records: Records, rows: np.ndarray, scores: pd.DataFrame, draws: int) -> np.ndarray:
+def _chances(records: Records, rows: np.ndarray, scores: pd.DataFrame, draws: int, known: np.ndarray) -> np.ndarray:
     """Draws of the chance of each unknown outcome, from a fit that reads all `scores` alike.
 
     One that read the features instead would favour the candidate most like itself, and the tested alone would favour
@@ -105,7 +125,7 @@ def _chances(records: Records, rows: np.ndarray, scores: pd.DataFrame, draws: in
     aliases = {f"decision only {i}": name for i, name in enumerate(_decision_only(records))}
     X = X.assign(**{alias: records.frame[name][rows].to_numpy() for alias, name in aliases.items()})
     model = riskmodels.SelectiveRiskModel(
-        prevalence=_carried_prevalence(records, rows, known=records.observed),
+        prevalence=_carried_prevalence(records, rows, known),
         decision_only=list(aliases),
         curves=False,
         method="quick",
@@ -150,10 +170,17 @@ def _model(records: Records, rows: np.ndarray, prevalence: Any, **settings: Any)
 
 
 def _fit(
-    model: SelectiveRiskModel, records: Records, rows: np.ndarray, X: pd.DataFrame, **more: Any
+    model: SelectiveRiskModel,
+    records: Records,
+    rows: np.ndarray,
+    X: pd.DataFrame,
+    factor: np.ndarray | None = None,
+    **more: Any,
 ) -> SelectiveRiskModel:
     tested, random = records.decision[rows], records.random[rows]
     weight, entities = records.weights_of(rows), records.entities_of(rows)
+    if factor is not None:
+        weight = factor if weight is None else weight * factor
     return model.fit(X, records.outcome[rows], weight, tested=tested, random=random, groups=entities, **more)
 
 

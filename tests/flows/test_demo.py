@@ -93,7 +93,7 @@ def test_mlflow_holds_the_audit_its_candidates_and_a_champion(project, document)
     assert parent.data.metrics["r_hat"] < 1.05
     assert {"posterior.nc", "report.html"} <= {file.path for file in project.mlflow.list_artifacts(parent.info.run_id)}
     logged = {run.info.run_name: run.data.metrics for run in project.runs("candidate", NAME)}
-    assert {"selective", "boosted", "denoised", "fair_boost", "scaff", "conformant"} == set(logged)
+    assert {"selective", "boosted", "boosted_everyone", "denoised", "fair_boost", "scaff", "conformant"} == set(logged)
     for model in document["models"]:
         for metric in ("auc", "brier", "log_loss", "sensitive_auc", "group_ks", "auc_everyone"):
             assert logged[model["name"]][metric] == pytest.approx(model[metric], abs=1e-6)

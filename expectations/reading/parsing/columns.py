@@ -78,6 +78,8 @@ def _by_role(cells: Cells, hints: Hints) -> Parsed | None:
     roles, name = hints.roles, cells.name
     if name in (roles.id, roles.entity):
         return parse_text(cells)
+    if name == roles.examiner:
+        return replace(_levels(cells, hints), remarks=[])  # A remark would quote their names.
     for role in ("decision", "outcome", "random", "follow_up"):
         if name == getattr(roles, role):
             # A later outcome is usually spelled like the outcome itself.

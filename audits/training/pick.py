@@ -1,0 +1,59 @@
+"""Which candidate is the challenger. Only validation rows decide, so the held-out rows stay a fair test."""
+
+import numpy as np
+import pandas as pd
+
+from audits.data.examiners import averaging_weights
+from audits.data.records import Records
+from audits.measures import has_both_outcomes, parity_of_large_groups, plain_auc_on
+from audits.scorers import Candidate
+from audits.training.samples import fitting_weights
+from audits.training.selection import offset_over_everyone, outcome_draws
+from riskmodels.metrics.missing_outcomes import auc_draws
+from riskmodels.metrics.ranking import Z_95
+
+DRAWS = 100  # All candidates meet the same draws, so these give a difference of AUCs to about 0.0005.
+OFF_SIZE = float(np.log(1.25))
+"""Odds that are off by a quarter. It is stricter than the gate, so that what is picked seldom fails there."""
+
+
+def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Candidate | None:
+    """Of those that exceed the fairness limit least, if at all: one of the right size, with the best AUC over everyone.
+
+    Among the tested alone, a model that learned only from them would win, although it is to score all rows.
+    """
+    eligible = [candidate for candidate in candidates if not candidate.barred]
+    if len(eligible) < 2:
+        return next(iter(eligible), None)
+    rows = records.validation
+    # Once the relation has changed, older rows would pick the model that suits the past.
+    for change in (candidate.change for candidate in eligible if candidate.change):
+        rows = rows & change.rows(records)
+    outcomes = None
+    if has_both_outcomes(records, rows):
+        scores = pd.DataFrame({candidate.name: candidate.risk[rows] for candidate in eligible})
+        draws = 1 if records.tested[rows].all() else DRAWS
+        outcomes = outcome_draws(records, rows, scores, draws, known=records.fitting | records.validation)
+
+    # Or the pick would go to whichever candidate still foresees who will come.
+    weight = averaging_weights(records, np.flatnonzero(rows), efficient=False) * fitting_weights(
+        records, np.flatnonzero(rows)
+    )
+
+    def rank(candidate: Candidate) -> tuple[float, bool, float]:
+        excess, risk = _excess(records, candidate), candidate.risk
+        if outcomes is None:
+            return excess, False, -float(np.nan_to_num(plain_auc_on(records, rows, risk)))
+        off_size = offset_over_everyone(records, rows, risk, outcomes).is_clear(OFF_SIZE, Z_95)
+        return excess, off_size, -float(auc_draws(outcomes, risk[rows], weight).mean())
+
+    return min(eligible, key=rank)
+
+
+def _excess(records: Records, candidate: Candidate) -> float:
+    limit = records.spec.fairness.max_sensitive_auc
+    if limit is None or not records.roles.sensitive:
+        return 0.0
+    gap = parity_of_large_groups(records, np.where(records.validation, candidate.risk, np.nan))
+    # A model tuned to the limit has shown its margin already; asking twice would fail it by chance.
+    return float(np.fmax((gap.low if candidate.met_limit else gap.safe_limit) - limit, 0))
