@@ -106,9 +106,9 @@ RECIPES = {
 
 
 RECENT = "_recent"
-# Fitted too where the relation has changed. The selection model knows only the old one, so these do without it.
+# Fitted too where the relation has changed. The selection model knows only the old one, so it is fitted anew too.
 RECENT_RECIPES = {
-    name + RECENT: Recipe(name + RECENT, f"{RECIPES[name].title} on recent rows", RECIPES[name].method, False)
+    name + RECENT: replace(RECIPES[name], name=name + RECENT, title=f"{RECIPES[name].title} on recent rows")
     for name in ("boosted", "conformant", "fair_boost")
 }
 

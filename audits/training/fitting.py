@@ -53,7 +53,11 @@ def look_for_change(evidence: Evidence) -> Attempt[Change]:
 
 
 def fit_on_recent_rows(recipe: Recipe, evidence: Evidence, change: Change) -> Attempt[Candidate]:
-    return attempt(recipe.check, _fit, recipe, evidence, None, change)
+    """Without a selection model of its own it would overstate the risk of the untested, and could not be promoted."""
+    records = corrected(evidence.records, evidence.history.judgements)
+    recent = records.fitting & change.rows(records)
+    selection = attempt(recipe.check, training_fit, records, recent).output if recipe.uses_selection else None
+    return attempt(recipe.check, _fit, recipe, evidence, selection, change)
 
 
 def _fit(recipe: Recipe, evidence: Evidence, selection: SelectiveRiskModel | None, change: Change | None) -> Candidate:

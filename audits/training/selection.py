@@ -63,9 +63,9 @@ def audit_fit(records: Records) -> SelectiveRiskModel:
     return _fit(model, records, rows, _features(records), sensitive_features=records.sensitive)
 
 
-def training_fit(records: Records) -> SelectiveRiskModel:
-    """The fitting rows and the features. It only predicts, for which the mode is enough."""
-    rows = records.fitting
+def training_fit(records: Records, rows: np.ndarray | None = None) -> SelectiveRiskModel:
+    """The fitting rows, or these of them, and the features. It only predicts, for which the mode is enough."""
+    rows = records.fitting if rows is None else rows
     _require_selection(records, rows)
     model = _model(records, rows, _carried_prevalence(records, rows, known=rows), method="quick")
     averaging = averaging_weights(records, np.flatnonzero(rows), efficient=False) if records.roles.examiner else None

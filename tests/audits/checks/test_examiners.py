@@ -105,7 +105,7 @@ def test_names_stay_in_the_full_report_and_the_champion_needs_no_examiner(tmp_pa
     files = [path for path in project.workspace.rglob("*") if path.is_file()]
     naming = [path for path in files if any(name.encode() in path.read_bytes().lower() for name in names)]
     # The workspace keeps rows for the champion's sake. MLflow's database and artifacts are among these files too.
-    kept_rows = {"baselines", "tracks"}
+    kept_rows = {"champions", "tracks"}
     assert [path.name for path in naming if kept_rows.isdisjoint(path.parts)] == ["report.html"]
     assert not any(name in summary(audit, notes=True).lower() for name in names)
     stored = load_model(next(path for path in files if path.name == "model.json").parent)

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from audits.catalogue import CHECKS, RECIPES, Attempt, run_check
 from audits.data.history import Champion, History
 from audits.evidence import DecisionEvidence, Evidence
-from audits.measures import held_out_metrics
+from audits.measures import held_out_metrics, plain_auc_on
 from audits.scorers import Candidate, Scorer
 from audits.training.contest import hold_contest
 from audits.training.fitting import fit_candidate, fit_selection, fit_training_selection
@@ -95,6 +95,26 @@ def test_a_champion_that_cannot_score_stays_and_its_challenger_is_held():
 def doubts(evidence):
     assert evidence.promotion.promote == (not evidence.promotion.doubts and "beats" in evidence.promotion.reason)
     return [doubt.code for doubt in evidence.promotion.doubts]
+
+
+def test_the_challenger_is_of_the_right_size_for_everyone_or_is_held():
+    frame = chosen_by(BEST, FRAME, 0)
+    spec = {"columns": {"decision": "tested"}, "constraints": {"prevalence": FRAME["y"].mean()}}
+    assert doubts(contest(frame, {"too high": BEST + 0.8}, **spec)) == ["wrong_size"]
+    assert contest(frame, {"too high": BEST + 0.8, "right": BEST + 0.3 * USELESS}, **spec).in_use.name == "right"
+
+
+def test_the_challenger_is_picked_over_everyone_and_by_no_held_out_outcome():
+    frame = FRAME.assign(row=FRAME.index, tested=BEST + FRAME["more_noise"] > 0.7)
+    frame["y"] = frame["y"].where(frame["tested"])
+    spec = {"columns": {"id": "row", "decision": "tested"}, "constraints": {"prevalence": FRAME["y"].mean()}}
+    # The first is flat where few are tested, as trees that learn from the tested are, and is the sharper elsewhere.
+    scores = {"narrow": BEST.clip(lower=0) - 0.4, "broad": BEST + 0.5 * USELESS}
+    held = contest(frame, scores, **spec)
+    narrow, broad = (plain_auc_on(held.records, held.records.validation, each.risk) for each in held.candidates)
+    assert narrow > broad and held.challenger.name == "broad"
+    flipped = frame.assign(y=frame["y"].mask(held.records.held_out, 1 - frame["y"]))
+    assert contest(flipped, scores, **spec).challenger.name == "broad"
 
 
 def test_a_challenger_that_beats_a_useless_champion_must_still_beat_chance():
