@@ -9,7 +9,7 @@ from audits.data.records import Records
 from audits.evidence import Evidence
 from audits.false_alarms import SHARES
 from audits.formats import percent
-from audits.results import Figure, Finding, Guide, Listing, Result, Skip, combined
+from audits.results import Figure, Finding, Format, Guide, Listing, Result, Skip, combined
 from expectations.messages import counted
 from riskmodels.metrics.ranking import Z_95
 
@@ -140,7 +140,7 @@ def _key(labels: pd.Series, outcomes: pd.DataFrame, tests: pd.DataFrame) -> List
     frame = pd.DataFrame({"Number": labels, "Name": labels.index.astype(str)} | counts | rates, labels.index)
     caption = "Only this table names them. The numbers go by rank, so they can change from run to run."
     frame = frame.dropna(axis=1, how="all").reset_index(drop=True)
-    formats = dict.fromkeys(counts, "count") | dict.fromkeys(rates, "percent")
+    formats: dict[str, Format] = {name: "count" if name in counts else "percent" for name in counts | rates}
     return Listing("Who the examiners are", frame, caption, formats, holds_rows=True, folded=len(frame) > MOST_DRAWN)
 
 

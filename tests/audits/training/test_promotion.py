@@ -15,6 +15,7 @@ from audits.training.contest import hold_contest
 from audits.training.fitting import fit_candidate, fit_selection, fit_training_selection
 from audits.training.limit import doubts_on_limit
 from riskmodels import BoostedClassifier
+from riskmodels.metrics.ranking import auc
 from tests.support.records import records_of
 
 
@@ -109,7 +110,8 @@ def test_the_challenger_is_picked_over_everyone_and_by_no_held_out_outcome():
     frame["y"] = frame["y"].where(frame["tested"])
     spec = {"columns": {"id": "row", "decision": "tested"}, "constraints": {"prevalence": FRAME["y"].mean()}}
     # The first is flat where few are tested, as trees that learn from the tested are, and is the sharper elsewhere.
-    scores = {"narrow": BEST.clip(lower=0) - 0.4, "broad": BEST + 0.5 * USELESS}
+    scores = {"narrow": BEST.clip(lower=0.7) - 0.9, "broad": BEST + 0.5 * USELESS}
+    assert auc(FRAME["y"], scores["broad"]) > auc(FRAME["y"], scores["narrow"]) + 0.04
     held = contest(frame, scores, **spec)
     narrow, broad = (plain_auc_on(held.records, held.records.validation, each.risk) for each in held.candidates)
     assert narrow > broad and held.challenger.name == "broad"
