@@ -96,7 +96,7 @@ def test_held_out_outcomes_shape_no_candidate(waste):
     records = first.audit.evidence.records
     flipped = frame["violation"].mask(records.held_out, frame["violation"].map({"yes": "no", "no": "yes"}))
     second = audit(frame.assign(violation=flipped), spec)
-    assert len(first.models) == 6
+    assert len(first.models) == 7
     for name, model in first.models.items():
         assert json.dumps(model.to_data()) == json.dumps(second.models[name].to_data()), name
 
