@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -30,6 +31,13 @@ class Audit:
     contest: ModelEvidence | None = None
     queue: pd.DataFrame | None = None
     """The crossliers for inspectors."""
+
+    @cached_property
+    def public(self) -> Audit:
+        """What may leave the run folder."""
+        from audits.privacy.public import public_version
+
+        return public_version(self)
 
     @property
     def findings(self) -> list[Finding]:

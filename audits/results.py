@@ -1,5 +1,6 @@
 """What a check returns: findings, tables and figures as plain data, for the report, the JSON and MLflow alike."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
@@ -10,6 +11,7 @@ SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 Format = Literal["count", "percent", "decimal", "auc"]
 Question = Literal["data", "decisions", "models", "records"]
 Status = Literal["ran", "skipped", "failed"]
+STAND_IN = re.compile(r"unnamed \d+")  # What a private level is called outside the full report.
 
 
 class Skip(Exception):
@@ -18,7 +20,7 @@ class Skip(Exception):
 
 @dataclass(frozen=True)
 class Finding:
-    """One thing that a reader should know. It never holds a row's values or id, since MLflow gets it."""
+    """One thing that a reader should know. MLflow gets it as `audits.privacy` leaves it."""
 
     code: str
     severity: Severity
@@ -31,6 +33,8 @@ class Finding:
     size: float | None = None
     """How bad it is, comparable between findings with one code: it ranks them, and tells whether one got worse."""
     check: str = ""
+    private: tuple[str, ...] = ()
+    """The parts of the summary that point at rows or quote cells, and so stay in the full report."""
 
     @property
     def columns(self) -> list[str]:
@@ -52,6 +56,8 @@ class Listing:
     """Detail that the report shows only when opened or printed."""
     page: str = ""
     """A file in the run folder that draws the table. The report that MLflow gets does not link to it."""
+    of_selection: tuple[str, ...] = ()
+    """The columns that say who was chosen. They are public for a group even where few of its outcomes are known."""
 
 
 @dataclass(frozen=True)

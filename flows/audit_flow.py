@@ -21,6 +21,7 @@ from audits.spec import Spec, load_spec
 from audits.user_model import ModelError
 from expectations.errors import InputError
 from expectations.messages import printable
+from expectations.passwords import without_password
 from flows.commands.terminal import summary
 from flows.errors import ServiceError
 from flows.execution.prefect_stages import prefect_stages
@@ -91,7 +92,7 @@ def run_now(order: Order) -> Delivery:
         pass
     paths = str(order.spec_path), str(order.workspace.root), str(order.data) if order.data else None
     try:
-        state = audit_now(*paths, order.dask, return_state=True)
+        state = audit_now(*paths, order.dask and without_password(order.dask), return_state=True)
     except Exception as error:
         if deliveries:
             progress(f"The run is complete, but Prefect could not record that ({type(error).__name__}).")
@@ -183,6 +184,6 @@ def _without_rows(error: Exception) -> str:
     if isinstance(error, InputError):
         return "The spec or the data cannot be used. `riskscope check` on the spec says why."
     if isinstance(error, ServiceError | OSError):
-        return str(error)
-    sys.stderr.write(printable("".join(traceback.format_exception(error))))
+        return without_password(str(error))
+    sys.stderr.write(printable(without_password("".join(traceback.format_exception(error)))))
     return f"The run crashed ({type(error).__name__}); the traceback is on its standard error."

@@ -4,9 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from expectations.passwords import without_password
+
 
 class ServiceError(RuntimeError):
     """A server or the disk failed. The message says which and what to do, and holds no password and no row."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_password(message))
 
 
 class Refusal(ServiceError):

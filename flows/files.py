@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -26,6 +26,13 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
 def replace_text(path: Path, text: str, *, private: bool = False) -> None:
     with replacing(path, private=private) as file:
         file.write(text.encode())
+
+
+def keep_private(*files: Path) -> None:
+    """For their owner alone, also when they are copied out of their folder with their modes."""
+    for file in files:
+        with suppress(PermissionError, FileNotFoundError):  # It is another user's, who chose to share it, or has gone.
+            file.chmod(0o600)
 
 
 def read_parquet(path: Path) -> pd.DataFrame:

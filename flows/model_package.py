@@ -24,12 +24,13 @@ from expectations.reading.replay import Batch, Replay
 from expectations.reading.table import ColumnRule
 from riskmodels.base import TableClassifier
 from riskmodels.bounds import Bounds
-from riskmodels.encoding import Column
+from riskmodels.encoding import POOLED, Column
 
 if TYPE_CHECKING:
     from audits.spec import Spec
 
 FORMAT = 2
+OFTEN_POOLED = 0.2  # From this share of the training rows on, most of a small batch can be rare levels by chance.
 SEPARATOR = "; "
 MODEL_FILE = "model.json"
 LOADER_FILE = "model_loader.py"
@@ -116,7 +117,7 @@ def named(marks: pd.DataFrame) -> pd.api.extensions.ExtensionArray:
 
 
 def save_model(folder: Path, model: TableClassifier, spec: Spec, rules: dict[str, ColumnRule]) -> None:
-    rules = StoredModel.of(model, rules).rules
+    rules = {name: _naming_only(model, name, rule) for name, rule in StoredModel.of(model, rules).rules.items()}
     content = {
         "format": FORMAT,
         "model": model.to_data(),
@@ -128,6 +129,14 @@ def save_model(folder: Path, model: TableClassifier, spec: Spec, rules: dict[str
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
+
+
+def _naming_only(model: TableClassifier, name: str, rule: ColumnRule) -> ColumnRule:
+    """The rule with no other levels than the model's. It has POOLED if rare levels are nothing to warn of."""
+    column = next((column for column in model.encoder_.columns if column.name == name), Column(name, 0))
+    rows = dict(zip(column.levels or (), column.counts or (), strict=True))
+    usual = rows.get(POOLED, 0) > OFTEN_POOLED * sum(rows.values())
+    return replace(rule, levels=(*(level for level in rule.levels if level in rows), *[POOLED] * usual))
 
 
 def load_model(folder: Path) -> StoredModel:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from audits.audit import Audit
 from audits.checks.crossliers.queue import CSV_COLUMNS
-from audits.report.findings_json import findings_json
+from audits.report.findings_json import entries, findings_json
 from audits.spec import load_spec, parse_spec
 from flows.commands.terminal import summary
 from flows.execution.stages import DirectStages
@@ -65,8 +65,9 @@ class AuditResult:
 
     @property
     def findings(self) -> pd.DataFrame:
+        """As the full report has them."""
         columns = ["severity", "check", "code", "subject", "summary", "action", "evidence"]
-        return pd.DataFrame(self.to_dict()["findings"], columns=columns)
+        return pd.DataFrame(entries(self.audit), columns=columns)
 
     @property
     def crossliers(self) -> pd.DataFrame:
@@ -80,7 +81,7 @@ class AuditResult:
         return {each.name: FittedModel(StoredModel.of(each.model, rules)) for each in self.audit.candidates}
 
     def to_dict(self) -> dict[str, Any]:
-        """What findings.json would hold."""
+        """What findings.json would hold, which gives no one away."""
         return findings_json(self.audit, folder=None, mlflow_run_id=None)
 
     def save(self, path: Path | str) -> None:

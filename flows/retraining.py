@@ -133,7 +133,7 @@ def conduct(
 
     folder = RunFolder.write(stores.workspace, audit, run_id, drift_page)
     progress("Report written")
-    version = _register(stores, audit, stores.experiment.log_audit(run_id, audit, folder.manifest_digest))
+    version = _register(stores, audit, stores.experiment.log_audit(run_id, audit.public, folder.manifest_digest))
     progress("Logged to MLflow")
     if not audit.stopped:
         champion = stores.registry.champion()
@@ -144,9 +144,9 @@ def conduct(
 
 
 def _register(stores: Stores, audit: Audit, models: dict[str, LoggedModel]) -> ModelVersion | None:
-    if audit.contest is None:
+    if audit.contest is None or audit.public.contest is None:
         return None
-    promotion, challenger = audit.contest.promotion, audit.contest.challenger
+    promotion, challenger = audit.public.contest.promotion, audit.contest.challenger
     if not (challenger and (promotion.promote or promotion.waiting)):
         return None
     registry = stores.registry
@@ -163,8 +163,8 @@ def _commit(stores: Stores, audit: Audit, run_id: str, version: ModelVersion | N
     """A failure must mean that the champion stayed. Once it has moved, the run has succeeded whatever fails next."""
     registry, moved = stores.registry, False
     try:
-        if version and audit.contest and audit.promoted:
-            registry.promote(version, by=f"audit {audit.run_id}", reason=audit.contest.promotion.reason)
+        if version and audit.promoted:
+            registry.promote(version, by=f"audit {audit.run_id}", reason=folder.findings["promotion"])
             moved = True
         elif version:
             registry.nominate(version)

@@ -10,6 +10,10 @@ from sklearn.utils import check_array
 
 from riskmodels.bounds import Bounds
 
+FEWEST_ROWS_TO_NAME = 10  # Models and findings go to MLflow, and a level that few rows have may be someone's name.
+POOLED = "(rare)"
+"""The level that stands for all that must not be named. A column that has it reads every unseen level as it."""
+
 
 def as_frame(X: Any) -> pd.DataFrame:
     """A frame with text column names; an array's columns are called x0, x1 and so on."""
@@ -110,7 +114,8 @@ class Column:
             return _numbers(values)
         codes, names = factorize(values)
         position = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(names, dtype=object))
-        return np.append(np.where(position < 0, np.nan, position), np.nan)[codes]
+        unseen = self.levels.index(POOLED) if POOLED in self.levels else np.nan
+        return np.append(np.where(position < 0, unseen, position), np.nan)[codes]
 
 
 @dataclass(frozen=True)
@@ -137,7 +142,7 @@ class Encoder:
         return as_frame(X) if isinstance(X, pd.DataFrame) else as_frame(X).set_axis(self.names, axis=1)
 
     def codes(self, X: Any) -> np.ndarray:
-        """Numbers as they are and levels by position; gaps, infinities and unseen levels are NaN."""
+        """Numbers as they are and levels by position; gaps, infinities and unseen levels are NaN, but see POOLED."""
         frame = self.named(X)
         if absent := [name for name in self.names if name not in frame.columns]:
             raise ValueError(f"The model needs columns that the table lacks: {', '.join(absent)}.")

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from audits.audit import Audit
+from audits.privacy.groups import without_mean
 from audits.report.unanswered import unanswered
 from audits.results import Finding
 from expectations.reading.table import Table
@@ -22,6 +23,7 @@ FINDING_KEYS = ("check", "code", "severity", "subject", "summary", "action", "si
 
 def findings_json(audit: Audit, *, folder: Path | None, mlflow_run_id: str | None) -> dict[str, Any]:
     """The content of findings.json. A check that ran only in part is under `skipped` as "<check>:part"."""
+    audit = audit.public
     evidence = audit.evidence
     return strict(
         {
@@ -32,8 +34,8 @@ def findings_json(audit: Audit, *, folder: Path | None, mlflow_run_id: str | Non
             "folder": folder,
             "mlflow_run_id": mlflow_run_id,
             "stopped": audit.stopped,
-            "data": _data(evidence.records.table),
-            "findings": [{key: getattr(finding, key) for key in FINDING_KEYS} for finding in audit.findings],
+            "data": _data(evidence.records.table, None if audit.stopped else without_mean(evidence.records)),
+            "findings": entries(audit),
             "skipped": _skipped(audit),
             "unanswered": list(unanswered(audit)),
             "models": _models(audit),
@@ -42,11 +44,15 @@ def findings_json(audit: Audit, *, folder: Path | None, mlflow_run_id: str | Non
     )
 
 
+def entries(audit: Audit) -> list[dict[str, Any]]:
+    return strict([{key: getattr(finding, key) for key in FINDING_KEYS} for finding in audit.findings])
+
+
 def read_findings(path: Path) -> tuple[Finding, ...]:
     """The findings in an earlier run's findings.json."""
     names = {field.name for field in fields(Finding)}
-    entries = json.loads(path.read_bytes())["findings"]
-    return tuple(Finding(**{key: value for key, value in entry.items() if key in names}) for entry in entries)
+    earlier = json.loads(path.read_bytes())["findings"]
+    return tuple(Finding(**{key: value for key, value in entry.items() if key in names}) for entry in earlier)
 
 
 def strict(value: Any) -> Any:
@@ -75,8 +81,10 @@ def strict(value: Any) -> Any:
     return str(value)
 
 
-def _data(table: Table) -> dict[str, Any]:
+def _data(table: Table, withheld: str | None) -> dict[str, Any]:
     columns = {name: _column(values, table.rules[str(name)].type) for name, values in table.frame.items()}
+    if withheld:
+        columns[withheld]["mean"] = None
     return {"source": table.source, "digest": table.digest, "rows": len(table.frame), "columns": columns}
 
 

@@ -5,6 +5,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, Protocol
 
+from audits.results import STAND_IN
+
 
 class Identifiable(Protocol):
     """A finding, as a check returns it or as the workspace's status keeps it."""
@@ -29,4 +31,7 @@ def identity(finding: Identifiable) -> str:
 def is_same(one: Identifiable, other: Identifiable) -> bool:
     """As `identity` says, except that a finding with `columns` in its evidence stands for each of them."""
     shares_column = one.subject in other.evidence.get("columns", ()) or other.subject in one.evidence.get("columns", ())
-    return identity(one) == identity(other) or ((one.check, one.code) == (other.check, other.code) and shares_column)
+    # A private level has a name in the full report, and in findings.json a number that holds for one run.
+    unnamed = one.subject == other.subject and any(STAND_IN.search(str(f.evidence.get("level"))) for f in (one, other))
+    same_kind = (one.check, one.code) == (other.check, other.code)
+    return identity(one) == identity(other) or (same_kind and (shares_column or unnamed))

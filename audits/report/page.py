@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
@@ -19,13 +20,24 @@ LONGEST_TEXT = 3000
 
 @dataclass(frozen=True)
 class Report:
-    """Two self-contained pages. `public` leaves out every table of single records."""
+    """Two self-contained pages, each rendered when it is asked for."""
 
-    full: str
-    public: str
+    audit: Audit
+
+    @cached_property
+    def full(self) -> str:
+        return _page(self.audit, public=False)
+
+    @cached_property
+    def public(self) -> str:
+        return _page(self.audit.public, public=True)
 
 
 def render(audit: Audit) -> Report:
+    return Report(audit)
+
+
+def _page(audit: Audit, *, public: bool) -> str:
     environment = Environment(
         loader=PackageLoader("audits.report"),
         autoescape=True,
@@ -37,8 +49,7 @@ def render(audit: Audit) -> Report:
     environment.filters |= {"day": day, "clipped": clipped, "counted": counted, "prose": _prose}
     environment.tests["drawing"] = lambda exhibit: isinstance(exhibit, Drawing)
     template = environment.get_template("report.html")
-    content = {**vars(outline(audit)), "version": version("riskscope")}
-    return Report(full=template.render(content, public=False), public=template.render(content, public=True))
+    return template.render(vars(outline(audit)), version=version("riskscope"), public=public)
 
 
 def _plain(value: Any) -> Any:

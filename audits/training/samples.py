@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 from audits.data.examiners import averaging_weights
 from audits.data.records import Records
 from audits.measures import has_both_outcomes
+from audits.privacy.levels import pooled
 from audits.results import Skip
 from audits.training.selection import LEAST_RATE
 from riskmodels.metrics.diagnostics import MIN_CASES
@@ -92,7 +93,7 @@ class Training:
     def _sample(self, rows: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Sample:
         records = self.records
         weight = weight * fitting_weights(records, rows)
-        X = records.frame[records.features].iloc[rows].reset_index(drop=True)
+        X = pooled(records.frame[records.features], records, np.unique(rows)).loc[rows].reset_index(drop=True)
         return Sample(
             X, y.astype(int), weight, records.units[rows], records.sensitive.iloc[rows].reset_index(drop=True)
         )

@@ -9,6 +9,7 @@ from scipy.special import logit, ndtri
 import riskmodels
 from audits.data.examiners import averaging_weights
 from audits.data.records import Records
+from audits.privacy.levels import pooled
 from audits.results import Skip
 from expectations.errors import InputError
 from expectations.messages import shown, suggestion
@@ -69,7 +70,9 @@ def training_fit(records: Records, rows: np.ndarray | None = None) -> SelectiveR
     _require_selection(records, rows)
     model = _model(records, rows, _carried_prevalence(records, rows, known=rows), method="quick")
     averaging = averaging_weights(records, np.flatnonzero(rows), efficient=False) if records.roles.examiner else None
-    return _fit(model, records, rows, _features(records)[rows], averaging)
+    X = pooled(_features(records), records, rows)
+    model.set_params(anchors=[name for name in model.anchors if X[name].nunique() > 1])
+    return _fit(model, records, rows, X, averaging)
 
 
 def outcome_draws(

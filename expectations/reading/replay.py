@@ -28,6 +28,7 @@ from expectations.reading.table import EDITION, ColumnRule, Remark
 from expectations.reading.totals import check_for_units_and_totals
 from expectations.roles import Roles
 from expectations.spelling import nearest
+from riskmodels.encoding import POOLED
 
 BATCH_CELLS = 2_500_000
 ROWS_TO_JUDGE = 20
@@ -116,8 +117,8 @@ class Replay:
                 )
             self._note(cells.stray_remark(stray, held, "Correct them in the file."))
         unseen = set(column.rule.levels) - set(rule.levels)
-        if unseen and judged and column.values.isin(unseen).mean() > 0.5:
-            text = "mostly holds levels that the model never saw. They count as gaps."
+        if unseen and judged and POOLED not in rule.levels and column.values.isin(unseen).mean() > 0.5:
+            text = "mostly holds levels that the model never saw. They count as gaps, or as rare levels."
             self._note(cells.remark("unseen_levels", "warning", text, "Check that it is coded as it was."))
         return replace(column, gaps=kinds_of_gap(cells, column.values))
 

@@ -79,6 +79,8 @@ class Remark:
     text: str
     action: str = ""
     evidence: dict[str, Any] = field(default_factory=dict)
+    private: tuple[str, ...] = ()
+    """The parts of the text that point at rows or quote cells."""
 
 
 @dataclass(frozen=True)

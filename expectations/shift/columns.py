@@ -10,14 +10,13 @@ from pandas.api.types import is_float_dtype
 
 from expectations.shares import MIN_SIZE, Contrast, cohens_h, compare_shares, share_z
 from expectations.shift.course import Span
-from riskmodels.encoding import Column
+from riskmodels.encoding import FEWEST_ROWS_TO_NAME, Column
 from riskmodels.metrics.weights import effective_size, part
 
 TESTS_PER_COLUMN = 3  # Gaps, unseen levels, and values or levels: Bonferroni's divisor.
 CUT_QUANTILES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)  # Deciles, and tails.
 CELLS_TRIED = 5  # Cells are ranked as if rows were independent. With clusters or weights, the first may not be.
 MIN_CHANGE_OF_GAPS = 0.02  # Near zero, Cohen's h would make a finding of a quarter of a point.
-FEWEST_ROWS_TO_NAME = 10  # Findings go to MLflow, and a level that few rows have may be someone's name.
 UNSEEN_INFLATION = 3.0
 """The reference's lone levels estimate the chance of an unseen one with up to three times a binomial variance."""
 

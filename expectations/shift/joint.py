@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from expectations.shares import share_z
-from expectations.shift.columns import FEWEST_ROWS_TO_NAME, Movement, Stacked
+from expectations.shift.columns import Movement, Stacked
+from riskmodels.encoding import FEWEST_ROWS_TO_NAME
 from riskmodels.folds import assign_folds
 from riskmodels.metrics.ranking import auc
 

@@ -120,7 +120,7 @@ def run(
 
 
 def _where_to_look(findings: dict[str, Any], spec_path: Path, workspace: Workspace) -> str:
-    from flows.tracking.store import without_password
+    from expectations.passwords import without_password
     from flows.workspace.run_folder import REPORT
 
     programs, uri = Path(sys.executable).parent, without_password(workspace.tracking_uri)

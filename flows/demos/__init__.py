@@ -54,5 +54,5 @@ def lay_out(name: str, folder: Path) -> Path:
         spec.write_bytes(files(__name__).joinpath(spec.name).read_bytes())
     if not data.exists():
         table = DEMOS[name].table()
-        replace_text(data, table.loc[:, ~table.columns.str.startswith("check_")].to_csv(index=False))
+        replace_text(data, table.loc[:, ~table.columns.str.startswith("check_")].to_csv(index=False), private=True)
     return spec

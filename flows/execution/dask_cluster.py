@@ -15,6 +15,7 @@ from prefect.task_runners import TaskRunner
 from prefect_dask import DaskTaskRunner
 from threadpoolctl import threadpool_limits
 
+from expectations.passwords import without_password
 from flows.errors import ServiceError
 from flows.execution.stages import Cores
 from flows.progress import progress, stage_done
@@ -25,6 +26,8 @@ WAIT_SECONDS = 30
 @contextmanager
 def cluster_runner(address: str) -> Iterator[tuple[TaskRunner, Callable[..., Any]]]:
     """The runner of tasks, and the function with which a worker runs a stage."""
+    if without_password(address) != address:
+        raise ServiceError(f"Dask takes no password in its address. Give it as {address.partition('?')[0]}.")
     with DaskTaskRunner(address=address, client_kwargs={"timeout": WAIT_SECONDS}) as runner:
         try:
             runner.client.wait_for_workers(1, timeout=WAIT_SECONDS)

@@ -1,5 +1,7 @@
 """Opening the review database, SQLite or PostgreSQL, at the schema that this release needs."""
 
+import glob
+import re
 import sqlite3
 import threading
 from pathlib import Path
@@ -14,6 +16,8 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from expectations.errors import InputError
+from expectations.passwords import without_password
+from flows.files import keep_private
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 MIGRATION_LOCK_NUMBER = 0x7269736B  # "risk" in ASCII. Any number serves that all processes share.
@@ -29,7 +33,7 @@ def open_database(address: str) -> Engine:
     try:
         return _open_sqlite(url) if url.get_backend_name() == "sqlite" else _open_postgresql(url)
     except (DBAPIError, OSError) as error:
-        cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
+        cause = without_password(str(getattr(error, "orig", error)).strip().splitlines()[0])
         raise InputError(f"The review database {url.set(query={})} cannot be opened: {cause}") from None
     except CommandError:
         raise InputError("The review database was written by a newer riskscope. Upgrade riskscope.") from None
@@ -42,7 +46,8 @@ def _parse(address: str) -> URL:
     except ArgumentError, ValueError:
         raise InputError(advice) from None
     if url.get_backend_name() in ("postgres", "postgresql"):
-        if "@" in (url.host or ""):
+        # Part of the password would pass for the host or the database, which a driver's errors name.
+        if "@" in f"{url.host}{url.database}" or re.search(r"\?.*=", f"{url.username}{url.password}"):
             raise InputError("In RISKSCOPE_DATABASE_URL, write the password's @ as %40.")
         return url.set(drivername="postgresql+psycopg")
     if url.drivername == "sqlite" and url.database:
@@ -54,6 +59,7 @@ def _open_sqlite(url: URL) -> Engine:
     path = Path(str(url.database))
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.touch(mode=0o600)
+    keep_private(*path.parent.glob(f"{glob.escape(path.name)}*"))
     engine = _engine(url, timeout=WAIT_FOR_WRITER_SECONDS)
     event.listen(engine, "connect", _make_durable)
     with FileLock(f"{path}.lock"), engine.begin() as connection:

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import re
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -53,7 +52,7 @@ def open_mlflow(workspace: Workspace, *, read_only: bool = False) -> Iterator[Ml
             if uri.startswith("sqlite")
             else "Check that it is reachable, that its password is right and that its disk has room."
         )
-        raise ServiceError(without_password(f"MLflow at {uri} failed: {cause_of(error)}\n{advice}")) from None
+        raise ServiceError(f"MLflow at {uri} failed: {cause_of(error)}\n{advice}") from None
 
 
 @contextmanager
@@ -81,13 +80,6 @@ def _connect(uri: str) -> MlflowClient:
             f"MLFLOW_TRACKING_URI needs the driver {error.name}, which is not installed. "
             "Install it, or for PostgreSQL start the address with postgresql+psycopg://."
         ) from None
-
-
-def without_password(text: str) -> str:
-    """A password may stand before the host, or be a parameter of the address."""
-    return re.sub(
-        r"(?i)\b(\w*(?:password|passwd|pwd|token|secret))=[^&\s]*", r"\1=***", re.sub(r"://\S*@", "://", text)
-    )
 
 
 def workspace_id(workspace: Workspace) -> str:

@@ -17,7 +17,8 @@ from pandas.api.types import is_numeric_dtype
 
 from audits.spec import Spec
 from audits.user_model import ModelError
-from flows.tracking.store import quiet_mlflow, without_password
+from expectations.passwords import without_password
+from flows.tracking.store import quiet_mlflow
 from flows.user_model.estimators import Loaded, in_python
 
 REGISTERED = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<version>[^/]+))/?")

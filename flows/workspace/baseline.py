@@ -15,7 +15,7 @@ from audits.scorers import Candidate
 from expectations.digests import digests
 from expectations.reading.table import ColumnRule, Table
 from flows.errors import stored
-from flows.files import read_parquet, replace_text
+from flows.files import keep_private, read_parquet, replace_text
 from flows.workspace.layout import Workspace
 
 FORMAT = 2
@@ -84,6 +84,7 @@ class Baselines:
             "digest": reference.digest,
         }
         (draft / "baseline.json").write_text(json.dumps(about))
+        keep_private(*draft.iterdir())
         draft.rename(self.folder / run_id)
 
     def load(self, run_id: str | None) -> Baseline | None:

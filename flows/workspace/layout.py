@@ -14,7 +14,7 @@ from expectations.errors import InputError
 from expectations.telemetry import SILENCE
 from flows.progress import progress
 
-WITH_ROWS = ("runs", "staging", "checks", "champions", "tracks")
+WITH_ROWS = ("runs", "staging", "checks", "champions", "tracks", "demos")
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,10 @@ import pandas as pd
 from audits.audit import Audit
 from audits.checks.crossliers.queue import CSV_COLUMNS
 from audits.checks.shift.psi import PAGE
+from audits.privacy.names import Names
 from audits.report import render
 from audits.report.findings_json import findings_json
+from flows.files import keep_private
 from flows.scoring.export import write_csv
 from flows.workspace.layout import Workspace
 from flows.workspace.provenance import write_manifest
@@ -21,6 +23,8 @@ REPORT = "report.html"
 PUBLIC_REPORT = "report-public.html"
 FINDINGS = "findings.json"
 POSTERIOR = "posterior.nc"
+PUBLIC = {PUBLIC_REPORT: REPORT, FINDINGS: FINDINGS, POSTERIOR: POSTERIOR}
+"""The files that may leave the run folder, with their names outside."""
 
 
 def save_check(workspace: Workspace, audit: Audit) -> Path:
@@ -28,6 +32,7 @@ def save_check(workspace: Workspace, audit: Audit) -> Path:
     folder = workspace.create().checks(audit.evidence.records.spec.slug) / audit.run_id
     folder.mkdir(parents=True)
     (folder / REPORT).write_text(render(audit).full, encoding="utf-8")
+    keep_private(folder / REPORT)
     _write_findings(folder, findings_json(audit, folder=folder, mlflow_run_id=None))
     return folder
 
@@ -57,9 +62,10 @@ class RunFolder:
         _write_findings(draft, findings)
         write_csv(pd.DataFrame(audit.queue, columns=list(CSV_COLUMNS)), draft / "crossliers.csv")
         if audit.selection:
-            audit.selection.save_posterior(draft / POSTERIOR)
+            audit.selection.save_posterior(draft / POSTERIOR, rename=Names(audit.evidence).replaced)
         if drift_page:
             (draft / PAGE).write_text(drift_page, encoding="utf-8")
+        keep_private(*(file for file in draft.iterdir() if file.name not in PUBLIC))
         digest = write_manifest(
             draft,
             run_id=audit.run_id,
@@ -81,8 +87,7 @@ def publish(workspace: Workspace, slug: str, run_id: str) -> Path:
 
 
 def copy_without_rows(folder: Path, destination: Path) -> Path:
-    """The files that may leave the run folder."""
-    for name, new_name in {PUBLIC_REPORT: REPORT, FINDINGS: FINDINGS, POSTERIOR: POSTERIOR}.items():
+    for name, new_name in PUBLIC.items():
         if (folder / name).exists():
             shutil.copyfile(folder / name, destination / new_name)
     return destination

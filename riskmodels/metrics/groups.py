@@ -55,6 +55,11 @@ def crossings(attributes: list[str]) -> dict[str, list[str]]:
     return {" × ".join(names): list(names) for names in crossed}
 
 
+def in_stratum(attribute: Any, column: Any, stratum: Any) -> str:
+    """The name of an attribute's groups among the rows of one stratum."""
+    return f"{attribute}, where {column} is {stratum}"
+
+
 def with_intersections(groups: pd.DataFrame) -> pd.DataFrame:
     """The attributes, then their intersections. A row that is unknown in one attribute is so in its intersections."""
     crossed = {name: _crossed(groups[names]) for name, names in crossings(list(groups.columns)).items()}

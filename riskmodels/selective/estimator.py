@@ -1,7 +1,7 @@
 """The scikit-learn estimator. Compiled code, PyMC and ArviZ load only when a fit or the posterior needs them."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -325,11 +325,11 @@ class SelectiveRiskModel(TableClassifier):
 
         return build(self.draws_.laplace.problem, self.term_names_)
 
-    def save_posterior(self, path: str | Path) -> None:
-        """Write the posterior, which holds no rows, as NetCDF."""
+    def save_posterior(self, path: str | Path, *, rename: Callable[[str], str] = str) -> None:
+        """Write the posterior, which holds no rows, as NetCDF. `rename` gives each term's name in the file."""
         from riskmodels.selective.posterior.export import save
 
-        save(self.draws_, self.term_names_, path)
+        save(self.draws_, [*map(rename, self.term_names_)], path)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name not in BUILT_ON_DEMAND}

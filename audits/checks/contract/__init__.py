@@ -15,8 +15,9 @@ from audits.merging import at_most
 from audits.results import Finding, Listing, Result, Severity, Skip
 from expectations.contract import Violation, content_violations, plausible_range, structure_violations
 from expectations.messages import counted, listed
-from expectations.shift.columns import FEWEST_ROWS_TO_NAME, Movement, column_test
+from expectations.shift.columns import Movement, column_test
 from expectations.shift.over_time import trace
+from riskmodels.encoding import FEWEST_ROWS_TO_NAME
 
 TYPE_WORDS = {"numeric": "numbers", "categorical": "text", "text": "text", "time": "dates", "flag": "yes or no"}
 CODES = {"gaps": "gap_share", "new_levels": "new_levels", "range": "out_of_range"}
@@ -35,7 +36,15 @@ class Contract(Result):
 def check(evidence: Evidence) -> Contract:
     records = evidence.records
     remarks = [
-        Finding(remark.code, remark.severity, remark.column, remark.text, remark.action, remark.evidence)
+        Finding(
+            remark.code,
+            remark.severity,
+            remark.column,
+            remark.text,
+            remark.action,
+            remark.evidence,
+            private=remark.private,
+        )
         for remark in records.table.remarks
     ]
     in_use = _columns_in_use(evidence)
@@ -75,8 +84,12 @@ def _first_rows(violation: Violation, records: Records) -> list[int]:
     return [records.table.row_number(row - 1) for row in violation.rows]
 
 
+def _where(violation: Violation, records: Records) -> str:
+    return f" (first: {listed(_first_rows(violation, records))})"
+
+
 def _rows(violation: Violation, records: Records) -> str:
-    return f"{counted(violation.count, 'row')} (first: {listed(_first_rows(violation, records))})"
+    return counted(violation.count, "row") + _where(violation, records)
 
 
 def _break(violation: Violation, evidence: Evidence) -> Finding:
@@ -103,7 +116,16 @@ def _break(violation: Violation, evidence: Evidence) -> Finding:
                 "later, put it in a column of its own under `columns.follow_up`."
             )
     where = {"rows": violation.count, "first_rows": first} if violation.count else {}
-    return Finding(code, "critical", name, summary, action, where, violation.count or None)
+    return Finding(
+        code,
+        "critical",
+        name,
+        summary,
+        action,
+        where,
+        violation.count or None,
+        private=(_where(violation, evidence.records),),
+    )
 
 
 def _unusable_columns(evidence: Evidence) -> list[Finding]:
@@ -158,7 +180,8 @@ def _change(violation: Violation, movements: list[Movement], comparison: Compari
             f'Column "{name}" has a level that {comparison.reference.name} never had in '
             f"{_rows(violation, comparison.current.records)}, too few to call a shift."
         )
-        return Finding(code, "info", name, summary, action, {"rows": violation.count}, violation.count)
+        private = (_where(violation, comparison.current.records),)
+        return Finding(code, "info", name, summary, action, {"rows": violation.count}, violation.count, private=private)
     return None
 
 
@@ -180,7 +203,8 @@ def _out_of_range(violation: Violation, comparison: Comparison) -> Finding:
     )
     evidence = {"rows": violation.count, "share": contrast.second, "p_value": contrast.p_value}
     severity: Severity = "warning" if credible else "info"
-    return Finding(CODES["range"], severity, violation.column, summary, ACTIONS["range"], evidence, contrast.size)
+    code, action, private = CODES["range"], ACTIONS["range"], (_where(violation, comparison.current.records),)
+    return Finding(code, severity, violation.column, summary, action, evidence, contrast.size, private=private)
 
 
 def _listing(title: str, findings: list[Finding]) -> Listing:

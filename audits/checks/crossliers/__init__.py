@@ -10,16 +10,17 @@ from audits.data.corrections import as_hex, attach, corrections
 from audits.data.fingerprints import doubted_column, evidence_columns
 from audits.data.records import Records
 from audits.evidence import Evidence
-from audits.formats import between
+from audits.formats import number
 from audits.results import Figure, Finding, Guide, Listing, Result, Skip
 from expectations.messages import counted, listed
 from expectations.reading.parsing.flags import meaning
 from riskmodels.crossliers import Crossliers, UnusableCategory
 from riskmodels.crossliers.assessment import RARE_WITNESSES
+from riskmodels.encoding import FEWEST_ROWS_TO_NAME
 from riskmodels.metrics.diagnostics import rate_estimate
 
 MOST_LEVELS_DRAWN = 12  # Each takes two lines of the figure.
-MIDDLE, RANGE = [0.05, 0.5, 0.95], [0, 0.5, 1]
+MIDDLE, MIDDLE_HALF = [0.05, 0.5, 0.95], [0.25, 0.5, 0.75]
 ROWS_LISTED = 10  # The report shows what leads look like; the site and the CSV file hold them all.
 JUDGEMENTS_A_BAND = 10  # With fewer, a hit rate's interval spans nearly everything.
 MOST_BANDS = 5  # Enough to show where the hit rate drops.
@@ -147,9 +148,11 @@ def _scores_by_level(found: Crossliers, queue: pd.DataFrame) -> list[Figure | Li
     for level, count in counts.nlargest(MOST_LEVELS_DRAWN).items():
         name = f"{level} ({count:,} queued)"
         points.append((name, "Its records: median and middle 90%", *everyone.get_group(level).quantile(MIDDLE)))
-        if count:
-            points.append((name, "Those queued: median and range", *queued.get_group(level).quantile(RANGE)))
-    frame = pd.DataFrame(points, columns=["y", "series", "low", "x", "high"])
+        if count >= FEWEST_ROWS_TO_NAME:
+            scores = queued.get_group(level).quantile(MIDDLE_HALF)
+            points.append((name, "Those queued: median and middle half", *scores))
+    # Rounded, since a quantile is some record's own score.
+    frame = pd.DataFrame(points, columns=["y", "series", "low", "x", "high"]).round(1)
     caption = "Records that fit their level score far below zero."
     if len(counts) > MOST_LEVELS_DRAWN:
         caption += f" Of {len(found.levels):,} levels, these have the most records in the queue."
@@ -197,7 +200,7 @@ def _hit_rate_by_score(settled: pd.DataFrame, vague: list[str]) -> Figure:
     scores = settled["score"][~weak].astype(float)
     count = int(np.clip(len(scores) // JUDGEMENTS_A_BAND, 1, MOST_BANDS))
     named = [
-        (f"{between(band['score'].min(), band['score'].max(), 'decimal')} bits", band)
+        (f"About {number(band['score'].min(), 'count')} to {number(band['score'].max(), 'count')} bits", band)
         for _, band in settled[~weak].groupby(np.ceil(scores.rank(ascending=False, pct=True) * count))
     ]
     if weak.any():

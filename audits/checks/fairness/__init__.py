@@ -11,7 +11,7 @@ from audits.checks.fairness.strata import within_strata
 from audits.checks.fairness.tables import NO_BENCHMARK, NO_SENSITIVE, Tables, parity_listing
 from audits.evidence import Evidence
 from audits.measures import parity_on
-from audits.results import Finding, Result, Skip, combined
+from audits.results import Finding, Listing, Result, Skip, combined
 from audits.scorers import existing_scorer
 from expectations.messages import counted
 from riskmodels.metrics.groups import FEWEST_SHOWN, UNKNOWN
@@ -38,14 +38,13 @@ def check(evidence: Evidence) -> Result:
     gaps = impact_gaps(score, rates)
     strata = within_strata(score, rates, gaps)
     explained = {finding.subject for finding in strata.findings if finding.code == "pooling_invents_gap"}
-    apart = parity_on(records, score.scored, score.risk, intersect=True)
     overview = Result(
         _unscored(score),
         (
             *_threshold_selects_all_or_none(score),
             *(_group_rates(score, name, rates[name], wrong) for name in records.sensitive),
         ),
-        (parity_listing(f"How far {score.name} tells groups apart", apart),),
+        _apart(score),
         ASSUMPTIONS,
         unanswered=tuple(
             f"Groups of {name} were not compared: it has no two that are large enough."
@@ -56,6 +55,14 @@ def check(evidence: Evidence) -> Result:
     return combined(
         score.direction, impact(score, rates, gaps, explained), errors(score, rates, wrong), strata, overview
     )
+
+
+def _apart(score: ExistingScore) -> tuple[Listing, ...]:
+    """Not for a yes or no, where it would repeat the rates, and give away the rate of everyone else."""
+    if len(np.unique(score.points[score.scored])) <= 2:
+        return ()
+    gaps = parity_on(score.records, score.scored, score.risk, intersect=True)
+    return (parity_listing(f"How far {score.name} tells groups apart", gaps),)
 
 
 def _unscored(score: ExistingScore) -> str:

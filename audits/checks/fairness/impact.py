@@ -173,4 +173,5 @@ def _listing(score: ExistingScore, kind: str, which: str, table: pd.DataFrame, h
     if not table["judged"].all():
         caption += f" {NO_BENCHMARK}, nor are the unknown."
     title = f"{kind} rates and impact ratios {which}"
-    return group_listing(title, table, columns, formats, caption, folded=kind == "Scoring" or which != "by attribute")
+    folded = kind == "Scoring" or which != "by attribute"
+    return group_listing(title, table, columns, formats, caption, folded=folded, of_selection=tuple(columns))

@@ -1,6 +1,7 @@
 """The same rates within each stratum, since pooling strata can hide a gap or invent one."""
 
 from dataclasses import dataclass
+from itertools import repeat
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from audits.checks.fairness.tables import NO_BENCHMARK, group_listing, named, ra
 from audits.false_alarms import SHARES
 from audits.results import Finding, Format, Listing, Result
 from riskmodels.metrics.group_rates import clear_gaps, group_rates, impact_ratios, stratified_gap
-from riskmodels.metrics.groups import as_groups
+from riskmodels.metrics.groups import as_groups, in_stratum
 from riskmodels.metrics.ranking import Estimate
 
 MOST_STRATA = 300  # Each is tested and listed on its own, which takes time. The test over all strata uses every one.
@@ -141,6 +142,7 @@ def _listing(score: ExistingScore, within: str, table: pd.DataFrame) -> Listing:
         "Judged": table["judged"],
     }
     formats: dict[str, Format] = {"Selection rate": "percent", "Impact ratio": "decimal"}
-    labelled = table.assign(attribute=table["attribute"] + f", where {within} is " + table["stratum"])
+    labelled = table.assign(attribute=list(map(in_stratum, table["attribute"], repeat(within), table["stratum"])))
     caption = f"Impact ratios compare groups within one stratum, with 95% intervals. {NO_BENCHMARK}."
-    return group_listing(f"Selection rates within each {within}", labelled, columns, formats, caption, folded=True)
+    title = f"Selection rates within each {within}"
+    return group_listing(title, labelled, columns, formats, caption, folded=True, of_selection=tuple(columns))

@@ -56,6 +56,7 @@ def group_listing(
     caption: str,
     *,
     folded: bool = False,
+    of_selection: tuple[str, ...] = (),
 ) -> Listing:
     """A row for each group of `table`. A handful of rows shows only its size."""
     figures = pd.DataFrame(columns, index=table.index).mask(table["n"] < FEWEST_SHOWN, axis=0)
@@ -65,7 +66,8 @@ def group_listing(
     if len(frame) > MOST_LISTED:
         caption += f" These are the {MOST_LISTED} largest of {len(frame):,}."
     frame = largest(frame, MOST_LISTED, "Rows").reset_index(drop=True)
-    return Listing(title, frame, caption, {"Rows": "count", **formats}, folded=folded or len(frame) > 2 * MOST_DRAWN)
+    folded = folded or len(frame) > 2 * MOST_DRAWN
+    return Listing(title, frame, caption, {"Rows": "count", **formats}, folded=folded, of_selection=of_selection)
 
 
 def parity_listing(title: str, gaps: Parity) -> Listing:

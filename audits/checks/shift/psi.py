@@ -9,8 +9,8 @@ from audits.data.comparison import comparison_of
 from audits.evidence import Evidence
 from audits.results import Listing, Section
 from expectations.messages import counted
-from expectations.shift.columns import FEWEST_ROWS_TO_NAME
 from expectations.shift.drift_report import BINS, drift_report
+from riskmodels.encoding import FEWEST_ROWS_TO_NAME
 
 PAGE = "evidently.html"
 TITLE = "Population stability index (PSI)"

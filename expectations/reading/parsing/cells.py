@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from expectations.messages import listed, shown
 from expectations.reading.table import ColumnRule, Remark
+from riskmodels.encoding import FEWEST_ROWS_TO_NAME
 
 SPREADSHEET_ERRORS = ("#N/A", "#n/a", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 NULLS = ("NaN", "nan", "NAN", "NULL", "Null", "null", "(null)", "(blank)", "<NA>", "NaT", "\\N")
@@ -105,23 +106,25 @@ class Cells:
     def remark(self, code: str, severity: Literal["info", "warning"], text: str, action: str, **facts: Any) -> Remark:
         return Remark(code, severity, self.name, f'Column "{shown(self.name)}" {text}', action, facts)
 
-    def recurring(self, which: np.ndarray) -> tuple[str, ...]:
-        """Those of these texts that may be shown and stored: one that occurs once may be somebody's name."""
-        return tuple(self.text[which & (self.counts > 1)].head(MOST_WORDS_KEPT))
+    def recurring(self, which: np.ndarray, fewest: int = FEWEST_ROWS_TO_NAME) -> tuple[str, ...]:
+        """Those of these texts that may be stored with a model: a rarer one may be somebody's name."""
+        return tuple(self.text[which & (self.counts >= fewest)].head(MOST_WORDS_KEPT))
 
     def stray_remark(self, stray: np.ndarray, kind: str, action: str) -> Remark:
         rows = (self.rows(stray) + self.start + 1).tolist()
-        words = self.recurring(stray)
+        words = self.recurring(stray, fewest=2)
         example = f", such as {listed(words, 3)}" if words else ""
-        return self.remark(
+        detail = f"{example} (data {'row' if len(rows) == 1 else 'rows'} {listed(rows, 5)})"
+        remark = self.remark(
             "stray_text",
             "warning",
             f"holds {kind}, but {len(rows):,} of its cells {'holds' if len(rows) == 1 else 'hold'} something else"
-            f"{example} (data {'row' if len(rows) == 1 else 'rows'} {listed(rows, 5)}). Such cells were read as gaps.",
+            f"{detail}. Such cells were read as gaps.",
             action,
             count=len(rows),
             rows=rows[:20],
         )
+        return replace(remark, private=(detail,))
 
 
 def as_strings(array: pa.Array) -> pa.Array:

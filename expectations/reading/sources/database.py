@@ -39,7 +39,8 @@ def _rows(query: str, url_env: str) -> Iterator[Any]:
             return
         except SQLAlchemyError as error:
             cause = str(error.orig).partition("\n")[0] if isinstance(error, DBAPIError) else "it returns no rows"
-        password = connection.engine.url.password
+        url = connection.engine.url
+        password = url.password or str(url.query.get("password", ""))
     raise InputError(f"{SOURCE} failed: {cause.replace(password, '***') if password else cause}. Correct `data.query`.")
 
 

@@ -103,9 +103,11 @@ def _parts(
     if skipped:
         remarks.append(skipped_remark(file.source, [*map(file_line, skipped)]))
     if ragged:
-        note = f"Left out of {file.source}, for too few or too many fields: line {listed(ragged)}."
+        where = f": line {listed(ragged)}"
+        note = f"Left out of {file.source}, for too few or too many fields{where}."
         evidence = {"count": len(ragged), "lines": ragged[:20]}
-        remarks.append(Remark("ragged_rows", "warning", None, note, "Correct these lines in the file.", evidence))
+        action = "Correct these lines in the file."
+        remarks.append(Remark("ragged_rows", "warning", None, note, action, evidence, private=(where,)))
 
 
 def _split(lines: list[str], delimiter: str, width: int) -> tuple[list[pa.Array], dict[int, InvalidRow], np.ndarray]:

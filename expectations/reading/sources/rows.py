@@ -42,8 +42,9 @@ def not_a_record(place: str, what: str, *labels: str) -> Skippable:
 
 
 def skipped_remark(source: str, places: list[str]) -> Remark:
-    text = f"{counted(len(places), 'row')} of {source} left out, as `read.skip_rows` asks: {listed(places, 3)}."
-    return Remark("skipped_rows", "info", None, text, evidence={"count": len(places)})
+    where = f": {listed(places, 3)}"
+    text = f"{counted(len(places), 'row')} of {source} left out, as `read.skip_rows` asks{where}."
+    return Remark("skipped_rows", "info", None, text, evidence={"count": len(places)}, private=(where,))
 
 
 def first_filled(columns: list[pa.Array]) -> pd.Series:
