@@ -111,4 +111,4 @@ def _listing(records: Records, chosen: pd.DataFrame, hits: pd.DataFrame) -> List
         }
         formats |= {"Known outcomes": "count", "Hit rate": "percent"}
         caption = f"The hit rate is the share with {records.roles.outcome} among the chosen, once settled. {caption}"
-    return group_listing("Decisions by group", chosen, columns, formats, caption)
+    return group_listing("Decisions by group", chosen, columns, formats, caption, of_selection=("Chosen", "Interval"))
