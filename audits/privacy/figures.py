@@ -60,12 +60,12 @@ class Withholder:
         )
 
     def finding(self, finding: Finding) -> Finding:
-        evidence, name = finding.evidence, finding.evidence.get("attribute") or finding.subject
+        evidence, name = finding.evidence, str(finding.evidence.get("attribute") or finding.subject)
         if evidence.get("stratum") is not None:
             name = in_stratum(name, self.within, evidence["stratum"])
         quoted = re.findall(r'"([^"]*)"', finding.summary)
         named = [*quoted, *(str(evidence[key]) for key in ("level", "compared_with") if key in evidence)]
-        cells = {(each, group) for each in {name, finding.subject} for group in named} | self._mentioned(
+        cells = {(each, group) for each in {name, str(finding.subject)} for group in named} | self._mentioned(
             finding.summary
         )
         if isinstance(groups := evidence.get("groups"), dict):

@@ -21,12 +21,12 @@ def of_one_entity(codes: np.ndarray, size: int, entities: np.ndarray | None) -> 
     return np.bincount(codes, entities != any_owner[codes], size) == 0
 
 
-def private_levels(values: pd.Series, entities: np.ndarray | None) -> pd.Index:
+def private_levels(values: pd.Series, entities: np.ndarray | None, fewest: int = FEWEST_ROWS_TO_NAME) -> pd.Index:
     """The levels that occur, but in under ten rows or for one entity of many. Numbers and dates have none."""
     if not isinstance(values.dtype, pd.CategoricalDtype | pd.StringDtype):
         return pd.Index([], dtype="str")
     codes, levels = pd.factorize(values)
-    rare = np.bincount(codes[codes >= 0], minlength=len(levels)) < FEWEST_ROWS_TO_NAME
+    rare = np.bincount(codes[codes >= 0], minlength=len(levels)) < fewest
     return pd.Index(levels[rare | of_one_entity(codes, len(levels), entities)], dtype="str")
 
 

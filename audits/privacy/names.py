@@ -11,6 +11,8 @@ from audits.privacy.levels import MANY_ENTITIES, private_levels
 from expectations.messages import shown
 from riskmodels.metrics.groups import UNKNOWN
 
+MOST_CATEGORIES = 20
+"""A sensitive column with no more is a form's list. New York's rule asks for the name and size of each category."""
 WORD = re.compile(r"\w+")
 # A rare level may be one of these, but in a sentence they are our own words.
 ORDINARY = frozenset(
@@ -69,7 +71,7 @@ class Names:
             return text
         spans = list(self._spans(text))
         about = {*about, *self.columns_in(text)} if spans else about
-        pieces, done = [], 0
+        pieces, done = list[str](), 0
         for start, end in spans:
             if start >= done and self._is_name(text, start, end, about):
                 number = self.numbers.setdefault(shown(text[start:end]), len(self.numbers) + 1)
@@ -111,7 +113,9 @@ def _levels(evidence: Evidence) -> Iterator[tuple[str, list[str], list[str]]]:
             column == roles.entity and len(levels) >= MANY_ENTITIES
         )
         private = levels if is_people else private_levels(values, entities)
-        if reference and column in reference.frame:
+        if column in roles.sensitive and len(levels) <= MOST_CATEGORIES and not is_people:
+            private = private_levels(values, entities, fewest=0)
+        elif reference and column in reference.frame:
             owner = reference.frame.get(roles.entity)
             earlier = private_levels(reference.frame[column], None if owner is None else pd.factorize(owner)[0])
             private = private.union(earlier.difference(levels), sort=False)
