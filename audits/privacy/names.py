@@ -109,9 +109,7 @@ def _levels(evidence: Evidence) -> Iterator[tuple[str, list[str], list[str]]]:
             continue
         values = records.frame[column]
         levels = pd.Index(values.dropna().unique(), dtype="str")
-        is_people = column == getattr(roles, "examiner", None) or (
-            column == roles.entity and len(levels) >= MANY_ENTITIES
-        )
+        is_people = column == roles.examiner or (column == roles.entity and len(levels) >= MANY_ENTITIES)
         private = levels if is_people else private_levels(values, entities)
         if column in roles.sensitive and len(levels) <= MOST_CATEGORIES and not is_people:
             private = private_levels(values, entities, fewest=0)
