@@ -13,6 +13,9 @@ SEPARATING_AUC = 0.995  # Hardly a row is then out of order, and only the prior 
 MIN_ENTITIES = 20  # With fewer clusters the sandwich covariance is too uncertain, even on Student's t.
 MISFIT_DEVIATIONS = 4.0  # A score this far out does not come by chance.
 MISFIT_SHARE = 0.03  # In log-odds of the intercept. On a large table, less would be significant but harmless.
+MISFIT_PER_INTERACTION = 0.75
+"""What is added to that for each unit of `Study.interactions`. In the trial's design tables, where decisions interact,
+what decision-makers saw is far from normal too, and an honest prevalence missed by up to 0.6 a unit."""
 
 
 def misfits(study: Study, laplace: Laplace) -> list[str]:
@@ -50,6 +53,9 @@ def _conflict(study: Study, mode: Parameters, risk: np.ndarray, decision: np.nda
     score, squares, weight = by_intercept.sum(), by_intercept**2, study.rows[2]
     information = (squares[weight > 0] / weight[weight > 0]).sum()
     if abs(score) < max(MISFIT_DEVIATIONS * np.sqrt(squares.sum()), MISFIT_SHARE * information):
+        return None
+    # Asked last, since only a conflict is worth the cost of the trees to a fit that only predicts.
+    if abs(score) < (MISFIT_SHARE + MISFIT_PER_INTERACTION * study.interactions) * information:
         return None
     return (
         f"The prevalence conflicts with the outcomes of the tested and the other constraints: it looks too "

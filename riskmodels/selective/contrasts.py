@@ -12,7 +12,7 @@ from riskmodels.selective.study import Study
 STRONG_CORRELATION = 0.7  # Two features then share half their variance.
 MIN_RESPONSE_DEVIATIONS = 4.0  # Effects are judged as ratios to the response, which swing wildly if it is nearer zero.
 COLUMNS = ["feature", "level", "sensitive", "rows", "observed", "entities", "step"]
-_Contrast = tuple[str | None, np.ndarray, np.ndarray]  # Its level, its support and its weights.
+_Contrast = tuple[str | None, np.ndarray, np.ndarray, np.ndarray]  # Its level, support, weights and rows.
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Effects:
     def departures(self) -> np.ndarray:
         return self.on_decision - self.response[:, None] * self.on_risk
 
+    def responding(self, factor: float) -> Effects:
+        """As if the anchors had shown a response of so many times their own."""
+        return Effects(self.on_risk, self.on_decision, factor * self.response)
+
     @property
     def response_known(self) -> bool:
         """Anchors that hardly predict the outcome, or hardly move decisions, leave it open."""
@@ -42,17 +46,21 @@ class Contrasts:
     number that has no other value."""
     weights: np.ndarray
     """Contrasts by terms."""
+    members: dict[int, np.ndarray]
+    """The rows of each sensitive group, by its place in the table."""
 
     @classmethod
     def fit(cls, study: Study, codes: np.ndarray, sensitive: pd.DataFrame) -> Self:
-        described, lines = [], []
+        described, lines, members = [], [], {}
         for column, values in zip(study.terms.design.encoder.columns, codes.T, strict=True):
             step = 1 / column.scale if column.levels is None and _is_yes_or_no(values) else np.nan
-            for level, support, weights in _of_column(study, column, values, sensitive):
+            for level, support, weights, inside in _of_column(study, column, values, sensitive):
+                if column.name in sensitive:
+                    members[len(lines)] = inside
                 described.append((column.name, level, column.name in sensitive, *support, step))
                 lines.append(weights)
         table, weights = pd.DataFrame(described, columns=COLUMNS), np.reshape(lines, (len(lines), len(study.matrix)))
-        return cls(table.assign(partners=_partners(study, table["feature"], weights)), weights)
+        return cls(table.assign(partners=_partners(study, table["feature"], weights)), weights, members)
 
     def effects(self, on_risk: np.ndarray, on_decision: np.ndarray, response: np.ndarray) -> Effects:
         """From draws of the terms' effects."""
@@ -72,7 +80,8 @@ def _of_column(study: Study, column: Column, values: np.ndarray, sensitive: pd.D
     elif column.name in (*study.decision_only, *study.risk_only):
         return []
     elif column.levels is None:
-        return [(None, _support(study, _untypical(values)), (terms & (kinds == "number")).astype(float))]
+        untypical = _untypical(values)
+        return [(None, _support(study, untypical), (terms & (kinds == "number")).astype(float), untypical)]
     else:
         # Of two levels, the first would only mirror the second.
         codes, first = values, int(len(column.levels) == 2)
@@ -96,7 +105,7 @@ def _level(study: Study, terms: np.ndarray, level: str, inside: np.ndarray) -> _
     # The terms are centred, so the mean of the rest follows from the level's own.
     weights, shares = np.zeros(len(terms)), study.rows[2, inside] / study.rows[2].sum()
     weights[terms] = study.matrix[np.ix_(terms, inside)] @ shares / (shares.sum() * (1 - shares.sum()))
-    return (level, np.minimum(_support(study, inside), _support(study, ~inside)), weights)
+    return (level, np.minimum(_support(study, inside), _support(study, ~inside)), weights, inside)
 
 
 def _support(study: Study, rows: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ class Curve:
         seen, weight = known(values, weight)
         if len(np.unique(seen)) < MIN_DISTINCT:
             return None
-        knots = np.unique(quantiles(seen, weight, KNOT_QUANTILES)).tolist()
+        knots = _knots(seen, weight)
         if len(knots) < 3:
             return None
         triangle = np.linalg.qr(_spline(seen, knots) * np.sqrt(weight / weight.sum())[:, None], mode="r")
@@ -42,6 +42,16 @@ class Curve:
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
         return np.nan_to_num(_spline(values, self.knots) @ np.array(self.mixing))
+
+
+def _knots(seen: np.ndarray, weight: np.ndarray) -> list[float]:
+    """A value so common that knots fall together on it keeps one, and the other values get their own."""
+    knots, counts = np.unique(quantiles(seen, weight, KNOT_QUANTILES), return_counts=True)
+    if counts.max() > 1:
+        common = knots[counts > 1]
+        others = ~np.isin(seen, common)
+        knots = np.union1d(common, quantiles(seen[others], weight[others], KNOT_QUANTILES))
+    return knots.tolist()
 
 
 def _spline(values: np.ndarray, knots: list[float]) -> np.ndarray:

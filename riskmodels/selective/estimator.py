@@ -179,6 +179,7 @@ class SelectiveRiskModel(TableClassifier):
             entities=entities if entities.max() + 1 < len(codes) else None,
             decision_only=decision_only,
             risk_only=risk_only,
+            sensitive=tuple(sensitive.columns),
             preferred=(*anchors, *sensitive.columns),
             probit=self.link == "probit",
             uniform=self.unobservables == "uniform",

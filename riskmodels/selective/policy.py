@@ -1,5 +1,6 @@
 """What the fitted policy implies: whom it all but never tests, and what it would find without its departures."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from riskmodels.selective.estimator import SelectiveRiskModel
 
 ALMOST_NO_CHANCE = 0.02  # One tested row would have to speak for more than fifty like it.
-ROWS_FOR_GAIN = 6000  # Each draw solves for a policy on them, so they bound the time.
+ROWS_FOR_GAIN = 4000  # Each draw solves for a policy on them, so they bound the time.
 ROWS_FOR_OVERLAP = 100_000  # They give a share to within a third of a percentage point.
 
 
@@ -36,18 +37,23 @@ def shares_without(model: SelectiveRiskModel, inside: np.ndarray, departures: li
     return [float(np.average(tested, weights=weight)) for tested in (decision > 0, *chances)]
 
 
-def gain_without_departures(model: SelectiveRiskModel, draws: int = 100) -> np.ndarray:
+def gain_without_departures(
+    model: SelectiveRiskModel, features: Collection[str] | None = None, draws: int = 80
+) -> np.ndarray:
     """Draws of the relative change in cases among the tested, had as many been tested without the departures.
 
-    That policy keeps what decision-makers saw, how closely they followed the risk, and `decision_only` effects.
+    That policy keeps what decision-makers saw, how closely they followed the risk, and `decision_only` effects. Given
+    `features`, it keeps the departures of all others too.
     """
     matrix, kept = _decided(model, ROWS_FOR_GAIN), model.terms_.of(model.study_.decision_only)
+    if features is not None:
+        kept = ~model.terms_.of(features)
     return np.array([_gain(parameters, matrix, kept) for parameters in model.parameter_draws(draws)])
 
 
 def _gain(parameters: Parameters, matrix: np.ndarray, kept: np.ndarray) -> float:
     risk, decision = parameters.risk_coef @ matrix, parameters.decision_coef @ matrix
-    by_risk = parameters.alpha * risk + (parameters.decision_coef * kept) @ matrix
+    by_risk = np.where(kept, parameters.decision_coef, parameters.alpha * parameters.risk_coef) @ matrix
     by_risk += decision.mean() - by_risk.mean()
     tests = parameters.testing(decision).sum()
     by_risk += brentq(lambda shift: parameters.testing(by_risk + shift).sum() - tests, -60, 60, xtol=1e-4)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from riskmodels.selective.posterior.density import ANCHORED, FIXED_ALPHA, OPEN, Problem, Settings
+from riskmodels.selective.robust.propensity import Propensity
 from riskmodels.selective.terms import Terms
 
 NUMBER_PRIOR = 3.0  # The paper's standard deviation, in log-odds.
@@ -27,6 +28,7 @@ class Study:
     entities: np.ndarray | None
     decision_only: tuple[str, ...]
     risk_only: tuple[str, ...]
+    sensitive: tuple[str, ...]
     preferred: tuple[str, ...]
     """Of two identical features, one of these is kept."""
     probit: bool
@@ -70,6 +72,15 @@ class Study:
     def idle(self) -> np.ndarray:
         """Terms that are constant or repeat another, and so get no coefficient."""
         return (np.diag(self.gram) < 1e-12) | self.terms.of(self.duplicates)
+
+    @cached_property
+    def propensity(self) -> Propensity:
+        return Propensity.fit(self)
+
+    @property
+    def interactions(self) -> float:
+        """How far decisions are from adding up their features' effects: a standard deviation, in log-odds."""
+        return self.propensity.interactions if self.selective else 0.0
 
     def anchored(self, anchors: Any) -> np.ndarray:
         """The anchors' terms. That a value is missing is a fact of its own, which stays free."""

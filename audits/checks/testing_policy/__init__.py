@@ -26,7 +26,12 @@ def check(evidence: DecisionEvidence) -> Result:
     yardstick = "the typical feature" if review.exploratory else listed(model.anchors_)
     voice = Voice(str(records.roles.outcome), review.response < 0, yardstick)
     flagged = words.departure_findings(review, voice, consequences.group_shares(records, model, review))
-    verdicts = (*flagged, *words.exploratory_findings(review, voice), *withheld)
+    verdicts = (
+        *flagged,
+        *words.unequal_knowledge_findings(review),
+        *words.exploratory_findings(review, voice),
+        *withheld,
+    )
     pictures = [
         *(figures.forest(review, voice) if review.informative else ()),
         *figures.risk_curves(records, model, review, voice),
@@ -34,7 +39,7 @@ def check(evidence: DecisionEvidence) -> Result:
     ]
     return combined(
         f"{_direction(review, voice)} {_answer(review, voice)}",
-        Result(findings=verdicts, exhibits=tuple(pictures), assumptions=_assumptions(model, voice)),
+        Result(findings=verdicts, exhibits=tuple(pictures), assumptions=_assumptions(model, review, voice)),
         no_verdicts,
         consequences.gain(records, model, review, voice),
         consequences.prevalence_sensitivity(records, model, review, voice),
@@ -70,16 +75,22 @@ def _answer(review: Review, voice: Voice) -> str:
         f"Relative to {voice.yardstick}, they clearly depart from the risk in {flagged or 'none'} of "
         f"{counted(judged, 'comparison')} of features and groups."
     )
-    return answer + (f" Another {len(table) - judged} could not be judged." if judged < len(table) else "")
+    unjudged = f" Another {len(table) - judged} could not be judged." if judged < len(table) else ""
+    return answer + unjudged + words.detectable(review, voice)
 
 
-def _assumptions(model: SelectiveRiskModel, voice: Voice) -> tuple[str, ...]:
+def _assumptions(model: SelectiveRiskModel, review: Review, voice: Voice) -> tuple[str, ...]:
     stated = [
         f"Decisions are judged only as a way to {'avoid' if voice.avoids else 'find'} {voice.outcome}. Cost, harm, law "
         "or the subject's own choice can justify a departure.",
         "What decision-makers saw beyond the table is one quantity, unrelated to the features, that moved decisions "
         "only through risk. Features add up their effects on the log-odds.",
     ]
+    if review.leeway > 1:
+        stated.append(
+            "Features also interact in these decisions, so verdicts allow the response to any of them to be off by "
+            f"a factor of {review.leeway:.1f}."
+        )
     if model.anchors_:
         stated.append(f"The anchors ({listed(model.anchors_)}) moved decisions only through risk.")
     if model.prevalence_:

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from audits.checks.testing_policy.departures import FLAGS, Review, margins
+from audits.checks.testing_policy.departures import FLAGS, Review
 from audits.checks.testing_policy.words import Voice, label
 from audits.data.records import Records
 from audits.results import Finding, Listing, Result
 from audits.training.selection import rate_among_untested
 from expectations.messages import listed
+from riskmodels.metrics.weights import as_weights
 from riskmodels.selective.policy import ALMOST_NO_CHANCE, extrapolated_share, gain_without_departures, shares_without
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 PREVALENCE_ERROR = 0.2  # A share borrowed from a survey or another year is easily off by a fifth.
 EDGE = 0.15  # Of the range. A mean this near an end shows a posterior piled up against it.
+GAIN_FACTOR = 1.5
+"""The gain grows with the square of a departure, so misfit moves it more than the posterior's spread shows."""
 NOTABLE_EXTRAPOLATION = 0.05  # Fewer such rows hardly move a figure for everyone.
 
 
@@ -30,23 +33,36 @@ def group_shares(records: Records, model: SelectiveRiskModel, review: Review) ->
     }
 
 
+def gain_shares(model: SelectiveRiskModel, review: Review) -> np.ndarray:
+    """The relative change in cases found without the flagged departures, between its two bounds.
+
+    The bounds also cover mending every departure, since a flagged feature's partners may share its fault unflagged.
+    """
+    flagged = set(review.table.loc[review.table["verdict"].isin(FLAGS), "feature"])
+    own, every = (gain_without_departures(model, features) for features in (flagged, None))
+    ends = np.outer(np.quantile([own, every], [0.025, 0.975], axis=1), [1 / GAIN_FACTOR, GAIN_FACTOR])
+    return np.array([ends.min(), np.median(own), ends.max()])
+
+
 def gain(records: Records, model: SelectiveRiskModel, review: Review, voice: Voice) -> Result:
     if not review.table["verdict"].isin(FLAGS).any():
         return Result()
-    shares = np.quantile(gain_without_departures(model), [0.025, 0.5, 0.975])
-    found = np.nansum(records.outcome[~records.random])
+    shares, decided = gain_shares(model, review), ~records.random
+    found = np.nan_to_num(records.outcome[decided]) @ as_weights(records.weights_of(decided), decided.sum())
+    hold = "hold" if records.weights is None else "stand for"
     low, middle, high = np.round(found * shares).astype(int).tolist()
     if low > 0 or high < 0:
         least, most = sorted([abs(low), abs(high)])
         change = f"about {abs(middle):,} {'more' if low > 0 else 'fewer'} (between {least:,} and {most:,})"
         change += f", or {abs(shares[1]):.1%} {'more' if low > 0 else 'fewer'}"
     else:
-        change = f"about as many (between {-low:,} fewer and {high:,} more)"
+        change = f"a number that is not clearly different (between {-low:,} fewer and {high:,} more)"
     summary = (
-        f"The {voice.chosen} rows hold {found:,.0f} known cases of {voice.outcome}. Had as many been {voice.chosen} "
-        f"without the departures, they would hold {change}. This keeps what decision-makers saw beyond the table."
+        f"The {voice.chosen} rows {hold} {found:,.0f} known cases of {voice.outcome}. Had as many been {voice.chosen} "
+        f"without the flagged departures, they would {hold} {change}. This keeps what decision-makers saw beyond the "
+        "table, and the range allows for a model that is only roughly right."
     )
-    evidence = {"found": int(found), "estimate": middle, "low": low, "high": high, "share": float(shares[1])}
+    evidence = {"found": round(found), "estimate": middle, "low": low, "high": high, "share": float(shares[1])}
     action = "Weigh this against any reasons for the departures other than risk."
     return Result(findings=(Finding("gain", "info", None, summary, action, evidence),))
 
@@ -92,7 +108,8 @@ def prevalence_sensitivity(records: Records, model: SelectiveRiskModel, review: 
         )
     (low, high), place = model.prevalence_, model.diagnostics_.get("prevalence_place", 0.5)
     stated = low + (high - low) * place
-    flagged = review.table[review.table["verdict"].isin(FLAGS)]
+    # The yield test, which judges the groups, reads no prevalence.
+    flagged = review.table[review.table["verdict"].isin(FLAGS) & ~review.table["sensitive"]]
     rows, fragile = [], []
     for factor in (1 - PREVALENCE_ERROR, 1, 1 + PREVALENCE_ERROR):
         prevalence = stated * factor
@@ -119,8 +136,8 @@ def prevalence_sensitivity(records: Records, model: SelectiveRiskModel, review: 
 
 def _lost(model: SelectiveRiskModel, flagged: pd.DataFrame, prevalence: float) -> list[str]:
     shift = model.departure_shifts(prevalence)[flagged.index]
-    nearest = np.where(flagged["estimate"] > 0, flagged["low"] + shift, -flagged["high"] - shift)
-    return [label(row) for row in flagged[nearest <= margins(flagged)].itertuples()]
+    lost = flagged["clearance"] + np.sign(flagged["estimate"]) * shift <= 0
+    return [label(row) for row in flagged[lost].itertuples()]
 
 
 def _pressing(low: float, high: float, place: float) -> list[Finding]:

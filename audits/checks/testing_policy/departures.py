@@ -7,21 +7,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from audits.checks.testing_policy import groups
+from audits.checks.testing_policy.margins import POWER_DEVIATIONS, anchor_margins, margins, tolerance
 from audits.false_alarms import SHARES
 from expectations.messages import counted, listed
 from riskmodels.metrics.parity import MIN_ENTITIES, MIN_ROWS
+from riskmodels.metrics.ranking import Z_95
 from riskmodels.selective.contrasts import Effects
 
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
 
-NUMBER_MARGIN = 0.1
-"""Log-odds for each standard deviation. A smaller departure is too small to matter, or to tell from a mild misfit."""
-LEVEL_MARGIN = float(np.log(1.25))  # The four-fifths rule, on the odds.
-ANCHOR_MARGIN_SHARE = 0.25  # A slightly wrong anchor tilts every other verdict, so its margin is narrow.
 MIN_OBSERVED = 20  # With fewer known outcomes, an effect on the risk is mostly its prior.
 MIN_CASES = 30  # Ten events a parameter, for an intercept and two anchors.
 FLAGS = ("underused", "reversed", "overused", "under_tested", "over_tested")
+DIRECTIONS = ("departs", "warranted", "actual")
+"""Columns that are 1 or -1 where the departure, the response that the risk warrants or the actual one is credible."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Review:
     """Departures are measured against the typical feature, for want of anchors that can be used."""
     informative: bool
     """The estimates are worth showing, be it without verdicts: the fit is sound and there is something to compare."""
+    leeway: float
+    """The factor by which the verdicts let the response be off, for the model's misfit."""
 
 
 def policy_departures(model: SelectiveRiskModel) -> pd.DataFrame:
@@ -55,10 +58,12 @@ def policy_departures(model: SelectiveRiskModel) -> pd.DataFrame:
     DataFrame
         A row for each number, and for each level against the rest of its column (`level` is null for numbers).
         `estimate` is the log-odds of a test beyond what the risk warrants, for a standard deviation or for the level.
-        `low` and `high` bound it, with 95% for all rows at once. `verdict` is underused, reversed, overused or, for a
-        sensitive group, under_tested or over_tested; else no_evidence, or withheld with its `reason`. An anchor's row
-        shows its departure relative to the other anchors. Without anchors, `estimate` is relative to the typical
-        feature and `leaning` says what the verdict would be; that is exploratory.
+        `low` and `high` bound it, with 95% for all features at once or by the yield test for a group, and allow for
+        the model's misfit. `verdict` is underused, reversed, overused or, for a sensitive group, under_tested or
+        over_tested; else no_evidence, or withheld with its `reason`. A departure as large as `detectable` would have
+        been found four times in five. An anchor's row shows its departure relative to the other anchors. Without
+        anchors, `estimate` is relative to the typical feature and `leaning` says what the verdict would be; that is
+        exploratory.
     """
     return review(model).table
 
@@ -74,32 +79,66 @@ def review(model: SelectiveRiskModel) -> Review:
     anchors = _check_anchors(model, model.anchors_ if identified and len(model.anchors_) > 1 else ())
     obstacles = _obstacles(model, identified, anchors)
 
-    table = _measure(effects, contrasts).assign(anchor=anchored)
+    judged, leeway = (reasons == "") & ~(anchored & identified), tolerance(model) if identified else 1.0
+    table = _measure(effects, contrasts, leeway, judged).assign(anchor=anchored)
+    if identified:
+        by_yield = groups.measure(model, table[judged], float(np.median(effects.response)), leeway)
+        table.loc[by_yield.index, groups.MEASURES] = by_yield[groups.MEASURES]
+        reasons[by_yield.index] = by_yield["reason"]
     table.loc[anchors.index, ["estimate", "low", "high"]] = anchors[["estimate", "low", "high"]]
-    table["leaning"] = np.where(reasons == "", table["leaning"].mask(anchored & identified, "no_evidence"), "withheld")
+    table["leaning"] = np.where(reasons == "", np.where(judged, _leanings(table), "no_evidence"), "withheld")
+    table["detectable"] = table["detectable"].where(judged & (reasons == ""))
     table["reason"] = " ".join(obstacle.reason for obstacle in obstacles) or reasons
     table["verdict"] = table["leaning"].mask(table["reason"] != "", "withheld")
     first = ["feature", "level", "estimate", "low", "high", "verdict"]
-    table = table[first + [name for name in table.columns if name not in first]]
+    table = table[first + [name for name in table.columns if name not in (*first, *DIRECTIONS)]]
     low, middle, high = np.quantile(effects.response, [0.025, 0.5, 0.975])
     response = float(middle) if decided and low * high > 0 else np.nan
     informative = model.reliable_ and decided and bool(effects.response.any())
-    return Review(table, anchors, obstacles, response, not identified, informative)
+    return Review(table, anchors, obstacles, response, not identified, informative, leeway)
 
 
-def margins(contrasts: pd.DataFrame) -> np.ndarray:
-    return np.where(contrasts["level"].isna(), NUMBER_MARGIN, LEVEL_MARGIN)
-
-
-def _measure(effects: Effects, contrasts: pd.DataFrame) -> pd.DataFrame:
-    low, estimate, high = _simultaneous(effects.departures)
+def _measure(effects: Effects, contrasts: pd.DataFrame, leeway: float, judged: np.ndarray) -> pd.DataFrame:
+    """A departure must be beyond chance among all that are `judged`, and on its own clearly beyond its margin."""
+    extremes = [effects.responding(factor) for factor in (1 / leeway, leeway)]
+    lows, _, highs = np.swapaxes([_simultaneous(extreme.departures) for extreme in extremes], 0, 1)
+    critical = -ndtri(SHARES["feature_departures"] / 2 / max(1, judged.sum()))
+    (low, high), (own_low, own_high) = (_bounds(effects, leeway, deviations) for deviations in (critical, Z_95))
+    above, below = np.minimum(low, own_low - margins(contrasts)), np.minimum(-high, -own_high - margins(contrasts))
+    estimate = np.median(effects.departures, axis=0)
     risk_low, risk, risk_high = _simultaneous(effects.on_risk)
     decision_low, decision, decision_high = _simultaneous(effects.on_decision)
-    # Each of these is 1 or -1 for a credible direction, else 0.
-    departs = (low > margins(contrasts)).astype(int) - (high < -margins(contrasts))
     warranted = ((risk_low > 0).astype(int) - (risk_high < 0)) * np.sign(np.median(effects.response))
-    actual = (decision_low > 0).astype(int) - (decision_high < 0)
-    sensitive = contrasts["sensitive"].to_numpy(dtype=bool)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = np.quantile(effects.on_decision / (effects.on_decision - effects.departures), [0.025, 0.5, 0.975], 0)
+    ratio_low, ratio_middle, ratio_high = np.where(warranted != 0, ratio, np.nan)
+    return contrasts.assign(
+        estimate=estimate,
+        low=lows.min(axis=0),
+        high=highs.max(axis=0),
+        detectable=np.maximum(estimate - above, -estimate - below) + POWER_DEVIATIONS * effects.departures.std(axis=0),
+        clearance=np.maximum(above, below),
+        on_risk=risk,
+        on_decision=decision,
+        ratio=ratio_middle,
+        ratio_low=np.minimum(ratio_low / leeway, ratio_low * leeway),
+        ratio_high=np.maximum(ratio_high / leeway, ratio_high * leeway),
+        departs=(above > 0).astype(int) - (below > 0),
+        warranted=warranted,
+        actual=(decision_low > 0).astype(int) - (decision_high < 0),
+    )
+
+
+def _bounds(effects: Effects, leeway: float, deviations: float) -> tuple[np.ndarray, np.ndarray]:
+    """So many standard deviations about each departure, if the response may be off by a factor of `leeway`."""
+    draws = np.array([effects.responding(factor).departures for factor in (1 / leeway, leeway)])
+    middle, reach = draws.mean(axis=1), deviations * draws.std(axis=1)
+    return (middle - reach).min(axis=0), (middle + reach).max(axis=0)
+
+
+def _leanings(table: pd.DataFrame) -> np.ndarray:
+    departs, warranted, actual = (table[name].to_numpy() for name in DIRECTIONS)
+    sensitive = table["sensitive"].to_numpy(dtype=bool)
     rules = {
         "no_evidence": departs == 0,
         "over_tested": sensitive & (departs > 0),
@@ -107,20 +146,7 @@ def _measure(effects: Effects, contrasts: pd.DataFrame) -> pd.DataFrame:
         "reversed": (warranted == -departs) & (actual == departs),
         "overused": (warranted == departs) | (actual == departs),
     }
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = np.quantile(effects.on_decision / (effects.on_decision - effects.departures), [0.025, 0.5, 0.975], 0)
-    ratio_low, ratio_middle, ratio_high = np.where(warranted != 0, ratio, np.nan)
-    return contrasts.assign(
-        estimate=estimate,
-        low=low,
-        high=high,
-        leaning=np.select(list(rules.values()), list(rules), "underused"),
-        on_risk=risk,
-        on_decision=decision,
-        ratio=ratio_middle,
-        ratio_low=ratio_low,
-        ratio_high=ratio_high,
-    )
+    return np.select(list(rules.values()), list(rules), "underused")
 
 
 def _simultaneous(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -146,21 +172,18 @@ def _against_typical(effects: Effects, usable: np.ndarray) -> Effects:
 def _check_anchors(model: SelectiveRiskModel, names: tuple[str, ...]) -> pd.DataFrame:
     """Free each anchor in turn."""
     contrasts = model.contrasts_.table
-    found = contrasts[["feature", "level"]].assign(estimate=np.nan, spread=np.nan)
+    found = contrasts[["feature", "level"]].assign(estimate=np.nan, low=np.nan, high=np.nan)
+    checked = contrasts["feature"].isin(names) & (contrasts["observed"] >= MIN_OBSERVED)
+    critical = -ndtri(SHARES["anchors"] / 2 / max(1, checked.sum()))
     for name in names:
         refit = model.under(prevalence=model.prevalence_, anchors=[other for other in names if other != name])
         effects = refit.effects()
         if effects.response_known and refit.converged_:
-            own = ((contrasts["feature"] == name) & (contrasts["observed"] >= MIN_OBSERVED)).to_numpy()
-            found.loc[own, "estimate"] = effects.departures[:, own].mean(axis=0)
-            found.loc[own, "spread"] = effects.departures[:, own].std(axis=0)
+            bounds = np.column_stack([effects.departures.mean(axis=0), *_bounds(effects, tolerance(model), critical)])
+            own = (checked & (contrasts["feature"] == name)).to_numpy()
+            found.loc[own, ["estimate", "low", "high"]] = bounds[own]
     found = found.dropna(subset="estimate")
-    reach = -ndtri(SHARES["anchors"] / 2 / max(1, len(found))) * found["spread"]
-    return found.drop(columns="spread").assign(
-        low=found["estimate"] - reach,
-        high=found["estimate"] + reach,
-        conflicts=found["estimate"].abs() - reach > ANCHOR_MARGIN_SHARE * margins(found),
-    )
+    return found.assign(conflicts=np.maximum(found["low"], -found["high"]) > anchor_margins(model, found))
 
 
 def _row_reasons(model: SelectiveRiskModel) -> np.ndarray:
@@ -174,7 +197,9 @@ def _row_reasons(model: SelectiveRiskModel) -> np.ndarray:
         (table["observed"] < MIN_OBSERVED, f"It has fewer than {MIN_OBSERVED} known outcomes."),
         (table["entities"] < MIN_ENTITIES, f"It rests on fewer than {MIN_ENTITIES} entities."),
     ]
-    return np.select([rule.to_numpy(dtype=bool) for rule, _ in rules], [reason for _, reason in rules], "")
+    return np.select([rule.to_numpy(dtype=bool) for rule, _ in rules], [reason for _, reason in rules], "").astype(
+        object
+    )
 
 
 def _obstacles(model: SelectiveRiskModel, identified: bool, anchors: pd.DataFrame) -> list[Obstacle]:

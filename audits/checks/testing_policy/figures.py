@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from audits.checks.testing_policy.departures import FLAGS, NUMBER_MARGIN, Review, margins
+from audits.checks.testing_policy.departures import FLAGS, Review
+from audits.checks.testing_policy.margins import NUMBER_MARGIN, margins
 from audits.checks.testing_policy.words import Voice, label
 from audits.data.records import Records
 from audits.results import Figure, Guide, Listing
 from riskmodels.metrics.parity import MIN_ROWS
-from riskmodels.metrics.weights import effective_size, part
+from riskmodels.metrics.weights import as_weights, effective_size, part
+from riskmodels.selective.weights import known, quantiles
 
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
@@ -25,7 +27,7 @@ def forest(review: Review, voice: Voice) -> list[Figure | Listing]:
     table = review.table.assign(name=[label(row) for row in review.table.itertuples()])
     table = table[review.exploratory | ~table["anchor"]]
     judged = table[table["leaning"] != "withheld"]
-    clearance = np.maximum(judged["low"], -judged["high"]) / margins(judged)
+    clearance = judged["clearance"] / margins(judged)
     shown = judged.loc[clearance.nlargest(MOST_DEPARTURES).index].sort_values("estimate", ascending=False)
     frame = shown[["low", "high"]].assign(x=shown["estimate"], y=shown["name"], flagged=shown["verdict"].isin(FLAGS))
     status = (
@@ -40,14 +42,14 @@ def forest(review: Review, voice: Voice) -> list[Figure | Listing]:
         f"{status} from a policy that follows the risk",
         frame,
         f"Right of zero, rows are {voice.chosen} more than their risk warrants, relative to {voice.yardstick}. The "
-        "intervals hold for all rows at once with 95% certainty. A verdict needs the whole interval beyond 0.1 for a "
-        "standard deviation of a number, or beyond 0.22 for a level against the rest."
+        "intervals allow for the number of comparisons and for the model's misfit. A verdict also needs a departure "
+        "beyond 0.1 for a standard deviation of a number, or beyond 0.22 for a level against the rest."
         + (f" These are the {len(shown)} clearest of {len(judged)}." if len(shown) < len(judged) else ""),
         x_label=f"Extra log-odds of being {voice.chosen}",
         guides=(Guide("x", -NUMBER_MARGIN, NUMBER_MARGIN, "Too small to matter"),),
     )
     headings = {"on_risk": "On the risk", "on_decision": "On the decision", "estimate": "Departure"}
-    headings |= {"low": "From", "high": "To"}
+    headings |= {"low": "From", "high": "To", "detectable": "Detectable"}
     if review.obstacles:
         # A long list of withheld verdicts says nothing.
         table = table[table["sensitive"] | table.index.isin(shown.index)]
@@ -57,7 +59,8 @@ def forest(review: Review, voice: Voice) -> list[Figure | Listing]:
     listing = Listing(
         "The groups and the clearest features" if review.obstacles else "Every feature and group",
         detail.assign(Verdict=verdicts, Note=notes),
-        "In log-odds, for a standard deviation of a number or for a level against the rest.",
+        "In log-odds, for a standard deviation of a number or for a level against the rest. A departure of the "
+        'detectable size would be found four times in five; a smaller one may hide behind "no evidence".',
         dict.fromkeys(headings.values(), "decimal"),
         folded=True,
     )
@@ -79,7 +82,7 @@ def risk_curves(records: Records, model: SelectiveRiskModel, review: Review, voi
     axes = dict(list(axes.items())[:MOST_PANELS]) or {"Estimated risk": next(iter(risks.values())).mean(axis=0)}
     outcome, weight, points = records.outcome[rows], records.weights_of(rows), []
     for panel, values in axes.items():
-        for inside in _bins(values):
+        for inside in _bins(values, weight):
             own, seen = part(weight, inside), inside & np.isfinite(outcome)
             place = {"panel": panel, "x": np.average(values[inside], weights=own)}
             for series, draws in risks.items():
@@ -97,17 +100,17 @@ def risk_curves(records: Records, model: SelectiveRiskModel, review: Review, voi
 
 def rates_by_group(records: Records, model: SelectiveRiskModel, voice: Voice) -> list[Figure]:
     rows = records.sample(GROUP_ROWS, among=model.decided_)
-    sensitive, tested = records.sensitive.iloc[rows], records.tested[rows]
+    sensitive, tested, weight = records.sensitive.iloc[rows], records.tested[rows], records.weights_of(rows)
     risk = model.predict_proba(records.frame.iloc[rows], sensitive_features=sensitive)[:, 1]
     columns = dict(sensitive.items()) or {"All rows": pd.Series("Everyone", index=sensitive.index)}
     figures = []
     for name, groups in columns.items():
-        counts, points = groups.value_counts(), []
-        for group in counts[counts >= MIN_ROWS].index[:MOST_GROUPS]:
-            for inside in _bins(np.where(groups == group, risk, np.nan)):
-                weight = records.weights_of(rows[inside])
-                share = _share(tested[inside], records.entities_of(rows[inside]), weight)
-                points.append({"series": str(group), "x": np.average(risk[inside], weights=weight)} | share)
+        sizes, points = pd.Series(as_weights(weight, len(rows))).groupby(groups.to_numpy()).agg(["size", "sum"]), []
+        for group in sizes.loc[sizes["size"] >= MIN_ROWS, "sum"].nlargest(MOST_GROUPS).index:
+            for inside in _bins(np.where(groups == group, risk, np.nan), weight):
+                own = part(weight, inside)
+                share = _share(tested[inside], records.entities_of(rows[inside]), own)
+                points.append({"series": str(group), "x": np.average(risk[inside], weights=own)} | share)
         if points:
             figures.append(
                 Figure(
@@ -133,11 +136,12 @@ def _share(tested: np.ndarray, entities: np.ndarray | None, weight: np.ndarray |
     return {"y": share, "low": min(low, share), "high": max(high, share)}
 
 
-def _bins(values: np.ndarray) -> list[np.ndarray]:
-    """Masks of about equally many rows, none so small that it would describe single records."""
-    seen = values[~np.isnan(values)]
+def _bins(values: np.ndarray, weight: np.ndarray | None) -> list[np.ndarray]:
+    """Masks of about equal shares of the population, none so small that it would describe single records."""
+    seen, weight = known(values, as_weights(weight, len(values)))
     count = min(BINS, len(seen) // (2 * MIN_BIN_ROWS))
     if count == 0:
         return []
-    place = np.where(np.isnan(values), -1, np.searchsorted(np.quantile(seen, np.arange(1, count) / count), values))
+    cuts = quantiles(seen, weight, [i / count for i in range(1, count)])
+    place = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
     return [inside for i in range(count) if (inside := place == i).sum() >= MIN_BIN_ROWS]

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from audits.checks.testing_policy.departures import FLAGS, Obstacle, Review, margins
+from audits.checks.testing_policy.departures import FLAGS, Obstacle, Review
+from audits.checks.testing_policy.groups import UNEQUAL_KNOWLEDGE
+from audits.checks.testing_policy.margins import margins
 from audits.results import Finding, Severity
 from expectations.messages import listed
 
@@ -86,6 +88,37 @@ def exploratory_findings(review: Review, voice: Voice) -> list[Finding]:
         )
         for row in leaning.head(MOST_EXPLORATORY).itertuples()
     ]
+
+
+def unequal_knowledge_findings(review: Review) -> list[Finding]:
+    """One for each column in which the guard withheld a group's verdict."""
+    guarded = review.table[review.table["reason"] == UNEQUAL_KNOWLEDGE]
+    return [
+        Finding(
+            "unequal_knowledge",
+            "info",
+            str(feature),
+            f"No verdict on {listed([label(row) for row in rows.itertuples()])}. {UNEQUAL_KNOWLEDGE}",
+            "Ask what decision-makers know beyond the table, and add it as a column. A bias has not been ruled out.",
+            {"levels": list(rows["level"])},
+        )
+        for feature, rows in guarded.groupby("feature", sort=False)
+    ]
+
+
+def detectable(review: Review, voice: Voice) -> str:
+    """What "no evidence" does and does not rule out."""
+    quiet = review.table[(review.table["verdict"] == "no_evidence") & review.table["detectable"].notna()]
+    kinds = np.select(
+        [quiet["sensitive"], quiet["level"].isna()], ["a group", "a number's standard deviation"], "a level"
+    )
+    sizes = [f"{_factor(size)} for {kind}" for kind, size in quiet["detectable"].groupby(kinds).median().items()]
+    if not sizes:
+        return ""
+    return (
+        f" Finding no evidence rules out only large departures: typically, odds of being {voice.chosen} that are off "
+        f"by a factor of {listed(sizes)}."
+    )
 
 
 def withheld_finding(obstacle: Obstacle, review: Review) -> Finding:

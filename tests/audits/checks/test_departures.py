@@ -6,6 +6,7 @@ import pytest
 
 from audits import policy_departures
 from audits.checks.testing_policy.departures import FLAGS, review
+from audits.checks.testing_policy.words import unequal_knowledge_findings
 from riskmodels import SelectiveRiskModel
 from riskmodels.simulate import simulate_testing
 
@@ -115,3 +116,43 @@ def test_few_cases_withhold_every_verdict():
 
 def test_few_entities_withhold_every_verdict(past):
     assert "only 5 entities" in causes(fit(past, groups=np.arange(4000) % 5))["misfit"]
+
+
+def with_group(seed, *, rows=8000, bias=0.0, spreads=(1.0, 1.0), interaction=0.0, ignored=False):
+    """The group is riskier than the rest. `spreads` are those of the hidden signal, in it and outside."""
+    rng = np.random.default_rng(seed)
+    X, inside = pd.DataFrame(rng.normal(size=(rows, 4)), columns=["x0", "x1", "x2", "x3"]), rng.random(rows) < 0.4
+    hidden = np.where(inside, *spreads) * rng.normal(size=rows) * np.exp(interaction * X["x1"] / 2)
+    risk = X @ [1, -0.8, 0.8, 0] + interaction * X["x2"] * X["x3"] + 0.3 * inside + hidden - 1.5
+    outcome = rng.logistic(size=rows) < risk
+    tested = rng.logistic(size=rows) < risk + 0.3 + bias * inside - 0.8 * ignored * X["x2"]
+    groups = np.where(inside, "in", "out")
+    return fit(None, X, np.where(tested, outcome, np.nan), prevalence=outcome.mean(), sensitive_features=groups)
+
+
+@pytest.mark.parametrize("bias", [0.6, -0.6])
+def test_a_modest_bias_is_found_and_measured(bias):
+    group = policy_departures(with_group(0, bias=bias)).set_index("level").loc["in"]
+    assert group["verdict"] == ("over_tested" if bias > 0 else "under_tested")
+    assert group["low"] < bias / np.sqrt(1 + 0.346) < group["high"]
+
+
+def test_knowing_more_about_a_group_is_not_taken_for_a_bias():
+    result = review(with_group(0, spreads=(2.5, 0.5)))
+    group = result.table.set_index("level").loc["in"]
+    assert group["estimate"] < -0.4 and group["verdict"] == "withheld" and not result.obstacles
+    (finding,) = unequal_knowledge_findings(result)
+    assert (finding.severity, finding.evidence["levels"]) == ("info", ["out", "in"])
+
+
+def test_interactions_widen_the_verdicts_but_an_ignored_feature_still_shows(past):
+    assert review(fit(past)).leeway == 1
+    fair, ignoring = (review(with_group(1, interaction=1.0, ignored=ignored)) for ignored in (False, True))
+    assert fair.leeway > 1.5 and set(fair.table["verdict"]) == {"no_evidence"}
+    assert list(ignoring.table.loc[ignoring.table["verdict"].isin(FLAGS), "feature"]) == ["x2"]
+
+
+def test_no_evidence_says_what_could_have_been_found(past):
+    size = policy_departures(fit(past)).set_index("feature").loc["x3", "detectable"]
+    planted = [simulate_testing(4000, policy_coef=(0, 0, -0.7, share * size, 0), random_state=0) for share in (0.4, 2)]
+    assert [verdicts(fit(each))["x3"] in FLAGS for each in planted] == [False, True]
