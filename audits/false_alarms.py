@@ -15,10 +15,10 @@ SHARES = {
     "outcome_rate": 0.003,
     "champion_scores": 0.003,
     "missingness": 0.01,
-    "anchors": 0.005,
+    "anchors": 0.001,
     "feature_departures": 0.005,
     # A bias shows only in the outcomes of the tested, which are few, so this test needs all that it can get.
-    "group_departures": 0.02,
+    "group_departures": 0.03,
     "outcome_test": 0.003,
     "examiners": 0.005,
     "worse_than_chance": 0.005,

@@ -12,11 +12,11 @@ from audits.false_alarms import SHARES
 if TYPE_CHECKING:
     from riskmodels import SelectiveRiskModel
 
-AGREEING_SHARE = 0.9
+AGREEING_SHARE = 0.95
 """Of a group's level, for the direction in which it is in fact chosen more, or less, than like rows. A bias usually
 shows in both the decisions and their yield, as the robust outcome test has it."""
 TOLERANCE_DEVIATIONS = 3.0  # The tolerance is a bound, which misfit passes about as rarely as chance passes this.
-UNEQUAL_DEVIATIONS = 2.3  # Equal slopes pass it, in either direction, once in a hundred.
+UNEQUAL_DEVIATIONS = 1.65  # Equal slopes pass it, in the direction that matters, once in twenty.
 DEPARTURE_PER_SLOPE = 3.0
 """Knowledge that flattens a group's slope by a share t feigns a departure of 1.4 t to 3 t, at chances about a half."""
 MEASURES = ["estimate", "low", "high", "detectable", "clearance", "departs"]
@@ -41,12 +41,14 @@ def measure(model: SelectiveRiskModel, judged: pd.DataFrame, response: float, le
 
     unequal = tests["slope"].abs() > UNEQUAL_DEVIATIONS * tests["slope_error"]
     feigned = unequal * DEPARTURE_PER_SLOPE * (tests["slope"].abs() + tests["slope_error"])
-    low, high = estimate - below - feigned, estimate + above + feigned
+    # A flatter slope feigns too few tests, and a steeper one too many.
+    below, above = below + feigned * (tests["slope"] > 0), above + feigned * (tests["slope"] < 0)
+    low, high = estimate - below, estimate + above
     return table.assign(
         estimate=estimate,
         low=low,
         high=high,
-        detectable=np.maximum(np.maximum(below, above) + feigned, LEVEL_MARGIN) + POWER_DEVIATIONS * error,
+        detectable=np.maximum(np.maximum(below, above), LEVEL_MARGIN) + POWER_DEVIATIONS * error,
         clearance=clearance,
         departs=(np.sign(estimate) * (clearance > 0)).astype(int),
         reason=np.where((clearance > 0) & (low * high <= 0), UNEQUAL_KNOWLEDGE, ""),
