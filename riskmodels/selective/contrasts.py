@@ -51,7 +51,8 @@ class Contrasts:
 
     @classmethod
     def fit(cls, study: Study, codes: np.ndarray, sensitive: pd.DataFrame) -> Self:
-        described, lines, members = [], [], {}
+        described, members = [], {}
+        lines: list[np.ndarray] = []
         for column, values in zip(study.terms.design.encoder.columns, codes.T, strict=True):
             step = 1 / column.scale if column.levels is None and _is_yes_or_no(values) else np.nan
             for level, support, weights, inside in _of_column(study, column, values, sensitive):

@@ -216,7 +216,10 @@ def _obstacles(model: SelectiveRiskModel, identified: bool, anchors: pd.DataFram
         found.append(Obstacle("weak_anchors", reason))
     if anchors["conflicts"].any():
         names = listed(anchors.loc[anchors["conflicts"], "feature"].unique())
-        reason = f"The anchors disagree: decisions used {names} out of proportion to the other anchors."
+        reason = (
+            f"The anchors disagree: decisions used {names} out of proportion to the other anchors. The fault may lie "
+            "with those others."
+        )
         found.append(Obstacle("anchor_conflict", reason))
     # A misfit is hard to sample, which says nothing new.
     if model.doubts_ and not model.misfits_:
