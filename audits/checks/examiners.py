@@ -55,15 +55,21 @@ def _table(records: Records, examiners: Examiners | None, happened: np.ndarray) 
     rows = (examiners.code >= 0) & ~np.isnan(happened)
     code, weight = examiners.code[rows], records.weights_of(rows)
     cases = np.bincount(code, happened[rows] * (1 if weight is None else weight))
+    reach = ndtri(1 - 0.025 / count) * model.errors_  # Simultaneous, since it singles people out.
+    least, most = model.rate_at(model.effects_ - reach), model.rate_at(model.effects_ + reach)
     columns = {
         "n": np.bincount(code),
         "plain": cases / np.bincount(code, weight),
         "x": model.rate_at(model.effects_),
         "low": model.rate_at(model.effects_ - Z_95 * model.errors_),
         "high": model.rate_at(model.effects_ + Z_95 * model.errors_),
-        "flagged": _differ(examiners) & (np.abs(model.effects_) > ndtri(1 - 0.025 / count) * model.errors_),
+        "flagged": _differ(examiners) & ((least > _average(examiners)) | (most < _average(examiners))),
     }
     return pd.DataFrame(columns, examiners.names).sort_values("x", ascending=False)
+
+
+def _average(examiners: Examiners) -> float:
+    return float(examiners.model.shares_ @ examiners.model.rate_at(examiners.model.effects_))
 
 
 def _differ(examiners: Examiners) -> bool:
@@ -118,7 +124,7 @@ def _range(table: pd.DataFrame, verb: str) -> str:
     highest, lowest = table.iloc[0], table.iloc[-1]
     return (
         f"Given the same rows, {highest['y']} would {verb} {percent(highest['x'])} of them, and {lowest['y']} "
-        f"{percent(lowest['x'])}."
+        f"only {percent(lowest['x'])}."
     )
 
 
@@ -127,8 +133,7 @@ def _figure(examiners: Examiners, table: pd.DataFrame, title: str, label: str) -
     if len(table) > MOST_DRAWN:
         caption += f" These are the highest and the lowest of {len(table)}."
         table = pd.concat([table.head(MOST_DRAWN // 2), table.tail(MOST_DRAWN // 2)])
-    model = examiners.model
-    average = Guide("x", float(model.shares_ @ model.rate_at(model.effects_)), label="All examiners")
+    average = Guide("x", _average(examiners), label="All examiners")
     frame = table[["y", "x", "low", "high", "flagged"]].reset_index(drop=True)
     return Figure("intervals", title, frame, caption, label, x_format="percent", guides=(average,))
 

@@ -10,9 +10,12 @@ from audits.scorers import Candidate
 from audits.training.samples import fitting_weights
 from audits.training.selection import offset_over_everyone, outcome_draws
 from riskmodels.metrics.missing_outcomes import auc_draws
-from riskmodels.metrics.ranking import Z_95
+from riskmodels.metrics.monitoring import Offset
+from riskmodels.metrics.ranking import Z_95, auc_difference
 
 DRAWS = 100  # All candidates meet the same draws, so these give a difference of AUCs to about 0.0005.
+USUALLY_BEST = "boosted_everyone"
+"""Drawn outcomes make the ranking noisy, so another candidate must lead this one by a standard error."""
 OFF_SIZE = float(np.log(1.25))
 """Odds that are off by a quarter. It is stricter than the gate, so that what is picked seldom fails there."""
 
@@ -40,14 +43,27 @@ def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Cand
         records, np.flatnonzero(rows)
     )
 
-    def rank(candidate: Candidate) -> tuple[float, bool, float]:
-        excess, risk = _excess(records, candidate), candidate.risk
-        if outcomes is None:
-            return excess, False, -float(np.nan_to_num(plain_auc_on(records, rows, risk)))
-        off_size = offset_over_everyone(records, rows, risk, outcomes).is_clear(OFF_SIZE, Z_95)
-        return excess, off_size, -float(auc_draws(outcomes, risk[rows], weight).mean())
+    def faults(candidate: Candidate) -> tuple[float, bool]:
+        offset = Offset() if outcomes is None else offset_over_everyone(records, rows, candidate.risk, outcomes)
+        return _excess(records, candidate), offset.is_clear(OFF_SIZE, Z_95)
 
-    return min(eligible, key=rank)
+    found = [faults(candidate) for candidate in eligible]
+    soundest = [candidate for candidate, own in zip(eligible, found, strict=True) if own == min(found)]
+    if outcomes is None:
+        return max(soundest, key=lambda candidate: np.nan_to_num(plain_auc_on(records, rows, candidate.risk)))
+    aucs = {candidate.name: auc_draws(outcomes, candidate.risk[rows], weight) for candidate in soundest}
+    usual = next((candidate for candidate in soundest if candidate.name == USUALLY_BEST), None)
+
+    def merit(candidate: Candidate) -> float:
+        if usual is None or candidate is usual:
+            return float(aucs[candidate.name].mean())
+        luck = auc_difference(
+            outcomes[0], candidate.risk[rows], usual.risk[rows], groups=records.entities_of(rows), weight=weight
+        )
+        lead = aucs[candidate.name] - aucs[usual.name]
+        return float(aucs[candidate.name].mean() - np.hypot(lead.std(), np.nan_to_num(luck.error)))
+
+    return max(soundest, key=merit)
 
 
 def _excess(records: Records, candidate: Candidate) -> float:
