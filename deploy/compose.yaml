@@ -25,6 +25,11 @@ x-prefect-client: &prefect-client
 x-review-database: &review-database
   RISKSCOPE_DATABASE_URL: postgresql://riskscope:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/review
 
+x-mlflow-client: &mlflow-client
+  MLFLOW_TRACKING_URI: http://mlflow:5000
+  MLFLOW_TRACKING_USERNAME: admin
+  MLFLOW_TRACKING_PASSWORD: ${MLFLOW_PASSWORD:?set it in .env}
+
 x-patience: &patience
   interval: 10s
   timeout: 10s
@@ -110,10 +115,7 @@ services:
     <<: *riskscope
     command: prefect worker start --pool riskscope --type process --limit 1
     environment:
-      <<: [*no-telemetry, *prefect-client, *review-database]
-      MLFLOW_TRACKING_URI: http://mlflow:5000
-      MLFLOW_TRACKING_USERNAME: admin
-      MLFLOW_TRACKING_PASSWORD: ${MLFLOW_PASSWORD:?set it in .env}
+      <<: [*no-telemetry, *prefect-client, *mlflow-client, *review-database]
       OPENBLAS_NUM_THREADS: "1"
       # For a spec's `url_env` and `notify`.
       DATA_URL: ${DATA_URL:-}
@@ -129,8 +131,10 @@ services:
     <<: *riskscope
     command: riskscope review --host 0.0.0.0 --port 8000
     environment:
-      <<: *review-database
+      <<: [*no-telemetry, *mlflow-client, *review-database]
     ports: ["127.0.0.1:8000:8000"]
+    volumes:
+      - workspace:/var/lib/riskscope
     depends_on:
       postgres: {condition: service_healthy}
     healthcheck:

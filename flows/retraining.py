@@ -20,6 +20,7 @@ from flows.errors import ServiceError, cause_of, stored
 from flows.execution.stages import Stages
 from flows.pipeline import audit_models, check_data, hold_if_failing, import_stages
 from flows.progress import progress
+from flows.review.answers import latest_answers
 from flows.review.store import ReviewStore
 from flows.tracking.approvals import Approvals
 from flows.tracking.champion import accepted_leaks, recall_champion, track_name
@@ -74,8 +75,9 @@ def review_database() -> Iterator[None]:
 def recall(stores: Stores, evidence: Evidence, champion: ModelVersion | None, last: Run | None) -> Evidence:
     """The evidence with the models in use, the last run's findings and the inspectors' judgements."""
     spec = evidence.records.spec
-    with review_database():
-        history = replace(evidence.history, judgements=stores.review.judgements(spec.name))
+    with review_database(), stores.review.session() as session:
+        answers = latest_answers(session, spec.name)
+        history = replace(evidence.history, judgements=stores.review.judgements(spec.name), answers=answers)
     if last and (findings := stores.workspace.runs(spec.slug) / last.data.tags["audit"] / FINDINGS).exists():
         with stored(findings):
             history = replace(history, findings=read_findings(findings))

@@ -1,12 +1,13 @@
 """What earlier runs left behind, as plain data."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
-from audits.results import Finding
+from audits.results import Finding, Severity
 from expectations.reading.table import Table
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from riskmodels.metrics.ranking import Estimate
 
 JUDGEMENT_COLUMNS = ["key", "fingerprint", "answer", "true_category", "declared", "score"]
+State = Literal["open", "fixing", "accepted", "resolved"]
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,27 @@ class Champion:
 
 
 @dataclass(frozen=True)
+class Answer:
+    """What a person said of a finding. It is free text, so it goes only where rows may go."""
+
+    finding: str
+    """Its identity across runs."""
+    state: State
+    owner: str
+    due: date | None
+    until: date | None
+    """The last day on which it counts as accepted."""
+    text: str
+    account: str
+    given_at: datetime
+    run_id: str
+    """The latest run that had raised the finding. The next three are as that run had them."""
+    summary: str
+    severity: Severity
+    size: float | None
+
+
+@dataclass(frozen=True)
 class History:
     reference: Table | None = None
     """The spec's `shift.reference`, else a sample of the champion's training rows."""
@@ -71,6 +94,8 @@ class History:
     """The existing score's track record so far."""
     accepted_leaks: frozenset[str] = frozenset()
     """Columns that look like leaks, but which a person has let a champion read."""
+    answers: dict[str, Answer] = field(default_factory=dict)
+    """The latest to each finding, by its identity."""
     approvals: int = 0
     """How many approvals the workspace requires of a promotion, whatever this copy of the spec says."""
     judgements: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=JUDGEMENT_COLUMNS))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from audits.audit import Audit
 from audits.data.records import Records
 from audits.formats import day
+from audits.report.answers import Life, answered
 from audits.report.changes import WITHOUT_VERDICT, changes
 from audits.report.figures import Drawing, draw
 from audits.report.glossary import glossary
@@ -63,6 +64,7 @@ class Outline:
     card: Part | None
     changes: dict[str, list[Merged]] | None
     """By kind of change; None on a first run."""
+    answers: list[tuple[str, Life]]
     unchecked: dict[tuple[str, tuple[str, ...]], list[str]]
     """The titles of the checks that did not run in full, by their status and reasons."""
     glossary: dict[str, str]
@@ -89,6 +91,7 @@ def outline(audit: Audit) -> Outline:
         chapters=chapters,
         card=next((part for part in parts if part.section.check == MODEL_CARD), None),
         changes={kind: merge(findings) for kind, findings in vars(changed).items()} if changed else None,
+        answers=answered(audit),
         unchecked=_unchecked(audit),
         glossary=glossary(audit.sections),
     )

@@ -1,1 +1,1 @@
-"""The inspectors' review app: its database, accounts, pages and workbooks."""
+"""The site for inspectors and reviewers: its database, accounts and pages."""

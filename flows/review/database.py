@@ -63,7 +63,8 @@ def _open_sqlite(url: URL) -> Engine:
     engine = _engine(url, timeout=WAIT_FOR_WRITER_SECONDS)
     event.listen(engine, "connect", _make_durable)
     with FileLock(f"{path}.lock"), engine.begin() as connection:
-        connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        # Release 0.1.0 chose WAL, which the file remembers. That needs shared memory, and so fails on a network drive.
+        connection.exec_driver_sql("PRAGMA journal_mode = DELETE")
         # The driver opens no transaction for schema changes, and a killed migration must leave no half.
         connection.exec_driver_sql("BEGIN")
         _migrate(connection)
@@ -90,7 +91,8 @@ def _as_json(value: Any) -> str:
 
 
 def _make_durable(connection: sqlite3.Connection, _: object) -> None:
-    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA synchronous = EXTRA")  # A commit is the journal's removal, so that is synced too.
+    connection.execute("PRAGMA cache_spill = OFF")  # Pages can then be read while a run publishes a long queue.
     connection.execute("PRAGMA foreign_keys = ON")
 
 

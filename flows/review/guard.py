@@ -20,7 +20,8 @@ async def refuse_other_sites(request: Request, proceed: Callable[[Request], Awai
     if _is_from_another_site(request):
         return PlainTextResponse("The review app takes no requests from other sites.", 403, HEADERS)
     response = await proceed(request)
-    response.headers.update(HEADERS)
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
     if not request.url.path.startswith("/static/"):
         response.headers["Cache-Control"] = "no-store"
     return response

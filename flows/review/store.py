@@ -26,9 +26,9 @@ RECORDS_A_BATCH = 2000  # Bounds the memory that the driver needs for a long que
 @dataclass(frozen=True)
 class Receipt:
     added: bool
-    """False where the same form or workbook had brought this judgement before."""
-    overruled: Judgement | None = None
-    """Another inspector's different judgement, which counted until now."""
+    """False where it says nothing new: its form or workbook had brought it before, or it repeats one's own."""
+    earlier: Judgement | None = None
+    """Another inspector's judgement, which counted until now."""
     was_retired: bool = False
 
 
@@ -99,7 +99,8 @@ class Ledger:
             raise InputError("No record in this queue has that reference.")
         return record
 
-    def add(self, judgement: Judgement) -> Receipt:
+    def add(self, judgement: Judgement, *, knowing: int | None = None) -> Receipt:
+        """`knowing` is the number of the last judgement that existed when this one's workbook was made."""
         record = self.record(judgement.reference)
         if judgement.true_category and (level := spelled_as(judgement.true_category, self.queue.levels)):
             judgement.true_category = level
@@ -108,15 +109,25 @@ class Ledger:
             select(Judgement).filter_by(reference=record.reference).order_by(Judgement.number.desc())
         ).all()
         sent_before = next((earlier for earlier in history if earlier.source == judgement.source), None)
-        if sent_before and _agree(sent_before, judgement) and sent_before.note == judgement.note:
+        if sent_before and sent_before.agrees_with(judgement) and sent_before.note == judgement.note:
             return Receipt(added=False)
-        overrules = history and history[0].inspector != judgement.inspector and not _agree(history[0], judgement)
-        receipt = Receipt(added=True, overruled=history[0] if overrules else None, was_retired=record.status == RETIRED)
+        latest = history[0] if history else None
+        own = latest if latest and latest.inspector == judgement.inspector else None
+        if own and own.agrees_with(judgement) and judgement.note in ("", own.note):
+            return Receipt(added=False)
+        if knowing is not None:
+            _refuse_if_outdated(judgement, history, knowing)
+        receipt = Receipt(added=True, earlier=None if own else latest, was_retired=record.status == RETIRED)
         self.session.add(judgement)
         self._count(record, -1)
         record.status = judgement.answer
         self._count(record, +1)
         return receipt
+
+    def was_sent(self, judgement: Judgement) -> Judgement | None:
+        """What the same form brought first."""
+        query = select(Judgement).filter_by(reference=judgement.reference, source=judgement.source)
+        return self.session.scalars(query).first()
 
     def _refuse_if_unusable(self, judgement: Judgement, record: Record) -> None:
         category = judgement.true_category
@@ -142,8 +153,14 @@ class Ledger:
         )
 
 
-def _agree(one: Judgement, other: Judgement) -> bool:
-    return (one.answer, one.true_category) == (other.answer, other.true_category)
+def _refuse_if_outdated(judgement: Judgement, history: Sequence[Judgement], knowing: int) -> None:
+    """A workbook may be mended and imported again, but must not undo what its inspector has said elsewhere since."""
+    own = next((earlier for earlier in history if earlier.inspector == judgement.inspector), None)
+    if own and own.number > knowing and own.source != judgement.source and not own.agrees_with(judgement):
+        raise InputError(
+            f"This workbook is older than your own verdict of {own.given_at:%Y-%m-%d}: {own.in_words}. "
+            "That one stands; change it on the record's page if the workbook is right."
+        )
 
 
 def _as_records(name: str, run_id: str, queue: pd.DataFrame) -> list[dict[str, Any]]:

@@ -1,10 +1,12 @@
 """The review database's tables. A change here needs a migration in `migrations/versions`."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from sqlalchemy import JSON, DateTime, Dialect, Double, ForeignKey, Index, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
+
+from flows.review.roles import Role
 
 OPEN = "open"
 RETIRED = "retired"
@@ -108,12 +110,44 @@ class Judgement(MappedAsDataclass, Base, eq=False):
     note: Mapped[str] = mapped_column(default="")
     given_at: Mapped[datetime] = mapped_column(default_factory=now)
 
+    @property
+    def in_words(self) -> str:
+        truly = self.answer == "confirmed" and self.true_category
+        return f"confirmed, truly {self.true_category}" if truly else self.answer
+
+    def agrees_with(self, other: Judgement) -> bool:
+        return self.in_words == other.in_words
+
+
+class StoredAnswer(Base):
+    """An `Answer` to a finding. Triggers refuse to change or delete one."""
+
+    __tablename__ = "answers"
+    __table_args__ = (Index("answers_by_finding", "spec", "finding", "number"),)
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    spec: Mapped[str]
+    finding: Mapped[str]
+    state: Mapped[str]
+    owner: Mapped[str]
+    due: Mapped[date | None]
+    until: Mapped[date | None]
+    text: Mapped[str]
+    account: Mapped[str]
+    given_at: Mapped[datetime]
+    run_id: Mapped[str]
+    summary: Mapped[str]
+    severity: Mapped[str]
+    size: Mapped[float | None]
+
 
 class Account(Base):
     __tablename__ = "accounts"
 
     name: Mapped[str] = mapped_column(primary_key=True)
     password_hash: Mapped[str]
+    role: Mapped[Role] = mapped_column(StorableText)
+    specs: Mapped[list[str]] = mapped_column(JSON)
 
 
 class SignIn(Base):

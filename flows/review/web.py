@@ -1,16 +1,21 @@
-"""What every page needs: the templates, the database and the inspector who is signed in."""
+"""What every page needs: the templates, the database and who is signed in."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import Depends, Form, Request, Response
+from fastapi import Depends, Form, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.templating import Jinja2Templates
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 from sqlalchemy.orm import Session
 
-from flows.review.picture import strip
+from expectations.messages import counted
+from flows.review.inspecting.picture import strip
+from flows.review.inspecting.strength import strength
+from flows.review.reviewing.trend import trend
+from flows.review.roles import Duty, User
 from flows.review.store import LONGEST_NOTE
 
 STATUS_LABELS = {"open": "To review", "confirmed": "Confirmed", "correct": "Correct", "unsure": "Unsure"}
@@ -22,8 +27,11 @@ _environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.globals.update(strip=strip, statuses=STATUS_LABELS, longest_note=LONGEST_NOTE)
+_environment.globals.update(
+    strip=strip, trend=trend, strength=strength, statuses=STATUS_LABELS, longest_note=LONGEST_NOTE
+)
 _environment.filters["thousands"] = "{:,}".format
+_environment.filters["counted"] = counted
 _environment.filters["words"] = lambda column: column.replace("_", " ")
 _templates = Jinja2Templates(env=_environment)
 
@@ -33,8 +41,12 @@ class NotSignedIn(Exception):
 
 
 def render(request: Request, template: str, status_code: int = 200, **context: Any) -> Response:
-    inspector = getattr(request.state, "inspector", None)
-    return _templates.TemplateResponse(request, template, {"inspector": inspector, **context}, status_code)
+    user = getattr(request.state, "user", None)
+    return _templates.TemplateResponse(request, template, {"user": user, **context}, status_code)
+
+
+def fragment(template: str, **context: Any) -> Markup:
+    return Markup(_environment.get_template(template).render(context))
 
 
 def go_to(address: str) -> Response:
@@ -46,12 +58,27 @@ def cookie_name(request: Request) -> str:
     return f"riskscope_{request.url.port or ''}"
 
 
-def signed_in_inspector(request: Request) -> str:
-    name = request.app.state.accounts.signed_in(request.cookies.get(cookie_name(request), ""))
-    if name is None:
+def signed_in(request: Request) -> User:
+    user = request.app.state.accounts.signed_in(request.cookies.get(cookie_name(request), ""))
+    if user is None:
         raise NotSignedIn
-    request.state.inspector = name
-    return name
+    request.state.user = user
+    return user
+
+
+def permit(user: User, duty: Duty, spec: str | None = None) -> User:
+    if not user.may(duty):
+        raise HTTPException(403, f"That is not open to your role, which is {user.role}.")
+    if not user.may(duty, spec):
+        raise HTTPException(403, "Your account is limited to other specs.")
+    return user
+
+
+def _with_duty(duty: Duty) -> Any:
+    def permitted(user: SignedIn) -> User:
+        return permit(user, duty)
+
+    return Depends(permitted)
 
 
 def _session(request: Request) -> Iterator[Session]:
@@ -60,5 +87,9 @@ def _session(request: Request) -> Iterator[Session]:
 
 
 Field = Annotated[str, Form()]
-Inspector = Annotated[str, Depends(signed_in_inspector)]
+SignedIn = Annotated[User, Depends(signed_in)]
+Inspector = Annotated[User, _with_duty("inspect")]
+Reader = Annotated[User, _with_duty("review")]
+Reviewer = Annotated[User, _with_duty("rule")]
+Administrator = Annotated[User, _with_duty("administer")]
 Reading = Annotated[Session, Depends(_session)]

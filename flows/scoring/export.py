@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
@@ -22,6 +23,8 @@ FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 PLAIN_NUMBER = r"^-?\d+(\.\d+)?$"
 WORKBOOK_ROWS = 1_048_575
 WIDEST_COLUMN = 60
+FILTER_BUTTON = 4  # Its width beside a heading, in characters.
+NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def write_table(frames: Frames, path: Path) -> None:
@@ -59,17 +62,25 @@ def write_parquet(frames: Frames, path: Path) -> None:
             writer.write_table(_as_arrow(part))
 
 
-def write_workbook(frames: Frames, path: Path, *, choices: Mapping[str, Sequence[str]] | None = None) -> None:
-    """One sheet with a fixed header. `choices` gives columns a drop-down."""
+def write_workbook(
+    frames: Frames,
+    path: Path,
+    *,
+    choices: Mapping[str, Sequence[str]] | None = None,
+    widths: Mapping[str, int] | None = None,
+) -> None:
+    """One sheet with a fixed header and filters. `choices` gives columns a drop-down, and `widths` room to write."""
     from openpyxl import Workbook
+    from openpyxl.utils import get_column_letter
 
     first, parts = _parts(frames)
     with replacing(path) as file:
         workbook = Workbook(write_only=True)
         sheet = workbook.create_sheet("Records")
-        _lay_out(sheet, first)
+        _lay_out(sheet, first, choices or {}, widths or {})
         try:
             rows = _fill(sheet, [str(name) for name in first.columns], parts)
+            sheet.auto_filter.ref = f"A1:{get_column_letter(first.shape[1])}{rows + 1}"
             for name, values in (choices or {}).items():
                 _add_drop_down(workbook, sheet, list(first.columns).index(name) + 1, rows, values)
         finally:
@@ -104,22 +115,23 @@ def _inert(text: pa.Array) -> pa.Array:
 
 
 def _cell(sheet: Any, value: Any) -> Any:
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
     if not isinstance(value, str):
         return value
-    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", value))
+    cell = WriteOnlyCell(sheet, NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", value))
     cell.data_type, cell.number_format = "s", "@"  # Text now, and still text after someone edits the cell.
     return cell
 
 
-def _lay_out(sheet: Any, frame: pd.DataFrame) -> None:
+def _lay_out(sheet: Any, frame: pd.DataFrame, choices: Mapping[str, Sequence[str]], widths: Mapping[str, int]) -> None:
     from openpyxl.utils import get_column_letter
 
     sheet.freeze_panes = "A2"
     for position, (name, values) in enumerate(frame.head(200).items(), 1):
-        longest = max(len(str(value)) for value in [name, *values])
-        sheet.column_dimensions[get_column_letter(position)].width = min(max(longest + 2, 10), WIDEST_COLUMN)
+        longest = max(len(str(value)) for value in [name, *values, *choices.get(name, ())])
+        width = max(longest + FILTER_BUTTON, widths.get(name, 10))
+        sheet.column_dimensions[get_column_letter(position)].width = min(width, WIDEST_COLUMN)
 
 
 def _fill(sheet: Any, names: list[str], parts: Iterator[pd.DataFrame]) -> int:

@@ -1,16 +1,23 @@
 """What people hear about. A run sends at most one notice, and names a trouble once for as long as it lasts."""
 
 import math
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 
+from sqlalchemy.exc import SQLAlchemyError
+
+from audits.data.history import Answer
 from audits.data.records import Records
+from audits.report.answers import Life
 from audits.report.changes import is_worse
 from audits.results import SEVERITIES
+from expectations.errors import InputError
 from expectations.messages import counted, listed
+from flows.review.answers import latest_answers, life_of
+from flows.review.store import ReviewStore
 from flows.serving.notifications import Audience, send
 from flows.workspace.layout import Workspace
-from flows.workspace.status import DIED, Arrivals, Extent, LastRun, Notice, OpenFinding, Status, updating
+from flows.workspace.status import DIED, Arrivals, LastRun, Notice, OpenFinding, Status, Told, updating
 
 MOST_FINDINGS = 10  # What a chat message shows without being folded away.
 MOST_UNSENT = 12  # A year of monthly runs; the status itself still has whatever older ones said and is still true.
@@ -21,11 +28,26 @@ EARLIER_DEATH = "an earlier run died"
 NO_DATA = "no new data arrives"
 
 
-def is_due(finding: OpenFinding, audience: Audience) -> bool:
+def is_due(finding: OpenFinding, audience: Audience, life: Life) -> bool:
     """Whether a notice names this finding. Whatever mutes a finding belongs here."""
     severe = SEVERITIES.index(finding.severity) >= SEVERITIES.index(audience.notify_on)
-    is_news = finding.told is None or is_worse(finding.told, finding)
-    return is_news and (severe or finding.code == "challenger_held")
+    told, lapsed = finding.told, _lapsed(life)
+    is_news = told is None or is_worse(told, finding) or lapsed not in (None, told.lapsed)
+    return is_news and life.state != "accepted" and (severe or finding.code == "challenger_held")
+
+
+def _lapsed(life: Life) -> datetime | None:
+    """When the acceptance was given that no longer holds."""
+    return life.answer.given_at if life.answer and life.answer.state == "accepted" != life.state else None
+
+
+def _answers(workspace: Workspace, status: Status) -> dict[str, Answer]:
+    """A database that is out of reach mutes nothing."""
+    with suppress(InputError, SQLAlchemyError):
+        if status.findings:
+            with closing(ReviewStore(workspace.database_url)) as store, store.session() as session:
+                return latest_answers(session, status.name)
+    return {}
 
 
 def note_arrival(arrivals: Arrivals, records: Records, *, scheduled: bool) -> None:
@@ -80,10 +102,11 @@ def _news(workspace: Workspace, status: Status, audience: Audience) -> list[Noti
             "so nothing since then has been checked. Look at whatever writes the spec's data."
         )
         troubles[NO_DATA] = Notice(subject=NO_DATA, body=body)
-    if due := [finding for finding in status.findings if is_due(finding, audience)]:
+    answers = _answers(workspace, status)
+    if due := [finding for finding in status.findings if is_due(finding, audience, life_of(finding, answers))]:
         notices.append(_of_findings(workspace, status, due))
         for finding in due:
-            finding.told = Extent(severity=finding.severity, size=finding.size)
+            finding.told = Told(severity=finding.severity, size=finding.size, lapsed=_lapsed(life_of(finding, answers)))
     notices += [notice for trouble, notice in troubles.items() if trouble not in status.told]
     status.told = list(troubles)
     return notices
@@ -99,13 +122,18 @@ def _of_findings(workspace: Workspace, status: Status, due: list[OpenFinding]) -
         "a challenger is held": len(held),
     }
     lines = [
-        f"{'Worse' if finding.told else 'New'}, {finding.severity}: {finding.summary}"
-        for finding in [*others[:MOST_FINDINGS], *held]
+        f"{_news_of(finding)}, {finding.severity}: {finding.summary}" for finding in [*others[:MOST_FINDINGS], *held]
     ]
     lines += [f"And {len(others) - MOST_FINDINGS} more."] * (len(others) > MOST_FINDINGS)
     run_id = max(finding.run_id for finding in due)
     lines += [f"Run {run_id}", f"Report: {workspace.runs(status.slug) / run_id / 'report.html'}"]
     return Notice(subject=listed(words for words, count in subjects.items() if count), body="\n".join(lines))
+
+
+def _news_of(finding: OpenFinding) -> str:
+    if finding.told is None:
+        return "New"
+    return "Worse" if is_worse(finding.told, finding) else "No longer accepted"
 
 
 def _deliver(status: Status, audience: Audience) -> None:

@@ -70,7 +70,7 @@ class Approvals:
             )
         return None
 
-    def promote(self, version: ModelVersion, *, by: str, reason: str) -> ModelVersion:
+    def promote(self, version: ModelVersion, *, by: str, reason: str, authenticated: bool = False) -> ModelVersion:
         required = self.remember()
         if objection := self.objection(version):
             raise Refusal(f"Version {version.version} was not promoted. {objection}")
@@ -78,7 +78,7 @@ class Approvals:
             pass
         if required:
             self._keep(replace(self._kept(), line=[*self._line_so_far(), _entry(version)]))
-        return self.registry.promote(version, by=by, reason=reason)
+        return self.registry.promote(version, by=by, reason=reason, authenticated=authenticated)
 
     def rollback(self, *, by: str, reason: str) -> ModelVersion:
         """It needs no approval, so it leads only to a version that was the champion by right."""

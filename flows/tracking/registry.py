@@ -118,14 +118,13 @@ class Registry:
             raise InputError(f'Version {version.version} of "{self.spec.name}" is already the champion.')
         return version
 
-    def promote(self, version: ModelVersion, *, by: str, reason: str) -> ModelVersion:
+    def promote(self, version: ModelVersion, *, by: str, reason: str, authenticated: bool = False) -> ModelVersion:
         """Make it the champion, which overrules the doubts for which it was held."""
         champion = self.champion()
         self._tag(version, REPLACED, str(champion.version) if champion else "")
         overruled = " ".join(doubt.text for doubt in doubts_of(version))[: LONGEST_VALUE // 2]
-        return self._crown(
-            version, "promoted", {"by": by, "reason": reason} | ({"overruled": overruled} if overruled else {})
-        )
+        record = {"by": by, "reason": reason, "overruled": overruled, "authenticated": "yes" * authenticated}
+        return self._crown(version, "promoted", {key: value for key, value in record.items() if value})
 
     def rollback(self, *, by: str, reason: str, to: str | None = None) -> ModelVersion:
         """Restore that version; by default, the one that the champion replaced."""

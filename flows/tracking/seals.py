@@ -22,9 +22,14 @@ def model_seal(folder: Path) -> dict[str, str]:
     return {MODEL_DIGESTS: json.dumps(file_digests(folder))}
 
 
+def model_digests(candidate: Run) -> dict[str, str]:
+    """By file name; empty for a model from before seals."""
+    return json.loads(candidate.data.params.get(MODEL_DIGESTS, "{}"))
+
+
 def model_problems(run: Run | None, folder: Path) -> list[str]:
     """How a model's folder differs from what that run sealed. MLflow adds files of its own, which nothing reads."""
-    sealed = json.loads(run.data.params.get(MODEL_DIGESTS, "{}")) if run else {}
+    sealed = model_digests(run) if run else {}
     return differences(sealed, {name: digest for name, digest in file_digests(folder).items() if name in sealed})
 
 
@@ -35,18 +40,19 @@ def downloaded(client: MlflowClient, location: str) -> Iterator[Path]:
         yield Path(get_artifact_repository(location, client.tracking_uri).download_artifacts("", folder))
 
 
-def candidates_of(client: MlflowClient, audit: Run) -> list[Run]:
-    condition = f"tags.mlflow.parentRunId = '{audit.info.run_id}' and tags.kind = 'candidate'"
+def children_of(client: MlflowClient, audit: Run, kind: str) -> list[Run]:
+    condition = f"tags.mlflow.parentRunId = '{audit.info.run_id}' and tags.kind = '{kind}'"
     return list(client.search_runs([audit.info.experiment_id], condition, ViewType.ALL))
 
 
 def stored_model_problems(client: MlflowClient, candidate: Run) -> list[str]:
-    if MODEL_DIGESTS not in candidate.data.params:
+    if not model_digests(candidate):
         return []
     what = f"The stored model {candidate.data.tags.get('candidate', '')}"
     try:
-        outputs = client.get_run(candidate.info.run_id).outputs.model_outputs
-        with downloaded(client, client.get_logged_model(outputs[0].model_id).artifact_location) as folder:
+        outputs = client.get_run(candidate.info.run_id).outputs
+        model_id = (outputs.model_outputs if outputs else [])[0].model_id
+        with downloaded(client, client.get_logged_model(model_id).artifact_location) as folder:
             return [f"{what}: {problem}" for problem in model_problems(candidate, folder)]
     except MlflowException, OSError, IndexError:
         return [f"{what} is missing or out of reach."]

@@ -8,6 +8,7 @@ from typing import Any, Self
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
+from flows.model_package import MODEL_FILE
 from flows.tracking import seals
 from flows.tracking.experiment import MANIFEST_DIGEST, find_run, has_ended
 from flows.workspace import provenance
@@ -39,7 +40,7 @@ class VerifiedRun:
         problems = provenance.folder_problems(folder, audit.data.params.get(MANIFEST_DIGEST) if audit else None)
         if audit is None:
             raise VerificationError(problems)
-        candidates, signatures = seals.candidates_of(client, audit), signatures_on(workspace, audit)
+        candidates, signatures = seals.children_of(client, audit, "candidate"), signatures_on(workspace, audit)
         problems += [problem for each in candidates for problem in seals.stored_model_problems(client, each)]
         if problems := [*problems, *signatures.problems]:
             raise VerificationError(problems)
@@ -51,8 +52,13 @@ class VerifiedRun:
         return self.audit.data.params[MANIFEST_DIGEST]
 
     @property
+    def model_digests(self) -> dict[str, str | None]:
+        """That of each candidate's own file, by its name; None if it is unsealed."""
+        return {each.data.tags["candidate"]: seals.model_digests(each).get(MODEL_FILE) for each in self.candidates}
+
+    @property
     def has_unsealed_models(self) -> bool:
-        return any(seals.MODEL_DIGESTS not in each.data.params for each in self.candidates)
+        return None in self.model_digests.values()
 
     def sign(
         self,

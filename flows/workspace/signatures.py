@@ -90,6 +90,12 @@ class Signatures:
         return standing
 
 
+def accounts_that_ruled(folder: Path) -> set[str]:
+    """By the files alone, which is quick. It is good for a reminder, and never for a decision."""
+    signatures = filter(None, (_parse(file.read_bytes()) for file in folder.glob("*.json")))
+    return set(Signatures(tuple(signatures)).by_account)
+
+
 def signature_now(
     run_id: str,
     digest: str,

@@ -4,6 +4,7 @@ Reading it needs neither a server nor pandas, and takes no longer after a year o
 """
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -51,6 +52,11 @@ class Extent(BaseModel):
     size: float | None = None
 
 
+class Told(Extent):
+    lapsed: datetime | None = None
+    """When the acceptance was given whose end that notice told of."""
+
+
 class OpenFinding(Extent):
     """A warning or critical finding that no later run has looked for and missed."""
 
@@ -64,7 +70,7 @@ class OpenFinding(Extent):
     since: datetime
     run_id: str
     """The latest run that found it; an earlier one than the last audit, if that could not look for it."""
-    told: Extent | None = None
+    told: Told | None = None
     """How bad it was when a notice last named it."""
 
     @computed_field  # type: ignore[prop-decorator]
@@ -163,11 +169,19 @@ class Status(BaseModel):
         return waiting
 
 
+def known_slugs(workspace: Workspace) -> set[str]:
+    """Those with a status or with runs. No slug starts with a dot, as drafts and a file manager's notes do."""
+    statuses = next(os.walk(workspace.statuses), ("", [], []))[2]
+    slugs = {name.removesuffix(".json") for name in statuses if name.endswith(".json")}
+    slugs |= set(next(os.walk(workspace.runs("")), ("", [], []))[1])
+    return {slug for slug in slugs if not slug.startswith(".")}
+
+
 def read_statuses(workspace: Workspace) -> list[Status]:
     """Of every spec that the workspace knows, by name."""
-    slugs = {path.stem for path in workspace.statuses.glob("*.json")}
-    slugs |= {path.name for path in workspace.runs("").glob("*/")}
-    return sorted((read_status(workspace, slug) for slug in slugs), key=lambda status: status.name.casefold())
+    return sorted(
+        (read_status(workspace, slug) for slug in known_slugs(workspace)), key=lambda status: status.name.casefold()
+    )
 
 
 def read_status(workspace: Workspace, slug: str) -> Status:

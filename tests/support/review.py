@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import httpx
 import pandas as pd
+from fastapi.testclient import TestClient
 from sqlalchemy import select
 
 from flows.review.store import Judgement
@@ -81,3 +82,22 @@ def signed_in(address, name="anna", password=PASSWORD):
     client = httpx.Client(base_url=address, trust_env=False, timeout=120)
     assert client.post("/sign-in", data={"name": name, "password": password}).status_code == 303
     return client
+
+
+def go(page, key):
+    with page.expect_navigation():
+        page.keyboard.press(key)
+
+
+def sign_in(page, address, name):
+    page.goto(address)
+    page.get_by_label("Name").fill(name)
+    page.get_by_label("Password").fill(PASSWORD)
+    go(page, "Enter")
+    return page
+
+
+def client_of(site, name):
+    """Signed in to the site within this process, without the time that a password's hash takes."""
+    cookies = {"riskscope_8000": site.state.accounts.sign_in(name)}
+    return TestClient(site, base_url="http://127.0.0.1:8000", cookies=cookies)

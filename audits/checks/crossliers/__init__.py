@@ -173,7 +173,9 @@ def _top_of(queue: pd.DataFrame, vague: list[str]) -> Listing:
 def _settled(records: Records, judgements: pd.DataFrame, attached: pd.DataFrame) -> pd.DataFrame:
     """The judgements other than unsure, each with the `unit` of its row; its own key where the row has gone."""
     units = attached[["key"]].assign(unit=as_hex(records.units[attached["position"]])).drop_duplicates("key")
-    settled = judgements[judgements["answer"] != "unsure"]
+    # A record that was judged again after its values changed counts once. Today's rows may share an id, though.
+    overtaken = judgements["key"].duplicated(keep="last") & ~judgements["fingerprint"].isin(attached["fingerprint"])
+    settled = judgements[~overtaken & (judgements["answer"] != "unsure")]
     return settled.assign(unit=settled["key"].map(units.set_index("key")["unit"]).fillna(settled["key"]))
 
 

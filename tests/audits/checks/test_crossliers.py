@@ -168,6 +168,16 @@ def test_judged_records_stay_out_and_give_the_hit_rate(planted):
     assert list(second.exhibits[1].frame["x"]) == [1.0, 0.2]
 
 
+def test_a_record_that_is_judged_again_after_a_change_counts_once(planted):
+    frame, _, result = planted
+    first = result.queue.head(10)
+    later = frame.assign(weight=frame["weight"] + 0.5 * (frame["id"] == first["id"][0]))
+    again = run(later).queue.loc[lambda queue: queue["id"] == first["id"][0]]
+    judgements = pd.concat([judgements_on(first, "confirmed"), judgements_on(again, "correct")], ignore_index=True)
+    hits = by_code(run(later, judgements))["hit_rate"].evidence
+    assert (hits["judged"], hits["confirmed"]) == (10, 9)
+
+
 def test_judgements_on_one_entity_count_as_fewer(planted):
     frame = planted[0].assign(firm=np.arange(1500) % 6)
     judged = run(frame, entity="firm").queue.head(30)

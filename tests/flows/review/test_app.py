@@ -2,16 +2,20 @@ import re
 import signal
 import subprocess
 import threading
+from contextlib import closing
 
 import httpx
 import pytest
 from sqlalchemy import select, text
 
 from expectations.errors import InputError
-from flows.review.picture import strip
+from flows.review.accounts import Accounts
+from flows.review.inspecting.picture import strip
+from flows.review.roles import User
 from flows.review.store import ReviewStore
 from flows.review.tables import Judgement
 from tests.support.programs import free_port
+from tests.support.release import unpacked
 from tests.support.review import PASSWORD, RISKSCOPE, find_record, judge, queue_of, review_server, signed_in
 
 
@@ -139,6 +143,8 @@ def test_accounts_on_the_command_line(accounts, tmp_path):
     assert accounts.accepts("ben", "typed by ben himself")
     user("remove", "anna")
     assert user("list").stdout == "ben\n"
+    user("role", "ben", "reviewer", "--spec", "waste", "--spec", "loans")
+    assert user("list", "--roles").stdout == "ben\treviewer\tloans, waste\n"
 
 
 def test_the_list_says_who_judged_a_record_and_what_it_truly_is(store, anna):
@@ -153,3 +159,12 @@ def test_a_record_whose_score_means_little_says_so(store, anna):
     assert "Weak lead" in anna.get("/queue?queue=waste").text
     page = anna.get(f"/records/{find_record(store, 0).reference}").text
     assert "This score means little." in page and "its values are unusual" not in page
+
+
+def test_an_old_database_leaves_wal_mode_and_its_accounts_become_inspectors(tmp_path):
+    path = unpacked(tmp_path).workspace / "review.db"
+    assert path.read_bytes()[18] == 2  # The header's mark of WAL mode.
+    with closing(ReviewStore(f"sqlite:///{path}")) as store:
+        assert Accounts(store.engine).users() == [User("anna", "inspector"), User("ben", "inspector")]
+        assert len(store.judgements("loans")) == 3
+        assert path.read_bytes()[18] == 1 and not list(path.parent.glob("review.db-*"))

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from audits.data.history import JUDGEMENT_COLUMNS
 from expectations.errors import InputError
-from flows.review.selection import Selection, count, history
+from flows.review.inspecting.selection import Selection, count, history
 from flows.review.store import ReviewStore
 from flows.review.tables import Base, Judgement
 from tests.support.review import LEVELS, find_record, judge, line, queue_of
@@ -123,7 +123,7 @@ def test_inspectors_at_once_lose_nothing_even_while_a_run_publishes(store):
 
 def test_the_latest_judgement_counts_and_sending_one_again_adds_nothing(store):
     judge(store, 0, "confirmed", true_category="metal")
-    assert judge(store, 0, "unsure", "ben", true_category="glass").overruled.inspector == "anna"
+    assert judge(store, 0, "unsure", "ben", true_category="glass").earlier.inspector == "anna"
     assert not judge(store, 0, "confirmed", true_category="metal").added
     latest = store.judgements("waste")
     assert list(latest["answer"]) == ["unsure"] and latest["true_category"].isna().all()

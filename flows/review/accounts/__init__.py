@@ -1,8 +1,10 @@
-"""Inspectors' accounts, and who is signed in."""
+"""Accounts with their roles, and who is signed in."""
 
 import hashlib
 import secrets
 import threading
+import unicodedata
+from collections.abc import Iterable
 from datetime import timedelta
 
 from argon2 import PasswordHasher
@@ -12,6 +14,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, sessionmaker
 
 from expectations.errors import InputError
+from flows.review.roles import Role, User
 from flows.review.tables import Account, SignIn, now
 
 FIRST_ACCOUNT = "inspector"
@@ -31,22 +34,23 @@ class Accounts:
         # A hash takes 64 MB, so a flood of sign-ins has to wait in line.
         self._hashing = threading.Semaphore(2)
 
-    def names(self) -> list[str]:
+    def users(self) -> list[User]:
         with self._session() as session:
-            return list(session.scalars(select(Account.name).order_by(Account.name)))
+            return list(map(_as_user, session.scalars(select(Account).order_by(Account.name))))
 
-    def add(self, name: str, password: str) -> None:
+    def add(self, name: str, password: str, role: Role = "inspector", specs: Iterable[str] = ()) -> None:
         if not (0 < len(canonical(name)) <= LONGEST_NAME and name.isprintable()):
             raise InputError(f"An account's name needs 1 to {LONGEST_NAME} printable characters.")
+        account = Account(name=canonical(name), password_hash=self._hash(password), role=role, specs=spec_names(specs))
         try:
             with self._session.begin() as session:
-                session.add(Account(name=canonical(name), password_hash=self._hash(password)))
+                session.add(account)
         except IntegrityError:
             raise InputError(f'"{name}" has an account. `riskscope user password` gives it a new password.') from None
 
     def add_first(self) -> str | None:
         """Where nobody could sign in, make an account and return its password."""
-        if self.names():
+        if self.users():
             return None
         password = random_password()
         self.add(FIRST_ACCOUNT, password)
@@ -59,8 +63,14 @@ class Accounts:
             _existing(session, name).password_hash = password_hash
             session.execute(delete(SignIn).filter_by(account=canonical(name)))
 
+    def set_role(self, name: str, role: Role, specs: Iterable[str] = ()) -> None:
+        """It holds from the account's next request on."""
+        with self._session.begin() as session:
+            account = _existing(session, name)
+            account.role, account.specs = role, list(spec_names(specs))
+
     def remove(self, name: str) -> None:
-        """Its judgements stay, with its name."""
+        """Its verdicts, answers and signatures stay, with its name."""
         with self._session.begin() as session:
             session.delete(_existing(session, name))
 
@@ -84,10 +94,10 @@ class Accounts:
             session.add(SignIn(token_hash=_digest(token), account=canonical(name), expires_at=now() + SIGNED_IN_FOR))
         return token
 
-    def signed_in(self, token: str) -> str | None:
-        query = select(SignIn.account).where(SignIn.token_hash == _digest(token), SignIn.expires_at > now())
+    def signed_in(self, token: str) -> User | None:
+        query = select(Account).join(SignIn).where(SignIn.token_hash == _digest(token), SignIn.expires_at > now())
         with self._session() as session:
-            return session.scalar(query)
+            return _as_user(account) if (account := session.scalar(query)) else None
 
     def sign_out(self, token: str) -> None:
         with self._session.begin() as session:
@@ -102,6 +112,15 @@ class Accounts:
 
 def canonical(name: str) -> str:
     return name.strip().lower()
+
+
+def spec_names(names: Iterable[str]) -> tuple[str, ...]:
+    """Spelled as a spec keeps its own."""
+    return tuple(sorted({unicodedata.normalize("NFC", name.strip()) for name in names} - {""}))
+
+
+def _as_user(account: Account) -> User:
+    return User(account.name, account.role, tuple(account.specs))
 
 
 def _existing(session: Session, name: str) -> Account:

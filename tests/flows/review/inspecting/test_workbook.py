@@ -1,10 +1,13 @@
+import html
 import io
+import shutil
+import subprocess
 
 import pandas as pd
 import pytest
 from openpyxl import Workbook, load_workbook
 
-from flows.review.workbook import import_judgements
+from flows.review.inspecting.workbook import import_judgements
 from tests.support.review import LEVELS, judge, line, queue_of
 
 
@@ -111,3 +114,60 @@ def test_another_file_gets_a_clear_message(anna, is_workbook):
     response = anna.post("/workbook?queue=waste", files={"file": file})
     assert response.status_code == 422
     assert ("no rows under the headings" if is_workbook else "not an Excel workbook") in response.text
+
+
+def test_a_workbook_older_than_my_own_verdict_does_not_overrule_it(store, anna):
+    older = Sheet(anna)
+    judge(store, 0, "correct")
+    newer = Sheet(anna, "queue=waste&status=correct")
+    for sheet in (older, newer):
+        sheet.fill("00000", verdict="unsure")
+    (remark,) = import_judgements(store, "waste", older.saved(), "anna").unmatched
+    assert "older than your own verdict" in remark.text and judgements(store) == {0: "correct"}
+    assert import_judgements(store, "waste", newer.saved(), "anna").saved == 1
+
+
+@pytest.mark.parametrize(("heading", "cell"), [("note", "Seen"), ("true_category", "glass")])
+def test_a_renamed_heading_is_named_and_its_cells_can_follow(store, anna, heading, cell):
+    sheet = Sheet(anna)
+    sheet.fill("00000", verdict="confirmed", **{heading: cell})
+    sheet.sheet.cell(1, sheet.columns[heading], "Remark")
+    page = html.unescape(anna.post("/workbook?queue=waste", files={"file": sheet.saved()}).text)
+    assert f'no column headed "{heading}", and "Remark" is not known' in page and "notice good" not in page
+    sheet.sheet.cell(1, sheet.columns[heading], heading)
+    assert import_judgements(store, "waste", sheet.saved(), "anna").saved == 1
+
+
+def awkward_queue(store):
+    rows = [("900", "007", "a\uffffb"), ("12,500.5", "12", "c"), ("empty", "3", "d")]
+    lines = [line(at, values=dict(zip(["price", "code", "text"], row, strict=True))) for at, row in enumerate(rows)]
+    store.publish("waste", "run-2", pd.DataFrame(lines), LEVELS)
+
+
+def test_numbers_are_numbers_under_filters_and_any_character_can_be_exported(store, anna):
+    awkward_queue(store)
+    sheet = Sheet(anna)
+    columns = [[sheet.cell(record, name).value for record in sorted(sheet.lines)] for name in ("price", "code", "text")]
+    assert columns == [[900, 12500.5, None], ["007", "12", "3"], ["a\ufffdb", "c", "d"]]
+    assert sheet.sheet.auto_filter.ref == "A1:M4"
+    assert sheet.sheet.column_dimensions["G"].width >= 40 and sheet.sheet.column_dimensions["E"].width > len(
+        "confirmed"
+    )
+
+
+def test_a_workbook_comes_back_through_libreoffice(store, anna, tmp_path):
+    if not (office := shutil.which("soffice")):
+        pytest.skip("They need LibreOffice. Install Debian's libreoffice-calc.")
+    awkward_queue(store)
+    sheet = Sheet(anna)
+    sheet.fill("00000", verdict="confirmed", true_category="glass", note="Zoë saw it")
+    (tmp_path / "filled.xlsx").write_bytes(sheet.saved().getvalue())
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    convert = [office, profile, "--headless", "--convert-to", "xlsx", "--outdir", "saved", "filled.xlsx"]
+    subprocess.run(convert, cwd=tmp_path, check=True, capture_output=True)
+    saved = load_workbook(tmp_path / "saved" / "filled.xlsx").worksheets[0]
+    assert (saved["A2"].value, saved["K2"].value, saved.auto_filter.ref) == ("00000", 900, "A1:M4")
+    assert len(saved.data_validations.dataValidation) == 2
+    with (tmp_path / "saved" / "filled.xlsx").open("rb") as file:
+        outcome = import_judgements(store, "waste", file, "anna")
+    assert (outcome.saved, outcome.unmatched, list(store.judgements("waste")["true_category"])) == (1, [], ["glass"])

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Request, Response
 
 from expectations.errors import InputError
 from flows.review.accounts import LONGEST_NAME, SHORTEST_PASSWORD, canonical
-from flows.review.web import Field, Inspector, cookie_name, go_to, render
+from flows.review.web import Field, SignedIn, cookie_name, go_to, render
 
-OWN_PAGE = re.compile(r"/(queue|records/\w+)(\?[\w.~%+=&-]*)?", re.ASCII)
+OWN_PAGE = re.compile(r"/(queues?|accounts|records/\w+|models(/\w[\w.-]*)+)(\?[\w.~%+=&-]*)?", re.ASCII)
 
 router = APIRouter()
 
@@ -16,7 +16,7 @@ router = APIRouter()
 @router.get("/sign-in")
 def sign_in_form(request: Request, then: str = "", unsaved: bool = False) -> Response:
     problem = "You were signed out, so that was not saved. Sign in and send it again." if unsaved else None
-    return render(request, "sign_in.html", name="", then=then, problem=problem)
+    return render(request, "accounts/sign_in.html", name="", then=then, problem=problem)
 
 
 @router.post("/sign-in")
@@ -24,7 +24,7 @@ def sign_in(request: Request, name: Field = "", password: Field = "", then: Fiel
     try:
         _check_password(request, name, password, wrong="That name and password do not match.")
     except InputError as error:
-        return render(request, "sign_in.html", 401, name=name, then=then, problem=str(error))
+        return render(request, "accounts/sign_in.html", 401, name=name, then=then, problem=str(error))
     return _signed_in(request, name, then if OWN_PAGE.fullmatch(then) else "/")
 
 
@@ -37,22 +37,24 @@ def sign_out(request: Request) -> Response:
 
 
 @router.get("/password")
-def password_form(request: Request, inspector: Inspector, changed: bool = False) -> Response:
-    return render(request, "password.html", shortest=SHORTEST_PASSWORD, changed=changed, problem=None)
+def password_form(request: Request, user: SignedIn, changed: bool = False) -> Response:
+    return render(request, "accounts/password.html", shortest=SHORTEST_PASSWORD, changed=changed, problem=None)
 
 
 @router.post("/password")
 def change_password(
-    request: Request, inspector: Inspector, current: Field = "", new: Field = "", repeated: Field = ""
+    request: Request, user: SignedIn, current: Field = "", new: Field = "", repeated: Field = ""
 ) -> Response:
     try:
-        _check_password(request, inspector, current, wrong="That is not your current password.")
+        _check_password(request, user.name, current, wrong="That is not your current password.")
         if new != repeated:
             raise InputError("The two new passwords differ.")
-        request.app.state.accounts.set_password(inspector, new)
+        request.app.state.accounts.set_password(user.name, new)
     except InputError as error:
-        return render(request, "password.html", 422, shortest=SHORTEST_PASSWORD, changed=False, problem=str(error))
-    return _signed_in(request, inspector, "/password?changed=1")
+        return render(
+            request, "accounts/password.html", 422, shortest=SHORTEST_PASSWORD, changed=False, problem=str(error)
+        )
+    return _signed_in(request, user.name, "/password?changed=1")
 
 
 def _check_password(request: Request, name: str, password: str, *, wrong: str) -> None:

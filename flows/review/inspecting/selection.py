@@ -1,11 +1,11 @@
-"""The part of a queue that an inspector is looking at. Every query here walks an index, however long the queue is."""
+"""The part of a queue that an inspector is looking at. Only a search for part of an id reads it all."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
 
-from sqlalchemy import Select, Tuple, select, tuple_
+from sqlalchemy import Select, Tuple, func, or_, select, tuple_
 from sqlalchemy.orm import Session
 
 from flows.review.tables import OPEN, RETIRED, Judgement, Record, Tally
@@ -16,9 +16,16 @@ class Selection:
     queue: str
     status: str = OPEN
     category: str = ""
+    place: Mapping[str, str] = field(default_factory=dict)
+    """The page of the list (`after` or `before` a record) and the `id` sought. Links keep them, for the way back."""
 
     def link(self, path: str, **changes: str) -> str:
-        return f"{path}?{urlencode({name: value for name, value in (asdict(self) | changes).items() if value})}"
+        query = {"queue": self.queue, "status": self.status, "category": self.category, **self.place, **changes}
+        return f"{path}?{urlencode({name: value for name, value in query.items() if value})}"
+
+    @property
+    def top(self) -> Selection:
+        return replace(self, place={})
 
     def records(self) -> Select:
         """Highest score first."""
@@ -64,9 +71,16 @@ def count(session: Session, selection: Selection) -> Counts:
     return counts
 
 
-def with_id(session: Session, queue: str, wanted: str) -> list[Record]:
-    query = select(Record).filter_by(queue=queue, id=wanted).where(Record.status != RETIRED)
-    return sorted(session.scalars(query), key=lambda record: record.status != OPEN)
+def with_id(session: Session, queue: str, wanted: str, most: int) -> list[Record]:
+    """The records with that very id; failing that, those whose id holds it in either case, shortest first."""
+    query = select(Record).filter_by(queue=queue).where(Record.status != RETIRED).limit(most)
+    if found := list(session.scalars(query.filter_by(id=wanted))):
+        return sorted(found, key=lambda record: record.status != OPEN)
+    # SQLite knows the two cases of English letters only.
+    spellings = {wanted, wanted.upper(), wanted.lower(), wanted.title()} if not wanted.isascii() else {wanted}
+    holds = or_(*(Record.id.icontains(each, autoescape=True) for each in spellings))
+    ids = select(Record.id).filter_by(queue=queue).where(holds).correlate(None)  # The index alone answers this.
+    return list(session.scalars(query.where(Record.id.in_(ids)).order_by(func.length(Record.id), Record.id)))
 
 
 def latest_judgements(session: Session, records: Sequence[Record]) -> dict[str, Judgement]:
