@@ -30,4 +30,5 @@ SHARES = {
     "impact": 0.006,
     "error_rates": 0.003,
     "strata": 0.002,
+    "fairer_alternative": 0.002,
 }

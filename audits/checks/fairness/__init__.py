@@ -27,7 +27,7 @@ def check(evidence: Evidence) -> Result:
     records = evidence.records
     if (existing := existing_scorer(records)) is None:
         raise Skip("The spec names no existing score to audit. Add `score: COLUMN` under `columns`.")
-    score = ExistingScore(records, existing.column or "model output", existing.higher_is_better, existing.points)
+    score = ExistingScore.of(records, existing)
     if not score.scored.any():
         raise Skip(f"No row has a value for {score.name}. Check `columns.score`.")
     if records.sensitive.columns.empty:

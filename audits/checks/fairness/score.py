@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from audits.data.records import Records
+from audits.scorers import Existing
 from expectations.messages import listed, shown
 from riskmodels.metrics.group_rates import group_rates, impact_ratios
 from riskmodels.metrics.groups import with_intersections
@@ -21,6 +23,10 @@ class ExistingScore:
     name: str
     higher_is_better: bool
     points: np.ndarray
+
+    @classmethod
+    def of(cls, records: Records, existing: Existing) -> Self:
+        return cls(records, existing.column or "model output", existing.higher_is_better, existing.points)
 
     @property
     def risk(self) -> np.ndarray:

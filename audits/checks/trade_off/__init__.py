@@ -6,7 +6,9 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
+from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.tables import NO_SENSITIVE, TOO_SMALL, parity_listing
+from audits.checks.trade_off.alternative import fairer_alternative
 from audits.checks.trade_off.capacity import Capacity
 from audits.checks.trade_off.price import choices_listing, groups_listing, price_finding, uneven_selection
 from audits.checks.trade_off.proxies import proxies
@@ -14,7 +16,7 @@ from audits.data.records import Records
 from audits.evidence import ModelEvidence
 from audits.measures import has_both_outcomes, parity_on, plain_auc_on
 from audits.results import Figure, Finding, Guide, Listing, Result, Skip, combined
-from audits.scorers import Candidate, existing_scorer
+from audits.scorers import Candidate, Existing
 from audits.training.limit import breach
 
 FAIR_FAMILIES = ("fair_boost", "fair_boost_recent", "scaff")
@@ -36,7 +38,15 @@ def check(evidence: ModelEvidence) -> Result:
             if spec.asks_for_model or spec.fairness.max_sensitive_auc
             else replace(trade_off, omitted=why)
         )
-    return combined("", trade_off, proxies(evidence.records))
+    return combined("", trade_off, _alternative(evidence), proxies(evidence.records))
+
+
+def _alternative(evidence: ModelEvidence) -> Result:
+    if not evidence.existing:
+        return Result()
+    if not evidence.records.spec.asks_for_model:
+        return Result(unsought=("fairer_alternative",))
+    return fairer_alternative(evidence, ExistingScore.of(evidence.records, evidence.existing[0]))
 
 
 def _trade_off(evidence: ModelEvidence) -> Result:
@@ -50,7 +60,8 @@ def _trade_off(evidence: ModelEvidence) -> Result:
         raise Skip(f"{TOO_SMALL}, and the held-out rows have no two larger ones. Merge groups, or add rows.")
     # Picked on the validation rows, or the luck of the held-out rows would count towards the price.
     known = records.validation & records.observed
-    capacity = Capacity(evidence, max(points, key=lambda point: plain_auc_on(records, known, point.risk)))
+    best = max(points, key=lambda point: plain_auc_on(records, known, point.risk))
+    capacity = Capacity(evidence, next(filter(_is_measured, evidence.existing), best))
     chosen = next((model for model in (evidence.in_use, evidence.challenger) if model and _is_measured(model)), None)
     fair = [point for point in points if point.name in FAIR_FAMILIES]
     compared = _distinct(chosen, capacity.reference)
@@ -59,8 +70,8 @@ def _trade_off(evidence: ModelEvidence) -> Result:
     if chosen and chosen is evidence.in_use:
         findings += uneven_selection(capacity, chosen)
     exhibits: tuple[Figure | Listing, ...] = (
-        _frontier(records, _distinct(*points, chosen), chosen),
-        choices_listing(capacity, _distinct(*compared, *fair), chosen),
+        _frontier(records, _distinct(*points, chosen, *evidence.existing), chosen),
+        choices_listing(capacity, _distinct(*compared, best, *fair), chosen),
         *(groups_listing(capacity, model, folded=model is not compared[0]) for model in compared),
         parity_listing(
             f"How far groups are told apart: {compared[0].title.lower()}",
@@ -72,11 +83,11 @@ def _trade_off(evidence: ModelEvidence) -> Result:
     )
 
 
-def _is_measured(model: Candidate) -> bool:
+def _is_measured(model: Candidate | Existing) -> bool:
     return not np.isnan([model.metrics["auc"], model.metrics["sensitive_auc"]]).any()
 
 
-def _distinct(*models: Candidate | None) -> list[Candidate]:
+def _distinct(*models: Candidate | Existing | None) -> list[Candidate | Existing]:
     return list({id(model): model for model in models if model}.values())
 
 
@@ -94,12 +105,14 @@ def _priced(evidence: ModelEvidence, capacity: Capacity, chosen: Candidate | Non
 
 def _lead(capacity: Capacity, chosen: Candidate | None) -> str:
     reference, limit = capacity.reference.metrics, capacity.records.spec.fairness.max_sensitive_auc
+    which = "The model that was most accurate on the validation rows"
+    which = capacity.reference.title if isinstance(capacity.reference, Existing) else which
     lead = (
-        f"The model that was most accurate on the validation rows has a held-out AUC of {reference['auc']:.3f}, at a "
+        f"{which} has a held-out AUC of {reference['auc']:.3f}, at a "
         f"sensitive AUC of {reference['sensitive_auc']:.3f}; at 0.5 its scores would say nothing about anyone's group."
     )
     if chosen and chosen is not capacity.reference:
-        lead += f" The chosen one has {chosen.metrics['auc']:.3f} at {chosen.metrics['sensitive_auc']:.3f}."
+        lead += f" The chosen model has {chosen.metrics['auc']:.3f} at {chosen.metrics['sensitive_auc']:.3f}."
     if limit is None:
         return f"{lead} No `fairness.max_sensitive_auc` is set, so this is only reported."
     return f"{lead} The limit is {limit:g}."
@@ -119,7 +132,7 @@ def _limit_out_of_reach(evidence: ModelEvidence) -> list[Finding]:
     return [Finding("limit_not_met", "warning", None, summary, action, {"sensitive_auc": fairest}, fairest - 0.5)]
 
 
-def _frontier(records: Records, points: list[Candidate], chosen: Candidate | None) -> Figure:
+def _frontier(records: Records, points: list[Candidate | Existing], chosen: Candidate | None) -> Figure:
     rows = [
         {
             "series": point.title,
@@ -130,11 +143,6 @@ def _frontier(records: Records, points: list[Candidate], chosen: Candidate | Non
         }
         for point in points
     ]
-    if existing := existing_scorer(records):
-        held_out = records.held_out
-        gap = parity_on(records, held_out, existing.risk).sensitive_auc
-        accuracy = plain_auc_on(records, held_out, existing.risk)
-        rows.append({"series": existing.title, "x": gap, "y": accuracy, "label": "", "flagged": False})
     limit = records.spec.fairness.max_sensitive_auc
     return Figure(
         "lines",

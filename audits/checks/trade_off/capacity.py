@@ -8,7 +8,7 @@ import pandas as pd
 
 from audits.data.records import Records
 from audits.evidence import ModelEvidence
-from audits.scorers import Candidate
+from audits.scorers import Candidate, Existing, Scorer
 from riskmodels.metrics.allocation import hit_rate, top_share
 from riskmodels.metrics.group_rates import group_rates, impact_ratios
 from riskmodels.metrics.ranking import Estimate, auc
@@ -21,8 +21,8 @@ class Capacity:
     """Acts on the same share of the held-out rows with each model, so that they can be compared."""
 
     evidence: ModelEvidence
-    reference: Candidate
-    """The most accurate model, against which the price is reckoned."""
+    reference: Candidate | Existing
+    """What the price is reckoned against: what the organisation has in use, else our most accurate model."""
 
     @property
     def records(self) -> Records:
@@ -31,8 +31,12 @@ class Capacity:
     @cached_property
     def approves(self) -> bool:
         """Whether past decisions chose the safe rows, as a lender does, and not the risky, as an inspector does."""
-        rows = self.records.held_out
+        rows = self.records.held_out & ~np.isnan(self.reference.risk)
         return auc(self.records.tested[rows], self.reference.risk[rows], self.records.weights_of(rows)) < AVOIDING_AUC
+
+    @property
+    def reference_name(self) -> str:
+        return self.reference.title.lower() if isinstance(self.reference, Existing) else "the most accurate"
 
     @property
     def actions(self) -> str:
@@ -43,17 +47,17 @@ class Capacity:
         end = "safest" if self.approves else "riskiest"
         return f"the {100 * self.records.capacity:.3g}% of held-out rows that it ranks {end}"
 
-    def cases(self, model: Candidate) -> Estimate:
+    def cases(self, model: Scorer) -> Estimate:
         """Per action."""
         rows = self._rows(model)
         return self._hit_rate(rows, self._chosen(model, rows))
 
-    def price(self, model: Candidate) -> Estimate:
+    def price(self, model: Scorer) -> Estimate:
         """Cases per action, less those of the reference on the same rows."""
         rows = self._rows(model)
         return self._hit_rate(rows, self._chosen(model, rows), self._chosen(self.reference, rows))
 
-    def rates(self, model: Candidate) -> dict[str, pd.DataFrame]:
+    def rates(self, model: Scorer) -> dict[str, pd.DataFrame]:
         """For each attribute, its groups' selection rates and impact ratios."""
         rows = self._rows(model)
         chosen, entities = self._chosen(model, rows), self.records.entities_of(rows)
@@ -62,11 +66,14 @@ class Capacity:
             for name, values in self.records.sensitive[rows].items()
         }
 
-    def calibration(self, model: Candidate) -> dict[str, pd.DataFrame]:
+    def calibration(self, model: Scorer) -> dict[str, pd.DataFrame]:
         """For each attribute, its groups' mean `risk` beside the rate of their `outcome`."""
         rows = self._rows(model)
         both, weight = (
-            {"risk": model.risk[rows], "outcome": self._outcomes(rows).mean(axis=0)},
+            {
+                "risk": np.where(model.is_probability, model.risk[rows], np.nan),
+                "outcome": self._outcomes(rows).mean(axis=0),
+            },
             self.records.weights_of(rows),
         )
         return {
@@ -78,11 +85,11 @@ class Capacity:
         entities, weight = self.records.entities_of(rows), self.records.weights_of(rows)
         return hit_rate(self._outcomes(rows), chosen, against=against, groups=entities, weight=weight)
 
-    def _rows(self, model: Candidate) -> np.ndarray:
-        rows = self.records.held_out & ~np.isnan(model.risk)
+    def _rows(self, model: Scorer) -> np.ndarray:
+        rows = self.records.held_out & ~np.isnan(model.risk + self.reference.risk)
         return rows & self.records.observed if self.evidence.drawn_outcomes is None else rows
 
-    def _chosen(self, model: Candidate, rows: np.ndarray) -> np.ndarray:
+    def _chosen(self, model: Scorer, rows: np.ndarray) -> np.ndarray:
         priority = -model.risk[rows] if self.approves else model.risk[rows]
         return top_share(priority, self.records.capacity, self.records.weights_of(rows))
 

@@ -8,17 +8,18 @@ from audits.checks.fairness.tables import group_listing, intervals, judged_only,
 from audits.checks.trade_off.capacity import Capacity
 from audits.formats import between, with_interval
 from audits.results import Finding, Format, Listing
-from audits.scorers import Candidate
+from audits.scorers import Candidate, Existing, Scorer
 from audits.training.limit import breach
 from riskmodels.metrics.group_rates import clear_gaps
 
 UNEVEN_LEVEL = 0.002  # Only a note, so it takes no share of the false alarms. But it stands on the first screen.
 
 
-def label(model: Candidate) -> str:
+def label(model: Scorer) -> str:
     """A model's title, with the setting that places it on its frontier."""
-    settings = [f"fairness weight {model.settings[name]:g}" for name in ("penalty", "theta") if name in model.settings]
-    return ", ".join([model.title, *settings])
+    settings = model.settings if isinstance(model, Candidate) else {}
+    weights = [f"fairness weight {settings[name]:g}" for name in ("penalty", "theta") if name in settings]
+    return ", ".join([model.title, *weights])
 
 
 def price_finding(capacity: Capacity, model: Candidate) -> Finding:
@@ -28,15 +29,20 @@ def price_finding(capacity: Capacity, model: Candidate) -> Finding:
     summary = (
         f"A fairer model ({model.title.lower()}) {'would let through' if capacity.approves else 'would find'} "
         f"{1000 * cases.value:.0f} cases per 1,000 {capacity.actions}, against "
-        f"{1000 * (cases.value - price.value):.0f} for the most accurate one (between {_more_or_fewer(price.low)} and "
-        f"{_more_or_fewer(price.high)}). "
+        f"{1000 * (cases.value - price.value):.0f} for {capacity.reference_name} "
+        f"(between {_more_or_fewer(price.low)} and {_more_or_fewer(price.high)}). "
         f"It takes the sensitive AUC from {gaps[0]:.3f} to {gaps[1]:.3f}"
     )
     summary += (
         "." if np.isnan(ratios).any() else f", and the lowest impact ratio from {ratios[0]:.2f} to {ratios[1]:.2f}."
     )
     action = "Choose the point on the trade-off that you can defend, and set `fairness.max_sensitive_auc` to match."
-    evidence = {"model": model.name, "cases_per_1000": 1000 * cases.value, "difference_per_1000": 1000 * price.value}
+    evidence = {
+        "model": model.name,
+        "against": reference.name,
+        "cases_per_1000": 1000 * cases.value,
+        "difference_per_1000": 1000 * price.value,
+    }
     evidence |= {"low": 1000 * price.low, "high": 1000 * price.high, "capacity": capacity.records.capacity}
     return Finding("price_of_fairness", "info", None, summary, action, evidence)
 
@@ -63,7 +69,7 @@ def uneven_selection(capacity: Capacity, model: Candidate) -> list[Finding]:
     return findings
 
 
-def choices_listing(capacity: Capacity, models: list[Candidate], chosen: Candidate | None) -> Listing:
+def choices_listing(capacity: Capacity, models: list[Candidate | Existing], chosen: Candidate | None) -> Listing:
     cases_heading = f"Cases per 1,000 {capacity.actions}"
     frame = pd.DataFrame(
         {
@@ -72,7 +78,7 @@ def choices_listing(capacity: Capacity, models: list[Candidate], chosen: Candida
             "Sensitive AUC": model.metrics["sensitive_auc"],
             "KS": model.metrics["group_ks"],
             cases_heading: 1000 * capacity.cases(model).value,
-            "Against the most accurate": _price_text(capacity, model),
+            f"Against {capacity.reference_name}": _price_text(capacity, model),
             "Lowest impact ratio": _lowest_ratio(capacity, model),
             "Limit": _standing(capacity, model),
         }
@@ -87,7 +93,7 @@ def choices_listing(capacity: Capacity, models: list[Candidate], chosen: Candida
     return Listing("What each choice costs", frame.dropna(axis=1, how="all"), caption, formats)
 
 
-def groups_listing(capacity: Capacity, model: Candidate, *, folded: bool) -> Listing:
+def groups_listing(capacity: Capacity, model: Scorer, *, folded: bool) -> Listing:
     table = stacked(capacity.rates(model))
     table[["risk", "outcome"]] = pd.concat(capacity.calibration(model), ignore_index=True)
     table, left_out = judged_only(table)
@@ -101,27 +107,30 @@ def groups_listing(capacity: Capacity, model: Candidate, *, folded: bool) -> Lis
     }
     formats: dict[str, Format] = dict.fromkeys(["Selection rate", "Mean risk", "Outcome rate"], "percent")
     formats["Impact ratio"] = "decimal"
+    if not model.is_probability:
+        del columns["Mean risk"]
     caption = (
         f"The model chooses {capacity.rule}. Parity also costs calibration: where groups' outcome rates differ, a fair "
         f"model's mean risk is too high for one and too low for another.{left_out}"
     )
-    title = f"Who is chosen: {label(model).lower()}{' (the most accurate)' * (model is capacity.reference)}"
+    is_best = model is capacity.reference and isinstance(model, Candidate)
+    title = f"Who is chosen: {label(model).lower()}{' (the most accurate)' * is_best}"
     return group_listing(title, table, columns, formats, caption, folded=folded)
 
 
-def _lowest_ratio(capacity: Capacity, model: Candidate) -> float:
+def _lowest_ratio(capacity: Capacity, model: Scorer) -> float:
     ratios = [rates["ratio"][rates["judged"]] for rates in capacity.rates(model).values() if rates["judged"].sum() > 1]
     return float(pd.concat(ratios).min()) if ratios else np.nan
 
 
-def _price_text(capacity: Capacity, model: Candidate) -> str:
+def _price_text(capacity: Capacity, model: Scorer) -> str:
     if model is capacity.reference:
-        return "the most accurate"
+        return capacity.reference_name
     price = capacity.price(model)
     return with_interval(1000 * price.value, 1000 * price.low, 1000 * price.high, "count")
 
 
-def _standing(capacity: Capacity, model: Candidate) -> str | None:
+def _standing(capacity: Capacity, model: Candidate | Existing) -> str | None:
     limit = capacity.records.spec.fairness.max_sensitive_auc
     if limit is None:
         return None

@@ -111,3 +111,40 @@ def test_a_fair_model_keeps_the_limit_on_later_nhanes_years(reference):
     (model,) = contest(reference_records(reference, "nhanes"), ["fair_boost"]).candidates
     assert model.metrics["sensitive_auc"] <= 0.58
     assert model.metrics["auc"] > 0.69
+
+
+def with_a_score(penalty, *, real_gap):
+    """A score of the true log-odds, plus a `penalty` for a proxy of the group."""
+    frame = table(8000)
+    margin = 1.5 * frame["skill"] + real_gap * frame["proxy"]
+    frame["y"] = (margin + np.random.default_rng(1).logistic(size=len(frame)) > 1).astype(int)
+    frame["points"] = -(margin + penalty * frame["proxy"])
+    columns = COLUMNS | {"score": {"column": "points", "higher": "better"}}
+    return contest(records_of(frame, columns=columns, fairness={"threshold": 0}), ["boosted", "fair_boost"])
+
+
+def test_a_fairer_alternative_is_found_at_the_users_own_approval_rate_and_priced_against_their_score():
+    evidence = with_a_score(0.5, real_gap=0)
+    findings = found(check(evidence))
+    alternative, rows = findings["fairer_alternative"], evidence.records.frame[evidence.records.held_out]
+    rates = (rows["points"] >= 0).groupby(rows["group"]).mean()
+    assert (alternative.severity, alternative.subject, alternative.evidence["level"]) == ("warning", "group", "in")
+    assert alternative.evidence["share"] == pytest.approx((rows["points"] >= 0).mean())
+    assert alternative.evidence["ratio"] == pytest.approx(rates["in"] / rates["out"])
+    assert alternative.evidence["alternative_ratio"] > 0.85 > 0.65 > alternative.evidence["ratio"]
+    assert findings["price_of_fairness"].evidence["against"] == "existing"
+    assert findings["price_of_fairness"].evidence["low"] > 0
+
+    # Models that are sound only on the rows that pick them are not confirmed.
+    noise = np.random.default_rng(2).random(len(evidence.records.frame))
+    flukes = tuple(
+        replace(model, risk=np.where(evidence.records.held_out, noise, model.risk), frontier=())
+        for model in evidence.candidates
+    )
+    assert found(check(replace(evidence, candidates=flukes)))["alternative_sought"].evidence["ruled_out"]
+
+
+def test_a_gap_that_accuracy_needs_has_no_fairer_alternative():
+    findings = found(check(with_a_score(0, real_gap=1)))
+    assert "fairer_alternative" not in findings
+    assert findings["alternative_sought"].severity == "info"
