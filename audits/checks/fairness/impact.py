@@ -50,7 +50,12 @@ def impact_gaps(score: ExistingScore, rates: dict[str, pd.DataFrame]) -> dict[st
     for name, parts in crossed.items():
         if all(gaps[part].empty for part in parts):
             gaps[name] = clear_gaps(rates[name], matters, level / len(crossed), small_too=True)
-    return {name: found for name, found in gaps.items() if len(found)}
+    # A finding speaks of its first gap, and a handful of rows must not take the place of a large group there.
+    return {
+        name: found.iloc[np.argsort(~rates[name]["judged"][found["group"]].to_numpy(), kind="stable")]
+        for name, found in gaps.items()
+        if len(found)
+    }
 
 
 def impact(

@@ -72,6 +72,7 @@ def test_reproduces_propublicas_rates():
     assert sum(group["n"] for group in race.values()) == 7214
     assert {f.subject for f in warned(result).values()} == {"race"}
     assert warned(result)["false_positive_gap"].evidence["level"] == "African-American"
+    assert warned(result)["adverse_impact"].evidence["levels"] == ["African-American", "Native American"]
 
 
 def test_follows_the_direction_and_warns_where_the_outcome_contradicts_it():
