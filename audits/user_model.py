@@ -25,6 +25,10 @@ HOW_TO_GET_RISKS = (
 class ModelError(InputError):
     """The model could not be loaded or called, or its answer is no score. The message may quote a cell."""
 
+    def __init__(self, message: str, *, quotes_no_cell: bool = False) -> None:
+        cause = message if quotes_no_cell else "The spec's `model` could not be called, or its answer is no score."
+        super().__init__(message, without_rows=cause)
+
 
 class ModelTimeout(ModelError):
     pass

@@ -116,6 +116,7 @@ services:
     command: prefect worker start --pool riskscope --type process --limit 1
     environment:
       <<: [*no-telemetry, *prefect-client, *mlflow-client, *review-database]
+      RISKSCOPE_MLFLOW_UI: http://127.0.0.1:5000
       OPENBLAS_NUM_THREADS: "1"
       # For a spec's `url_env` and `notify`.
       DATA_URL: ${DATA_URL:-}

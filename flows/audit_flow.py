@@ -5,12 +5,14 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 from uuid import UUID
 
 from httpx import HTTPError
 from prefect import flow, get_client
+from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Completed, Crashed, Failed, State
@@ -23,7 +25,9 @@ from expectations.errors import InputError
 from expectations.messages import printable
 from expectations.passwords import without_password
 from flows.commands.terminal import summary
-from flows.errors import ServiceError
+from flows.errors import ServiceError, cause_without_rows
+from flows.execution import run_page
+from flows.execution.catching_up import MADE_UP_FOR, is_superfluous, patiently
 from flows.execution.prefect_stages import prefect_stages
 from flows.intake import read_evidence
 from flows.pipeline import begin
@@ -31,11 +35,13 @@ from flows.progress import progress
 from flows.retraining import Stores, conduct, import_everything, is_unchanged, recall, review_database
 from flows.review.store import ReviewStore
 from flows.serving.alerts import alert, note_arrival, note_death
+from flows.serving.links import Links, mlflow_ui
 from flows.serving.notifications import Audience
 from flows.tracking.experiment import Experiment
 from flows.tracking.registry import open_registry
 from flows.tracking.store import open_mlflow
 from flows.workspace.layout import Workspace
+from flows.workspace.run_folder import REPORT
 from flows.workspace.status import DIED, LastRun
 
 
@@ -59,10 +65,17 @@ class Delivery:
 
     findings: dict[str, Any]
     summary: str
+    links: Links
 
 
 def _run_name() -> str:
-    return f"{Path(flow_run.parameters['spec_path']).stem} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M}"
+    """Until the audit has its id."""
+    path = Path(flow_run.parameters["spec_path"])
+    try:
+        name = load_spec(path).name
+    except InputError:
+        name = path.stem
+    return f"{name} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M}"
 
 
 as_flow = flow(name="riskscope audit", flow_run_name=_run_name, persist_result=False)
@@ -73,6 +86,8 @@ def audit_flow(
     spec_path: str, workspace: str, data: str | None = None, scheduled: bool = False, dask: str | None = None
 ) -> State:
     """Audit the data, retrain, and promote the challenger if it passes. A scheduled run skips unchanged input."""
+    if (context := FlowRunContext.get()) and context.flow_run and is_superfluous(context.flow_run):
+        return Completed(name="Skipped", message=MADE_UP_FOR)
     return _run(Order(Path(spec_path), Workspace.locate(workspace), Path(data) if data else None, scheduled, dask))
 
 
@@ -115,8 +130,9 @@ def _run(order: Order, deliver: Callable[[Delivery], None] = lambda _: None) -> 
         spec = load_spec(order.spec_path)
         audience = Audience(spec.name, spec.notify, spec.notify_on)
         audience.remember(order.workspace, str(order.spec_path))
-        with _open_stores(order.workspace, spec, audience) as stores:
-            return _audit(stores, order, deliver)
+        work = partial(_audit_in_stores, order, spec, audience, deliver)
+        # Someone waits at the command line, and would rather hear at once.
+        return work() if order.read else patiently(work)
     except Exception as error:
         failure = LastRun(state="failed", message=_without_rows(error))
         return Failed(message=failure.message, data=error)
@@ -125,9 +141,17 @@ def _run(order: Order, deliver: Callable[[Delivery], None] = lambda _: None) -> 
             alert(order.workspace, audience, failure)
 
 
+def _audit_in_stores(order: Order, spec: Spec, audience: Audience, deliver: Callable[[Delivery], None]) -> State:
+    with _open_stores(order.workspace, spec, audience) as stores:
+        return _audit(stores, order, deliver)
+
+
 def _audit(stores: Stores, order: Order, deliver: Callable[[Delivery], None]) -> State:
     if order.dask and stores.registry.spec.model:
-        raise ModelError("--dask cannot be used with a `model`, whose code is not sent to other machines. Drop --dask.")
+        raise ModelError(
+            "--dask cannot be used with a `model`, whose code is not sent to other machines. Drop --dask.",
+            quotes_no_cell=True,
+        )
     champion, last = stores.registry.champion(), stores.experiment.last_audit()
     baseline_id = stores.registry.baselines.last_known()
     evidence = (
@@ -136,7 +160,7 @@ def _audit(stores: Stores, order: Order, deliver: Callable[[Delivery], None]) ->
         else read_evidence(stores.registry.spec, order.data, stores.registry.baselines.load(baseline_id))
     )
     audit = begin(recall(stores, evidence, champion, last))
-    unchanged = order.scheduled and is_unchanged(audit.evidence, last)
+    unchanged = order.scheduled and is_unchanged(stores, audit.evidence, last)
     with stores.status() as status:
         note_arrival(status.arrivals, evidence.records, scheduled=order.scheduled)
         status.last_run = LastRun(state="unchanged") if unchanged else LastRun(state="running", run_id=audit.run_id)
@@ -144,13 +168,23 @@ def _audit(stores: Stores, order: Order, deliver: Callable[[Delivery], None]) ->
         stores.registry.announce()
         return Completed(name="Unchanged", message="The data, spec and verdicts are as in the last run.")
 
+    with get_client(sync_client=True) as client:
+        client.update_flow_run(UUID(flow_run.id), name=f"{stores.registry.spec.name} {audit.run_id}")
     with prefect_stages(order.dask) as stages:
         run_id = stores.experiment.start(audit, {"flow_run": flow_run.id})
         audit, folder = conduct(stores, stages, audit, run_id, order.fail_on)
-        deliver(delivery := Delivery(folder.findings, summary(audit)))
-    if audit.stopped:
-        return Failed(message=f"The data broke its contract; see the report of run {audit.run_id}.", data=delivery)
-    return Completed(message=f"Run {audit.run_id}", data=delivery)
+    report = Path(folder.findings["folder"], REPORT)
+    links = Links(report, mlflow_ui(stores.workspace), stores.experiment.id, run_id)
+    deliver(delivery := Delivery(folder.findings, summary(audit), links))
+    # The run has succeeded, whatever fails from here on.
+    with suppress(OSError), stores.status() as status:
+        if status.last_audit and links.ui:
+            status.last_audit.url = links.public_report
+    try:
+        run_page.show(audit, links)
+    except HTTPError as error:
+        progress(f"Prefect could not be given the findings ({type(error).__name__}).")
+    return run_page.final_state(audit, delivery)
 
 
 @contextmanager
@@ -179,10 +213,8 @@ def _mark_crashed(flow_run_id: UUID) -> None:
 
 
 def _without_rows(error: Exception) -> str:
-    if isinstance(error, ModelError):
-        return "The spec's `model` could not be loaded or called. `riskscope run` on the spec says why."
     if isinstance(error, InputError):
-        return "The spec or the data cannot be used. `riskscope check` on the spec says why."
+        return cause_without_rows(error)
     if isinstance(error, ServiceError | OSError):
         return without_password(str(error))
     sys.stderr.write(printable(without_password("".join(traceback.format_exception(error)))))

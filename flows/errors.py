@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from expectations.errors import InputError
+from expectations.messages import printable
 from expectations.passwords import without_password
 
 
@@ -16,6 +18,11 @@ class ServiceError(RuntimeError):
 
 class Refusal(ServiceError):
     """What is stored forbids this: an approval is missing, or a seal is broken. Trying again will not help."""
+
+
+def cause_without_rows(error: InputError) -> str:
+    more = "" if error.without_rows == str(error) else " `riskscope run` on the spec says more."
+    return printable(error.without_rows + more)
 
 
 def cause_of(error: BaseException) -> str:

@@ -32,7 +32,7 @@ from flows.user_model import with_user_model
 from flows.workspace.baseline import Baseline
 from flows.workspace.layout import Workspace
 from flows.workspace.run_folder import FINDINGS, RunFolder, publish
-from flows.workspace.status import Status, updating
+from flows.workspace.status import Status, read_status, updating
 from flows.workspace.tracks import Tracks
 
 INPUTS = "inputs_digest"
@@ -93,8 +93,12 @@ def recall(stores: Stores, evidence: Evidence, champion: ModelVersion | None, la
     return replace(evidence, history=history)
 
 
-def is_unchanged(evidence: Evidence, last: Run | None) -> bool:
-    return last is not None and last.data.tags.get(INPUTS) == _inputs_digest(evidence)
+def is_unchanged(stores: Stores, evidence: Evidence, last: Run | None) -> bool:
+    """Nor may the registry have changed behind riskscope's back, as it does when the model is deleted there."""
+    status, registry = read_status(stores.workspace, stores.registry.spec.slug), stores.registry
+    known = [model.version if model else None for model in (status.champion, status.challenger)]
+    aliased = [str(version.version) if version else None for version in (registry.champion(), registry.challenger())]
+    return last is not None and last.data.tags.get(INPUTS) == _inputs_digest(evidence) and known == aliased
 
 
 def _inputs_digest(evidence: Evidence) -> str:

@@ -36,12 +36,13 @@ def period_number(start: pd.Timestamp) -> int:
     return (start - pd.Timestamp(0)).days
 
 
-def period_covered(records: Records) -> str:
-    """Such as "2026-01 to 2026-03", which sorts by time; empty without a time."""
-    if (counts := counted_in(records)) == BATCHES or records.time is None:
-        return ""
+def periods_covered(records: Records) -> list[str]:
+    """The first and the last, or the only one, as in "2026-03"; none without a time, also if its contract broke."""
+    rule = records.table.rules.get(records.roles.time or "")
+    if not rule or rule.type != "time" or records.time is None or (counts := counted_in(records)) == BATCHES:
+        return []
     ends = (records.time.min(), records.time.max())
-    return " to ".join(dict.fromkeys(period_name(end, counts) if counts else f"{end:%Y-%m}" for end in ends))
+    return list(dict.fromkeys(period_name(end, counts) if counts else f"{end:%Y-%m}" for end in ends))
 
 
 def period_name(start: pd.Timestamp, counts: str | None) -> str:

@@ -147,6 +147,12 @@ class Track:
         return self.tally.fall(critical_value("performance_fell"), self.tested_auc)
 
     @property
+    def aucs(self) -> dict[pd.Timestamp | None, Estimate]:
+        """By the start of each period that has one."""
+        aucs = {start: self.tally[[period]].auc() for period, start in enumerate(self.starts)}
+        return {start: auc for start, auc in aucs.items() if not np.isnan(auc.value)}
+
+    @property
     def impatient(self) -> Track:
         """With every period that has most of its outcomes. The rest can tilt their figures, but not fake a collapse."""
         return replace(self, late=MOST_UNSETTLED)

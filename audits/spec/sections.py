@@ -4,12 +4,10 @@ import hashlib
 import os
 import re
 import unicodedata
-from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from cronsim import CronSim, CronSimError
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -22,6 +20,7 @@ from pydantic import (
 )
 
 from audits.spec.role_conflicts import check_roles
+from audits.spec.schedule import checked_cron
 from expectations.reading.options import ReadOptions, Section, Text, Texts, as_list
 from expectations.reading.parsing.flags import place_in, spelling
 from expectations.roles import Roles
@@ -367,15 +366,7 @@ class Spec(Section):
     @field_validator("schedule")
     @classmethod
     def _cron(cls, line: str | None) -> str | None:
-        if line is None:
-            return None
-        try:
-            valid = len(line.split()) == 5 and next(CronSim(line, datetime(2000, 1, 1)))
-        except CronSimError, StopIteration, ValueError:
-            valid = False
-        if not valid:
-            raise ValueError('must be a cron line: minute, hour, day, month and weekday, as in "0 3 * * 1"')
-        return " ".join(line.split())
+        return None if line is None else checked_cron(line)
 
     @field_validator("notify")
     @classmethod

@@ -130,7 +130,9 @@ def _check_names(source: str, names: list[str], roles: Roles, optional: list[str
     for name in (*roles.required, *(name for name in optional if name not in roles.ignore)):
         if name not in names and name not in known:
             hint = suggestion(name, spare if nearest(name, spare) else names)
-            raise InputError(f'{source} has no column "{shown(name)}", which the spec names. {hint}')
+            cause = f'{source} has no column "{shown(name)}", which the spec names.'
+            # Without a header, the names in the hint are a row's cells.
+            raise InputError(f"{cause} {hint}", without_rows=cause)
     # An ignored column may be absent. But if it is only misspelt, the column that was meant would become a feature.
     features = [name for name in roles.features_of(spare) if name in spare and name not in known]
     for name in roles.ignore:

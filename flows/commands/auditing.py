@@ -3,11 +3,11 @@
 import json
 import shlex
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -15,8 +15,12 @@ from expectations.errors import InputError
 from expectations.messages import printable
 from flows.commands.options import GATE_STOPPED_IT, SpecArgument, WorkspaceOption
 from flows.commands.terminal import how_it_was_read, summary
+from flows.errors import cause_without_rows
 from flows.progress import progress
 from flows.workspace.layout import Workspace
+
+if TYPE_CHECKING:
+    from flows.serving.links import Links
 
 
 class Severity(StrEnum):
@@ -106,7 +110,11 @@ def run(
     if dask and not find_spec("prefect_dask"):
         raise InputError('--dask needs the dask extra. In riskscope\'s folder, run: pip install ".[dask]"')
     home = Workspace.locate(workspace)
-    read = read_before_run(spec_path, data, home)
+    try:
+        read = read_before_run(spec_path, data, home)
+    except InputError as error:
+        _note_refusal(home, spec_path, error)
+        raise
     table = read[1].records.table
     progress(f"Read {len(table.frame):,} rows of {table.source}")
     with prefect_api(home), redirect_stdout(sys.stderr):
@@ -115,13 +123,23 @@ def run(
 
         data, failing = data.resolve() if data else None, cast(Any, fail_on and fail_on.value)
         delivery = run_now(Order(spec_path.resolve(), home, data, dask=dask, fail_on=failing, read=read))
-    where = _where_to_look(delivery.findings, spec_path, home)
+    where = _where_to_look(delivery.links, spec_path, home)
     _finish(delivery.findings, f"\n{delivery.summary}\n\n{where}", fail_on, as_json)
 
 
-def _where_to_look(findings: dict[str, Any], spec_path: Path, workspace: Workspace) -> str:
+def _note_refusal(workspace: Workspace, spec_path: Path, error: InputError) -> None:
+    """Or the status would go on showing the last good run. A spec that has never run gets none."""
+    from audits.spec import load_spec
+    from flows.workspace.status import LastRun, read_status, updating
+
+    with suppress(InputError, OSError):
+        if read_status(workspace, (spec := load_spec(spec_path)).slug).last_run:
+            with updating(workspace, spec.slug, spec.name) as status:
+                status.last_run = LastRun(state="failed", message=cause_without_rows(error))
+
+
+def _where_to_look(links: Links, spec_path: Path, workspace: Workspace) -> str:
     from expectations.passwords import without_password
-    from flows.workspace.run_folder import REPORT
 
     programs, uri = Path(sys.executable).parent, without_password(workspace.tracking_uri)
     ui = shlex.join([str(programs / "mlflow"), "ui", "--backend-store-uri", uri])
@@ -131,8 +149,9 @@ def _where_to_look(findings: dict[str, Any], spec_path: Path, workspace: Workspa
     )
     unguarded = f"DO_NOT_TRACK=true {ui}\n             That has no password; this has: {serve}"
     return printable(
-        f"Report:      {Path(findings['folder'], REPORT)}\n"
-        f"MLflow UI:   {uri if uri.startswith('http') else unguarded}\n"
+        f"Report:      {links.report}\n"
+        f"MLflow UI:   {links.ui or unguarded}\n"
+        f"Compare:     {links.comparison}\n"
         f"Review app:  {review}"
     )
 

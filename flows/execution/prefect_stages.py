@@ -5,12 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from prefect import Task
+from prefect import Task, allow_failure
 from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture
+from prefect.states import Completed, Failed, State
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 from threadpoolctl import threadpool_limits
 
+from audits.results import Section
+from expectations.messages import printable
 from flows.execution.stages import THREADS, Cores
 from flows.progress import stage_done
 
@@ -22,12 +25,29 @@ class Sealed:
         self.value = value
 
 
+def _state_of(output: Any) -> State:
+    """A stage that is red still hands on its output, since the audit goes on and reports it."""
+    section: Section | None = output if isinstance(output, Section) else output.setback
+    if section is None:
+        return Completed(data=Sealed(output))
+    if section.status == "skipped":
+        return Completed(name="Skipped", message=printable(section.reason), data=Sealed(output))
+    if section.status == "failed":
+        return Failed(message=section.reason, data=Sealed(output))
+    if critical := [finding.summary for finding in section.result.findings if finding.severity == "critical"]:
+        return Failed(name="Critical", message=printable(critical[0]), data=Sealed(output))
+    return Completed(data=Sealed(output))
+
+
 @dataclass(frozen=True)
 class TaskResult:
     future: PrefectFuture
 
     def result(self) -> Any:
-        return self.future.result().value
+        sealed = self.future.result(raise_on_failure=False)
+        if isinstance(sealed, BaseException):
+            raise sealed
+        return sealed.value
 
 
 @dataclass(frozen=True)
@@ -39,11 +59,14 @@ class PrefectStages:
     def start(self, name: str, work: Callable[..., Any], *inputs: Any) -> TaskResult:
         run = self.run
 
-        def stage(sealed: list[Sealed]) -> Sealed:
-            return Sealed(run(name, work, *(each.value for each in sealed)))
+        def stage(sealed: list[Sealed]) -> State:
+            for each in sealed:
+                if isinstance(each, BaseException):
+                    raise each
+            return _state_of(run(name, work, *(each.value for each in sealed)))
 
         task = Task(stage, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
-        sealed = [each.future if isinstance(each, TaskResult) else Sealed(each) for each in inputs]
+        sealed = [allow_failure(each.future) if isinstance(each, TaskResult) else Sealed(each) for each in inputs]
         return TaskResult(self.runner.submit(task, {"sealed": sealed}))
 
 

@@ -127,6 +127,7 @@ def _of_findings(workspace: Workspace, status: Status, due: list[OpenFinding]) -
     lines += [f"And {len(others) - MOST_FINDINGS} more."] * (len(others) > MOST_FINDINGS)
     run_id = max(finding.run_id for finding in due)
     lines += [f"Run {run_id}", f"Report: {workspace.runs(status.slug) / run_id / 'report.html'}"]
+    lines += [status.last_audit.url] if status.last_audit and status.last_audit.url else []
     return Notice(subject=listed(words for words, count in subjects.items() if count), body="\n".join(lines))
 
 

@@ -34,10 +34,15 @@ class Logins:
         return self.keep(server, "admin", secrets.token_hex(16))
 
     def keep(self, server: str, user: str, password: str) -> Login:
-        logins = self._read() | {server: Login(user, password)}
+        self._write(self._read() | {server: Login(user, password)})
+        return Login(user, password)
+
+    def forget(self, server: str) -> None:
+        self._write({name: login for name, login in self._read().items() if name != server})
+
+    def _write(self, logins: dict[str, Login]) -> None:
         text = json.dumps({name: login._asdict() for name, login in logins.items()}, indent=2)
         replace_text(self.path, text, private=True)
-        return logins[server]
 
     def _read(self) -> dict[str, Login]:
         try:

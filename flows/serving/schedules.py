@@ -12,6 +12,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from audits.spec import load_spec
 from flows.audit_flow import audit_flow
+from flows.execution.catching_up import patiently
 from flows.tracking.store import workspace_id
 from flows.workspace.layout import Workspace
 
@@ -27,7 +28,7 @@ async def run_schedules(spec_paths: list[Path], workspace: Workspace, ready: Pat
     runner = Runner("riskscope", limit=1, pause_on_shutdown=False)
     tag = f"workspace {workspace_id(workspace)[:8]}"
     served = [await _deploy(runner, path, workspace, tag) for path in spec_paths]
-    await _pause_others(served, tag)
+    await _run_only(served, tag)
     ready.touch()
     await runner.start()
 
@@ -46,15 +47,23 @@ async def _deploy(runner: Runner, spec_path: Path, workspace: Workspace, tag: st
     )
 
 
-async def _pause_others(served: list[UUID], tag: str) -> None:
-    """A spec that is no longer served would pile up late runs."""
+async def _run_only(served: list[UUID], tag: str) -> None:
+    """A spec that is no longer served would pile up late runs. One that is served again must not stay paused."""
     ours = DeploymentFilter(tags=DeploymentFilterTags(all_=[tag]))
     async with get_client() as client:
         for deployment in await client.read_deployments(deployment_filter=ours):
             if deployment.id not in served:
                 await client.pause_deployment(deployment.id)
+            elif deployment.paused or not all(schedule.active for schedule in deployment.schedules):
+                await client.resume_deployment(deployment.id)
+
+
+def _reach_prefect() -> None:
+    with get_client(sync_client=True) as client:
+        client.hello()
 
 
 if __name__ == "__main__":
     marker, *specs = map(Path, sys.argv[1:])
+    patiently(_reach_prefect)
     asyncio.run(run_schedules(specs, Workspace.locate(), marker))

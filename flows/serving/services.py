@@ -1,5 +1,6 @@
 """How each service is started: its own command, with its own authentication and origin checks turned on."""
 
+import os
 import secrets
 import shlex
 import sys
@@ -38,8 +39,10 @@ def mlflow(workspace: Workspace, port: int, logins: Logins) -> Service:
         # MLflow takes the admin's password only into an empty database of users.
         (folder / "users.db").unlink(missing_ok=True)
         login = logins.generate("mlflow")
+    registry = os.environ.get("MLFLOW_REGISTRY_URI") or workspace.tracking_uri
     settings = {
         "MLFLOW_BACKEND_STORE_URI": workspace.tracking_uri,
+        **({} if registry.startswith("http") else {"MLFLOW_REGISTRY_STORE_URI": registry}),
         "MLFLOW_AUTH_CONFIG_PATH": str(_write_auth_config(folder)),
         "MLFLOW_AUTH_ADMIN_USERNAME": login.user,
         "MLFLOW_AUTH_ADMIN_PASSWORD": login.password,

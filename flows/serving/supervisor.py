@@ -10,15 +10,18 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from audits.spec import Spec, load_spec
+from audits.spec import Query, Spec, load_spec
 from expectations.errors import InputError
-from expectations.messages import printable
+from expectations.messages import listed, printable
+from expectations.reading.sources.files import find_files
 from flows.progress import progress
 from flows.serving import services
+from flows.serving.links import serving_mlflow
 from flows.serving.logins import Logins
 from flows.serving.ports import listen
 from flows.serving.processes import Processes
 from flows.workspace.layout import Workspace
+from flows.workspace.status import updating
 
 
 def serve(
@@ -38,7 +41,12 @@ def serve(
         del wanted["mlflow"]
     with _only_server(workspace), suppress(KeyboardInterrupt):
         ports, logins = _free_ports(wanted), Logins.of(workspace)
-        with Processes(workspace.root / "logs") as processes, _stopped_by_signals():
+        address = f"http://{services.HOST}:{ports['mlflow']}" if "mlflow" in ports else ""
+        with serving_mlflow(workspace, address), Processes(workspace.root / "logs") as processes, _stopped_by_signals():
+            for spec in specs.values():
+                # So that `status` lists it before its first run.
+                with updating(workspace, spec.slug, spec.name):
+                    pass
             _start(processes, workspace, list(specs), ports, logins)
             print(printable(_welcome(list(specs.values()), ports, logins, processes.logs)), flush=True)
             while True:
@@ -69,8 +77,10 @@ def _prepare_stores(workspace: Workspace, logins: Logins) -> None:
     from flows.tracking.store import open_mlflow
 
     database = open_database(workspace.database_url)
-    if password := Accounts(database).add_first():
+    if password := (accounts := Accounts(database)).add_first():
         logins.keep("review", FIRST_ACCOUNT, password)
+    elif (login := logins.get("review")) and not accounts.accepts(*login):
+        logins.forget("review")
     database.dispose()
     with open_mlflow(workspace) as client:
         client.search_experiments(max_results=1)
@@ -123,7 +133,26 @@ def _welcome(specs: list[Spec], ports: dict[str, int], logins: Logins, logs: Pat
         login = logins.get(name) if name in ports and sys.stdout.isatty() else None
         lines.append(f"{title:<12}{address}" + (f"   sign in as {login}" if login else ""))
     lines += ["", f"Passwords: {logins.path}", f"Logs: {logs}", ""]
+    obstacles = {spec.name: obstacle for spec in specs if (obstacle := _obstacle(spec))}
     for spec in specs:
         when = f'runs at "{spec.schedule}" (UTC)' if spec.schedule else "has no `schedule`; start it in Prefect"
-        lines.append(f"{spec.name} {when}")
-    return "\n".join([*lines, "", "Ready. Ctrl-C stops everything."])
+        lines.append(
+            f"{spec.name} cannot run: {obstacles[spec.name]}" if spec.name in obstacles else f"{spec.name} {when}"
+        )
+    state = (
+        f"Ready, except for {listed(obstacles)}, whose runs will fail until the data is there" if obstacles else "Ready"
+    )
+    return "\n".join([*lines, "", f"{state}. Ctrl-C stops everything."])
+
+
+def _obstacle(spec: Spec) -> str | None:
+    """It is no reason to stop: the data may come before the run does, and other specs must not wait for it."""
+    if isinstance(spec.data, Query) and not os.environ.get(spec.data.url_env):
+        return f"The environment variable {spec.data.url_env} is not set."
+    try:
+        for path in (spec.data, spec.shift.reference):
+            if isinstance(path, Path):
+                find_files(path)
+    except InputError as error:
+        return str(error)
+    return None

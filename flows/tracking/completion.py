@@ -11,6 +11,7 @@ from pathlib import Path
 from mlflow.entities import Run
 
 from flows.tracking.experiment import Experiment
+from flows.tracking.moves import title
 from flows.tracking.registry import Registry
 from flows.workspace.layout import Workspace
 from flows.workspace.run_folder import FINDINGS, copy_without_rows, publish
@@ -21,10 +22,10 @@ def complete(workspace: Workspace, experiment: Experiment, registry: Registry, a
     folder = publish(workspace, registry.spec.slug, audit_id)
     findings = json.loads((folder / FINDINGS).read_bytes())
     champion = registry.champion()
-    promoted = champion.run_id if champion and champion.tags.get("audit") == audit_id else None
+    in_use = title(champion) if champion else "none"
     with tempfile.TemporaryDirectory() as scratch:
         files = copy_without_rows(folder, Path(scratch))
-        experiment.finish(run_id, files, findings["promotion"] or "", promoted, stopped=findings["stopped"])
+        experiment.finish(run_id, files, findings["promotion"] or "", in_use, stopped=findings["stopped"])
     registry.announce()
 
 

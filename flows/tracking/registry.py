@@ -16,9 +16,11 @@ from audits.evidence import Doubt, Promotion
 from audits.spec import Spec
 from expectations.errors import InputError
 from flows.errors import Refusal
+from flows.progress import progress
 from flows.tracking.experiment import LONGEST_VALUE, find_run
+from flows.tracking.moves import show_move
 from flows.tracking.seals import downloaded, model_problems
-from flows.tracking.store import open_mlflow
+from flows.tracking.store import open_mlflow, registry_uri
 from flows.workspace.baseline import Baselines
 from flows.workspace.layout import Workspace
 
@@ -46,6 +48,20 @@ class Registry:
     def baselines(self) -> Baselines:
         return Baselines.of(self.workspace, self.spec.slug)
 
+    @property
+    def _own_server(self) -> MlflowClient | None:
+        """The registry's server, if the runs are kept elsewhere. It takes only models whose files it holds itself."""
+        uri = registry_uri(self.client.tracking_uri) or ""
+        return MlflowClient(uri, uri) if uri.startswith("http") and uri != self.client.tracking_uri else None
+
+    def _copied_to(self, server: MlflowClient, model: LoggedModel) -> LoggedModel:
+        experiment = server.get_experiment_by_name(self.spec.name)
+        experiment_id = experiment.experiment_id if experiment else server.create_experiment(self.spec.name)
+        copy = server.create_logged_model(experiment_id, model.name, model.source_run_id, tags=model.tags)
+        with downloaded(self.client, model.artifact_location) as folder:
+            server.log_model_artifacts(copy.model_id, str(folder))
+        return server.finalize_logged_model(copy.model_id, "READY")
+
     def champion(self) -> ModelVersion | None:
         champion = self._aliased(CHAMPION)
         self.baselines.note_champion(champion.tags.get("audit") if champion else None)
@@ -59,7 +75,7 @@ class Registry:
     def files(self, version: ModelVersion) -> Iterator[Path]:
         """A local copy of the version's model folder, if that is as its run stored it."""
         location = self.client.get_model_version_download_uri(self.spec.name, version.version)
-        with downloaded(self.client, location) as folder:
+        with downloaded(self._own_server or self.client, location) as folder:
             if problems := model_problems(find_run(self.client, version.run_id) if version.run_id else None, folder):
                 raise Refusal(
                     f'Version {version.version} of "{self.spec.name}" is not as its run stored it: '
@@ -78,6 +94,8 @@ class Registry:
     def register(self, model: LoggedModel, *, audit_id: str, candidate: str, promotion: Promotion) -> ModelVersion:
         if self._aliases() is None:
             self.client.create_registered_model(self.spec.name, description=self.spec.purpose)
+        if server := self._own_server:
+            model = self._copied_to(server, model)
         # One tag for each, since MLflow limits a tag's length.
         doubts = {
             f"{HELD} {number}": json.dumps(asdict(doubt), ensure_ascii=False)
@@ -134,6 +152,7 @@ class Registry:
         return self._crown(self._numbered(number), "restored", {"by": by, "reason": reason})
 
     def _crown(self, version: ModelVersion, action: str, record: dict[str, str]) -> ModelVersion:
+        former = self.champion()
         # The record comes first, so that the alias never moves without one. Each has its own key and none is replaced.
         self._tag(version, f"{action} {datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}", json.dumps(record, ensure_ascii=False))
         self.client.set_registered_model_alias(self.spec.name, CHAMPION, version.version)
@@ -141,6 +160,11 @@ class Registry:
         if CHALLENGER in (self._aliases() or {}):
             self.client.delete_registered_model_alias(self.spec.name, CHALLENGER)
         self.announce()
+        why = f"{action.capitalize()} by {record['by']} on {datetime.now(UTC):%Y-%m-%d}: {record['reason']}"
+        try:
+            show_move(self, version, former, action, why)
+        except MlflowException as error:
+            progress(f"The champion has moved, but MLflow's runs could not be told ({error.error_code}).")
         return version
 
     def announce(self) -> None:

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from mlflow.entities.model_registry import ModelVersion
 
 from audits.audit import Audit
-from audits.data.periods import BATCHES, period_covered
+from audits.data.periods import BATCHES, periods_covered
 from audits.data.track import Track, score_track
 from audits.report.changes import was_rechecked
 from audits.report.identity import is_same
@@ -23,8 +22,7 @@ def note_audit(status: Status, audit: Audit, findings: dict[str, Any]) -> None:
     status.last_run = LastRun(
         state="stopped" if audit.stopped else "finished", started=audit.started, run_id=audit.run_id, message=conclusion
     )
-    period = "" if audit.stopped else period_covered(records)
-    status.last_audit = last_audit(findings, conclusion=conclusion, period=period)
+    status.last_audit = last_audit(findings, conclusion=conclusion, period=" to ".join(periods_covered(records)))
     found = [open_finding(f, audit.run_id, audit.started) for f in findings["findings"] if f["severity"] != "info"]
     before = list(status.findings)
     for finding in found:
@@ -38,7 +36,7 @@ def note_audit(status: Status, audit: Audit, findings: dict[str, Any]) -> None:
     status.findings = sorted([*found, *unchecked], key=lambda finding: finding.severity != "critical")
     if not audit.stopped:
         scores = filter(None, [score_track(audit.evidence)])
-        status.existing = [_in_use(records.roles.score or score.name, None, track) for score, track in scores]
+        status.existing = [_in_use(score.column or "existing model", None, track) for score, track in scores]
 
 
 def note_registry(registry: Registry) -> None:
@@ -78,9 +76,7 @@ def _in_use(name: str, version: str | None, track: Track | None) -> ModelInUse:
     if track is None:
         return model
     model.accepted_auc = track.tested_auc.value if track.tested_auc else None
-    for period, start in enumerate(track.starts):
-        if np.isnan((auc := track.tally[[period]].auc()).value):
-            continue
+    for start, auc in track.aucs.items():
         if start is None:
             model.accepted_auc = auc.value
         else:

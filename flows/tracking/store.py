@@ -16,6 +16,7 @@ from mlflow.exceptions import MlflowException
 from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
+from expectations.passwords import without_password
 from flows.errors import ServiceError, cause_of, stored
 from flows.files import replace_text
 from flows.tracking.relocation import relocate
@@ -47,12 +48,14 @@ def open_mlflow(workspace: Workspace, *, read_only: bool = False) -> Iterator[Ml
             _follow_move(workspace)
         yield client
     except (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error) as error:
+        stores = list(dict.fromkeys([uri, registry_uri(uri) or uri]))
         advice = (
             "Check that its disk has room; if the file is damaged, restore it from a backup."
-            if uri.startswith("sqlite")
+            if all(store.startswith("sqlite") for store in stores)
             else "Check that it is reachable, that its password is right and that its disk has room."
         )
-        raise ServiceError(f"MLflow at {uri} failed: {cause_of(error)}\n{advice}") from None
+        where = " and ".join(map(without_password, stores))
+        raise ServiceError(f"MLflow at {where} failed: {cause_of(error)}\n{advice}") from None
 
 
 @contextmanager
@@ -72,9 +75,13 @@ def _snapshot(workspace: Workspace) -> Iterator[str]:
         yield f"sqlite:///{copy}"
 
 
+def registry_uri(tracking_uri: str | None) -> str | None:
+    return os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri
+
+
 def _connect(uri: str) -> MlflowClient:
     try:
-        return MlflowClient(uri, uri)
+        return MlflowClient(uri, registry_uri(uri))
     except ModuleNotFoundError as error:
         raise ServiceError(
             f"MLFLOW_TRACKING_URI needs the driver {error.name}, which is not installed. "

@@ -6,23 +6,29 @@ import time
 import zlib
 from collections.abc import Sequence
 
+EDITION = "riskscope.views"
+"""An experiment whose tag differs from today's gets today's views."""
+
 
 def saved_views() -> dict[str, str]:
     """Experiment tags, in the form in which the UI's "Views" menu saves its own."""
-    candidate_metrics = ["auc", "sensitive_auc", "log_loss", "brier"]
+    models = "tags.kind != 'audit' and tags.kind != 'frontier'"
+    model_metrics = ["auc", "sensitive_auc", "log_loss", "brier"]
     audit_metrics = ["champion_auc", "champion_sensitive_auc", "findings_critical", "findings_warning", "rows"]
+    audit_tags, points = ["period", "champion", "promotion"], ["auc", "sensitive_auc"]
     return dict(
         [
-            _view("candidates", "Compare candidates", "candidate", candidate_metrics, ["role", "month"]),
-            _view("months", "Compare months", "audit", audit_metrics, ["promotion"]),
-            _view("frontier", "Accuracy against fairness", "frontier", ["auc", "sensitive_auc"], ["month"]),
+            _view("candidates", "Compare candidates", models, model_metrics, ["audit", "month", "role", "reason"]),
+            _view("months", "Compare months", "tags.kind = 'audit'", audit_metrics, audit_tags),
+            _view("frontier", "Accuracy against fairness", "tags.kind = 'frontier'", points, ["audit", "month"]),
+            (EDITION, "2"),
         ]
     )
 
 
-def _view(key: str, name: str, kind: str, metrics: Sequence[str], tags: Sequence[str]) -> tuple[str, str]:
+def _view(key: str, name: str, condition: str, metrics: Sequence[str], tags: Sequence[str]) -> tuple[str, str]:
     state = {
-        "searchFilter": f"tags.kind = '{kind}'",
+        "searchFilter": condition,
         # Audit ids sort by time. Sorting by the start time itself would fold the runs into their parents.
         "orderByKey": "tags.`audit`",
         "orderByAsc": False,

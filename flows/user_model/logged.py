@@ -18,7 +18,7 @@ from pandas.api.types import is_numeric_dtype
 from audits.spec import Spec
 from audits.user_model import ModelError
 from expectations.passwords import without_password
-from flows.tracking.store import quiet_mlflow
+from flows.tracking.store import quiet_mlflow, registry_uri
 from flows.user_model.estimators import Loaded, in_python
 
 REGISTERED = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<version>[^/]+))/?")
@@ -32,7 +32,7 @@ def logged(spec: Spec, tracking_uri: str | None) -> Loaded:
     try:
         pinned, about = _pinned(uri, tracking_uri)
         path = mlflow.artifacts.download_artifacts(
-            pinned, dst_path=folder.name, tracking_uri=tracking_uri, registry_uri=tracking_uri
+            pinned, dst_path=folder.name, tracking_uri=tracking_uri, registry_uri=registry_uri(tracking_uri)
         )
         about |= {"files_digest": _digest(Path(path))}
         pyfunc = mlflow.pyfunc.load_model(path, suppress_warnings=True)
@@ -43,7 +43,9 @@ def logged(spec: Spec, tracking_uri: str | None) -> Loaded:
             "libraries than riskscope has, start it with `mlflow models serve` and name that under `model.url_env`."
         )
         cause = f"{type(error).__name__}: {str(error).strip()[:600]}"
-        raise ModelError(without_password(f"The model {uri} could not be loaded. {cause}\n{advice}")) from None
+        raise ModelError(
+            without_password(f"The model {uri} could not be loaded. {cause}\n{advice}"), quotes_no_cell=True
+        ) from None
     loaded = of_pyfunc(pyfunc, spec, {"source": without_password(uri)} | about)
     # A model may read its files at any call, so they last as long as it does.
     return replace(loaded, call=lambda rows, _=folder: loaded.call(rows))  # type: ignore[misc]
@@ -71,7 +73,7 @@ def _pinned(uri: str, tracking_uri: str | None) -> tuple[str, dict[str, str]]:
     """An alias may move at any moment, so it is looked up once, and that version is both loaded and recorded."""
     if not (match := REGISTERED.fullmatch(uri)):
         return uri, {}
-    client, name, version = MlflowClient(tracking_uri, tracking_uri), match["name"], match["version"]
+    client, name, version = MlflowClient(tracking_uri, registry_uri(tracking_uri)), match["name"], match["version"]
     if match["alias"]:
         version = client.get_model_version_by_alias(name, match["alias"]).version
     elif not version.isdecimal():

@@ -16,7 +16,8 @@ def on_server(url_env: str, timeout: float) -> Loaded:
     if not (address := os.environ.get(url_env, "").strip()).startswith(("http://", "https://")):
         raise ModelError(
             f"The environment variable {url_env} {'holds no web address' if address else 'is not set'}. Set it to the "
-            "address of the model's MLflow scoring server, such as http://127.0.0.1:5001."
+            "address of the model's MLflow scoring server, such as http://127.0.0.1:5001.",
+            quotes_no_cell=True,
         )
     server = f"The scoring server in {url_env}"
 
@@ -31,7 +32,9 @@ def on_server(url_env: str, timeout: float) -> Loaded:
                 f"{server} timed out after {timeout:g} seconds. If it is only slow, raise `model.timeout`."
             ) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise ModelError(f"{server} cannot be reached ({type(error).__name__}). Check that it runs.") from None
+            raise ModelError(
+                f"{server} cannot be reached ({type(error).__name__}). Check that it runs.", quotes_no_cell=True
+            ) from None
         if not response.is_success:
             raise RuntimeError(f"{server} answered with status {response.status_code}: {response.text}")
         try:

@@ -45,6 +45,8 @@ class LastAudit(BaseModel):
     unanswered: list[str] = []
     """The checks that could not answer what the spec asks. Any of them rules out an all-clear."""
     mlflow_run_id: str | None = None
+    url: str | None = None
+    """Of its report without rows in the MLflow UI, if a server was known."""
 
 
 class Extent(BaseModel):

@@ -58,7 +58,7 @@ def document(folder):
 def test_says_that_it_is_simulated_and_where_to_look(output, folder):
     assert "simulated" in output.stdout
     assert str(folder / "report.html") in output.stdout
-    assert "mlflow ui" in output.stdout
+    assert "mlflow ui" in output.stdout and "/runs?viewStateShareKey=candidates" in output.stdout
     assert "Selection model" in output.stderr
 
 
@@ -101,10 +101,17 @@ def test_mlflow_holds_the_audit_its_candidates_and_a_champion(project, document)
     assert sum(model["champion"] for model in document["models"]) == project.champion(NAME) == 1
 
 
-def test_prefect_recorded_every_stage_and_what_it_waited_for(project, output):
+def test_prefect_recorded_every_stage_and_what_it_waited_for(project, document):
     with sqlite3.connect(project.workspace / "prefect" / "prefect.db") as database:
-        tasks = pd.read_sql("SELECT name, state_type, task_inputs FROM task_run", database).set_index("name")
+        tasks = pd.read_sql("SELECT name, state_type, state_name, task_inputs FROM task_run", database).set_index(
+            "name"
+        )
+        ((name,),) = database.execute("SELECT name FROM flow_run")
+        ((page,),) = database.execute("SELECT data FROM artifact")
+    assert name == f"{NAME} {document['run_id']}" == project.runs("audit", NAME)[0].info.run_name
+    assert all(words in page for words in ("handovers", "new champion", document["mlflow_run_id"], "report.html"))
     assert set(tasks["state_type"]) == {"COMPLETED"}
+    assert tasks.loc[["Shift", "Stability under shift"], "state_name"].tolist() == ["Completed", "Skipped"]
     assert {"Data contract", "Selection model: audit fit", "Model card"} <= set(tasks.index)
     assert len(json.loads(tasks.loc["Challenger's test", "task_inputs"])["sealed"]) > 6
 
@@ -141,7 +148,7 @@ def test_score_and_mlflow_give_the_same_risks(project, output, monkeypatch):
     champion = mlflow.pyfunc.load_model(f"models:/{NAME}@champion").predict(rows)["risk"]
     assert np.allclose(pd.read_csv(project.folder / "risks.csv")["risk"], champion)
     for run in project.runs("candidate", NAME):
-        risk = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model").predict(rows)["risk"]
+        risk = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/{run.info.run_name}").predict(rows)["risk"]
         assert np.corrcoef(risk, champion)[0, 1] > 0.5
 
 

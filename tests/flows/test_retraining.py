@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from mlflow import MlflowClient
 
 from audits.catalogue import CHECKS, Check
 from expectations.errors import InputError
@@ -76,6 +77,18 @@ def test_a_judgement_reaches_the_next_run(first, project):
         ledger.add(Judgement(reference, "confirmed", "Ada", "form"))
     store.close()
     assert scheduled_run(project).evidence.history.judgements["key"].tolist() == [key]
+
+
+def test_a_deleted_model_is_trained_again(project):
+    project.mlflow.delete_registered_model(SPEC["name"])
+    assert scheduled_run(project).promoted and project.champion(SPEC["name"]) == 1
+
+
+def test_a_registry_of_its_own_is_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", uri := f"sqlite:///{tmp_path / 'registry.db'}")
+    run_here(project := Project(tmp_path).write(loans(400)))
+    assert int(MlflowClient(uri, uri).get_model_version_by_alias("loans", "champion").version) == 1
+    assert not project.mlflow.search_registered_models()
 
 
 def test_an_audit_in_which_a_part_crashed_is_tried_again(project, monkeypatch):

@@ -21,11 +21,15 @@ from tests.support.command import Project, finished, loans, user_environment
 OLD = loans(signal=0)
 GROWN = pd.concat([OLD, loans(3000, start=10_000, seed=1)])
 SCHEDULED_RUN = """
+from pathlib import Path
 from flows.execution.embedded_prefect import prefect_api
 from flows.workspace.layout import Workspace
 with prefect_api(Workspace.locate()):
     from flows.audit_flow import audit_flow
     print(audit_flow("spec.yaml", "riskscope-workspace", scheduled=True, return_state=True).name)
+    for content in ("loan,debt,arrears,branch,default\\n" + "".join(f"L{n},1,2,a,Smith{n}\\n" for n in range(3)), None):
+        Path("data.csv").write_text(content) if content else Path("data.csv").unlink()
+        print(audit_flow("spec.yaml", "riskscope-workspace", scheduled=True, return_state=True).message)
 """
 
 
@@ -45,6 +49,11 @@ def project(first_run, tmp_path):
 def scored_version(project):
     project.riskscope("score", "spec.yaml", "data.csv", "-o", "risks.csv")
     return pd.read_csv(project.folder / "risks.csv")["model_version"][0]
+
+
+def prefect_states(project, table):
+    with sqlite3.connect(project.workspace / "prefect" / "prefect.db") as database:
+        return database.execute(f"SELECT name, state_type, state_name FROM {table} ORDER BY created").fetchall()
 
 
 def test_a_moved_workspace_needs_nothing_from_its_old_place(first_run, project):
@@ -70,8 +79,22 @@ def test_manual_promotion_waits_and_rollback_restores(project):
     assert project.champion() == 1
     project.riskscope("promote", "spec.yaml", "--by", "Ada", "--reason", "Read the model card")
     assert scored_version(project) == 2
+    first, second = (run.info.run_id for run in project.runs("candidate") if "role" in run.data.tags)
+
+    def tags(run_id):
+        return project.mlflow.get_run(run_id).data.tags
+
+    audit = project.runs("audit")[-1].data
+    assert (tags(first)["role"], tags(second)["role"]) == ("replaced", "promoted")
+    assert "Read the model card" in tags(second)["reason"] and "by Ada" in audit.tags["promotion"]
+    assert audit.tags["champion"] == f"{tags(second)['candidate']} v2"
+    assert audit.metrics["champion_auc"] == project.mlflow.get_run(second).data.metrics["auc"]
     project.riskscope("rollback", "spec.yaml", "--by", "Bo", "--reason", "Complaints")
     assert project.champion() == 1
+    audit = project.runs("audit")[-1].data
+    assert (tags(first)["role"], tags(second)["role"]) == ("promoted", "rolled back")
+    assert audit.tags["champion"].endswith("v1") and "Complaints" in audit.tags["promotion"]
+    assert audit.metrics["champion_auc"] == project.runs("champion")[-1].data.metrics["auc"]
     for version, record in {
         2: {"by": "Ada", "reason": "Read the model card"},
         1: {"by": "Bo", "reason": "Complaints"},
@@ -86,6 +109,8 @@ def test_a_held_challenger_is_notified_and_the_status_agrees_with_the_alias(proj
     assert "It is held" in document["promotion"] and project.champion() == 1
     (message,) = webhook.messages
     assert "a challenger is held" in message and "fell suddenly" in message
+    assert prefect_states(project, "flow_run")[-1][1:] == ("FAILED", "Critical")
+    assert ("Performance over time", "FAILED", "Critical") in prefect_states(project, "task_run")
 
 
 def test_a_run_whose_champion_moved_succeeds_although_prefect_fails_at_the_end(project):
@@ -97,7 +122,7 @@ def test_a_run_whose_champion_moved_succeeds_although_prefect_fails_at_the_end(p
     assert project.champion() == 2
 
 
-def test_a_scheduled_run_on_unchanged_input_does_not_retrain(project):
+def test_a_scheduled_run_on_unchanged_input_does_not_retrain_and_one_that_fails_gives_a_cause_without_rows(project):
     process = subprocess.run(
         [sys.executable, "-c", SCHEDULED_RUN],
         cwd=project.folder,
@@ -105,7 +130,10 @@ def test_a_scheduled_run_on_unchanged_input_does_not_retrain(project):
         capture_output=True,
         text=True,
     )
-    assert process.stdout.strip() == "Unchanged", process.stderr
+    unchanged, unreadable, missing = process.stdout.splitlines()
+    assert unchanged == "Unchanged", process.stderr
+    assert 'column "default"' in unreadable and "Smith" not in unreadable
+    assert "There is no file" in missing and missing in project.riskscope("status").stdout
     assert len(project.runs("audit")) == 1
 
 
@@ -137,6 +165,8 @@ def test_a_broken_contract_is_reported_and_notified_without_rows(project, webhoo
     assert (document["findings"][0]["check"], document["findings"][0]["subject"]) == ("contract", "debt")
     (message,) = webhook.messages
     assert "debt" in message and "L0" not in message
+    assert prefect_states(project, "flow_run")[-1][1:] == ("FAILED", "Stopped")
+    assert prefect_states(project, "task_run")[-1][:2] == ("Data contract", "FAILED")
     assert project.champion() == 1
 
 

@@ -21,7 +21,7 @@ def run_here(project, cores=None, *, scheduled=False, fail_on=None):
         stores.clear_unfinished("died")
         last = experiment.last_audit()
         audit = begin(recall(stores, evidence, registry.champion(), last))
-        if scheduled and is_unchanged(audit.evidence, last):
+        if scheduled and is_unchanged(stores, audit.evidence, last):
             return None
         return conduct(stores, stages, audit, experiment.start(audit, {}), fail_on)[0]
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from expectations.errors import InputError
+from expectations.messages import shown
 from expectations.reading.gathering import Gathered, agreed
 from expectations.reading.options import ReadOptions
 from expectations.reading.parsing.cells import Cells, Parsed
@@ -33,7 +34,8 @@ def parse_columns(
         try:
             parsed[cells.name] = parse_column(cells, Hints(roles, options, known.get(cells.name), *context))
         except InputError as error:
-            errors += [error] if cells.name in in_use else []
+            cause = f'{cells.source}: column "{shown(cells.name)}" holds a value that cannot be read as the spec asks.'
+            errors += [InputError(str(error), without_rows=cause)] if cells.name in in_use else []
             parsed[cells.name] = parse_text(cells)
     parsed |= {name: Parsed(column.values, column.rule) for name, column in parsed.items() if name not in in_use}
     return {name: parsed[name] for name in rows.names}, errors

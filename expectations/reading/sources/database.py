@@ -41,7 +41,10 @@ def _rows(query: str, url_env: str) -> Iterator[Any]:
             cause = str(error.orig).partition("\n")[0] if isinstance(error, DBAPIError) else "it returns no rows"
         url = connection.engine.url
         password = url.password or str(url.query.get("password", ""))
-    raise InputError(f"{SOURCE} failed: {cause.replace(password, '***') if password else cause}. Correct `data.query`.")
+    raise InputError(
+        f"{SOURCE} failed: {cause.replace(password, '***') if password else cause}. Correct `data.query`.",
+        without_rows=f"{SOURCE} failed.",
+    )
 
 
 def _connect(url_env: str) -> sqlalchemy.Connection:

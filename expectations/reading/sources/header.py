@@ -90,7 +90,10 @@ def column_names(
     names = [name if name in wanted else absent.get(folded(name), name) for name in names]
     for name, count in Counter(names).items():
         if count > 1 and not may_repeat(name):
-            raise InputError(f'{source} has {count} columns called "{shown(name)}". Rename one, or `ignore` that name.')
+            raise InputError(
+                f'{source} has {count} columns called "{shown(name)}". Rename one, or `ignore` that name.',
+                without_rows=f"{source} has {count} columns of one name.",
+            )
     return names
 
 

@@ -26,8 +26,8 @@ Wanted = Mapping[str, ColumnRule | None]
 class Skippable(InputError):
     """Some rows are not records. `setting` holds the `read` options that would leave them out."""
 
-    def __init__(self, message: str, setting: dict[str, Any] | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, setting: dict[str, Any] | None = None, without_rows: str | None = None) -> None:
+        super().__init__(message, without_rows=without_rows)
         self.setting = setting or {}
 
 

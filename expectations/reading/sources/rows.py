@@ -37,7 +37,7 @@ def not_a_record(place: str, what: str, *labels: str) -> Skippable:
     if not labels or len(quoted) > LONGEST_LABELS_SHOWN:
         return Skippable(f"{start} Remove it from the file.", setting)
     return Skippable(
-        f"{start}\nRemove it, or leave such rows out with `read: {{skip_rows: {quoted}}}` in the spec.", setting
+        f"{start}\nRemove it, or leave such rows out with `read: {{skip_rows: {quoted}}}` in the spec.", setting, start
     )
 
 

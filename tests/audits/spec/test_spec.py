@@ -88,6 +88,8 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i 
         (LEAST + "fairness: {max_sensitive_auc: 0.3}", "0.5"),
         (LEAST + "schedule: weekly", "cron"),
         (LEAST + "schedule: 0 0 30 2 *", "cron"),
+        (LEAST + "schedule: 0 3 * * 5L", "Prefect cannot run"),
+        (LEAST + "schedule: 0 3 1-7 * */7", "other times to Prefect"),
         (LEAST + "read: {encoding: base64}", "not a known encoding"),
         (LEAST.replace("name: a", "name: ../a"), "names a folder"),
         (LEAST + "name: b", 'line 4: the key "name" appears twice'),

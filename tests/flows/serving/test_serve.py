@@ -15,6 +15,9 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
+from flows.review.accounts import Accounts
+from flows.review.database import open_database
+from flows.workspace.layout import Workspace
 from tests.support.command import Project, finished, loans
 from tests.support.prefect_api import FINAL, PrefectApi, eventually
 from tests.support.review import signed_in
@@ -161,6 +164,7 @@ def test_named_servers_are_used_and_a_spec_that_breaks_still_notifies(served, tm
     finally:
         guest.stop(signal.SIGTERM)
     assert served.project.champion("guest") == 1
+    assert served.project.mlflow.get_model_version("guest", "1").source.startswith("mlflow-artifacts:")
     assert [message.splitlines()[0] for message in webhook.messages] == ["riskscope, guest: the run failed"]
     files = {path: path.read_bytes() for path in project.workspace.rglob("*") if path.is_file()}
     assert project.workspace / "mlflow.db" not in files
@@ -175,10 +179,8 @@ def test_the_mlflow_ui_shows_the_runs_and_their_report(served, browser):
         context.route(lambda url: url.startswith("http") and "//127.0.0.1:" not in url, lambda route: route.abort())
         page = context.new_page()
         experiment = f"{served.address('mlflow')}/#/experiments/{run.experiment_id}"
-        page.goto(f"{experiment}/runs")
-        expect(page.get_by_role("link", name=run.run_name).first).to_be_visible()
-        page.get_by_role("button", name="Views").click()
-        page.get_by_text("Compare candidates").click()
+        (artifact, *_) = served.prefect.post("/artifacts/filter")
+        page.goto(re.search(r"\[Compare models\]\((\S+)\)", artifact["data"])[1])
         expect(page.get_by_role("link", name="boosted", exact=True).first).to_be_visible()
         expect(page.get_by_role("columnheader").filter(has_text="auc").first).to_be_attached()
         page.goto(f"{experiment}/runs/{run.run_id}/artifacts/report.html")
@@ -186,12 +188,18 @@ def test_the_mlflow_ui_shows_the_runs_and_their_report(served, browser):
 
 
 def test_stopping_ends_a_run_and_schedules_go_on_after_a_restart(served):
-    passwords = served.login("prefect"), served.login("mlflow"), served.login("review")
+    passwords = served.login("prefect"), served.login("mlflow")
     served.project.write(loans(700), schedule="* * * * *")
     cut_off = served.prefect.start("loans")
     eventually(lambda: served.prefect.ask("GET", f"/flow_runs/{cut_off}")["state_type"] == "RUNNING")
+    loans_id = served.prefect.deployments()["loans"]["id"]
+    served.prefect.post(f"/deployments/{loans_id}/pause_deployment")
     served.stop(signal.SIGTERM)
-    again = Served.start(served.project, "spec.yaml", write_spec(served.project, "unscheduled"))
+    Accounts(open_database(Workspace(served.project.workspace).database_url)).set_password(
+        "inspector", "a new password"
+    )
+    again = Served.start(served.project, "spec.yaml", write_spec(served.project, "unscheduled", data="later.csv"))
+    assert "unscheduled cannot run: There is no file" in again.printed and "except for unscheduled" in again.printed
     try:
         prefect = again.prefect
         ran = eventually(lambda: [r for r in prefect.runs("loans") if r["auto_scheduled"] and r["state_type"] in FINAL])
@@ -199,6 +207,7 @@ def test_stopping_ends_a_run_and_schedules_go_on_after_a_restart(served):
         assert prefect.final_state(cut_off)["type"] in ("CANCELLED", "CRASHED")
         deployments = prefect.deployments()
         assert deployments["dropped"]["paused"] and deployments["unscheduled"]["schedules"] == []
-        assert (again.login("prefect"), again.login("mlflow"), again.login("review")) == passwords
+        assert (again.login("prefect"), again.login("mlflow")) == passwords
+        assert "review" not in json.loads((served.project.workspace / "passwords.json").read_text())
     finally:
         again.stop(signal.SIGINT)

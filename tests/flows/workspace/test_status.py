@@ -46,6 +46,12 @@ def test_status_follows_runs_and_the_alias(tmp_path):
     assert {each.id for each in status.findings} == {identity(f) for f in bad.findings if f.severity != "info"} != set()
     assert status.existing[0].fell and status.champion.fell and status.champion.trend[-1].period == "April 2025"
 
+    audit, existing = project.runs("audit")[-1], project.runs("existing")[0]
+    assert (audit.data.tags["month"], existing.data.tags["period"]) == ("2025-04", "2025-01 to 2025-03")
+    assert {"auc", "auc_low"} <= set(existing.data.metrics)
+    series = project.mlflow.get_metric_history(audit.info.run_id, "existing_auc_by_period")
+    assert [point.value for point in series] == pytest.approx([p.auc for p in status.existing[0].trend], abs=1e-6)
+
     # A run that stops at the contract has looked for none of them.
     run_here(project.write(month(5).drop(columns="debt"), columns=COLUMNS, train=False))
     later = read_status(home, "loans")
