@@ -12,9 +12,9 @@ import pandas as pd
 import psutil
 import pytest
 
-from flows.tracking.experiment import recorded_digest
+from flows.tracking.experiment import MANIFEST_DIGEST
 from flows.workspace.layout import Workspace
-from flows.workspace.provenance import verify
+from flows.workspace.provenance import folder_problems
 from flows.workspace.status import read_status
 from tests.support.command import Project, finished, loans, user_environment
 
@@ -151,9 +151,9 @@ def test_killed_runs_leave_the_champion_whole_and_are_marked_failed(project, web
     audits = project.runs("audit")
     assert [run.info.status for run in audits] == ["FINISHED", *["FAILED"] * len(stages), "FINISHED"]
     folders = sorted((project.workspace / "runs" / "loans").iterdir())
-    digests = [recorded_digest(project.mlflow, run.info.run_id) for run in (audits[0], audits[-1])]
+    digests = [run.data.params[MANIFEST_DIGEST] for run in (audits[0], audits[-1])]
     for folder, digest in zip(folders, digests, strict=True):
-        verify(folder, digest)
+        assert folder_problems(folder, digest) == []
     assert project.champion() == 2
     assert "".join(webhook.messages).count("ended before the run did") == len(stages)
     with sqlite3.connect(project.workspace / "prefect" / "prefect.db") as database:

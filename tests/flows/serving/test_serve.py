@@ -6,7 +6,7 @@ import signal
 import socket
 import stat
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from subprocess import Popen
 
 import httpx
@@ -131,10 +131,15 @@ def test_mistakes_are_named_before_anything_starts(tmp_path):
         assert "--review-port" in project.riskscope("serve", "spec.yaml", *ports, status=2).stderr
 
 
-def test_a_run_through_prefect_reaches_the_registry_and_the_review_app(served):
+def test_one_run_makes_up_for_those_missed_and_reaches_the_registry_and_the_review_app(served):
     assert eventually(lambda: [run for run in served.prefect.runs("loans") if run["auto_scheduled"]])
-    state = served.prefect.final_state(served.prefect.start("loans"))
-    assert state["name"] == "Completed", state["message"]
+    # As after three days of downtime.
+    now, loans_id = datetime.now(UTC), served.prefect.deployments()["loans"]["id"]
+    days = {"start_time": (now - timedelta(days=3)).isoformat(), "end_time": now.isoformat()}
+    served.prefect.post(f"/deployments/{loans_id}/schedule", **days)
+    missed = [run for run in served.prefect.runs("loans") if datetime.fromisoformat(run["expected_start_time"]) < now]
+    states = [served.prefect.final_state(run["id"]) for run in missed]
+    assert sorted(state["name"] for state in states) == ["Completed", "Skipped", "Skipped"], states
     assert served.project.champion() == 1
     assert "L000" in signed_in(served.address("review"), *served.login("review")).get("/queue?queue=loans").text
 
