@@ -26,6 +26,8 @@ from tests.support.programs import find_program
 ROWS, HISTORY = 400, 6
 FAULTS = {"sound": None, "wrong-unit": 5, "dead-input": 7, "scrambled-score": 6, "stopped": 9}
 """The month in which each spec's fault begins. All last to the end of the year."""
+TRAINED = ("sound", "wrong-unit")
+"""The others watch a score of their own."""
 WEBHOOK_DOWN = 7
 
 
@@ -33,7 +35,7 @@ def month_of(name, month):
     number = HISTORY + month
     rows = loans(ROWS, start=1000 * number, seed=100 * list(FAULTS).index(name) + number)
     rows["opened"] = (pd.Period("2025-12") + month).strftime("%Y-%m-15")
-    if name == "scrambled-score":
+    if name not in TRAINED:
         rows["points"] = rows["debt"] + 2 * rows["arrears"]
     if month >= (FAULTS[name] or np.inf):
         match name:

@@ -181,10 +181,10 @@ def _audit(stores: Stores, order: Order, deliver: Callable[[Delivery], None]) ->
         if status.last_audit and links.ui:
             status.last_audit.url = links.public_report
     try:
-        run_page.show(audit, links)
+        run_page.show(audit.public, links)
     except HTTPError as error:
         progress(f"Prefect could not be given the findings ({type(error).__name__}).")
-    return run_page.final_state(audit, delivery)
+    return run_page.final_state(audit.public, delivery)
 
 
 @contextmanager

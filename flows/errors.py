@@ -22,7 +22,7 @@ class Refusal(ServiceError):
 
 def cause_without_rows(error: InputError) -> str:
     more = "" if error.without_rows == str(error) else " `riskscope run` on the spec says more."
-    return printable(error.without_rows + more)
+    return printable(without_password(error.without_rows + more))
 
 
 def cause_of(error: BaseException) -> str:

@@ -13,7 +13,7 @@ from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 from threadpoolctl import threadpool_limits
 
 from audits.results import Section
-from expectations.messages import printable
+from expectations.messages import listed
 from flows.execution.stages import THREADS, Cores
 from flows.progress import stage_done
 
@@ -26,16 +26,19 @@ class Sealed:
 
 
 def _state_of(output: Any) -> State:
-    """A stage that is red still hands on its output, since the audit goes on and reports it."""
+    """A stage that is red still hands on its output, since the audit goes on and reports it.
+
+    Its words have not been made public yet, so a state gives only the codes.
+    """
     section: Section | None = output if isinstance(output, Section) else output.setback
     if section is None:
         return Completed(data=Sealed(output))
     if section.status == "skipped":
-        return Completed(name="Skipped", message=printable(section.reason), data=Sealed(output))
+        return Completed(name="Skipped", message="It did not run. The report says why.", data=Sealed(output))
     if section.status == "failed":
         return Failed(message=section.reason, data=Sealed(output))
-    if critical := [finding.summary for finding in section.result.findings if finding.severity == "critical"]:
-        return Failed(name="Critical", message=printable(critical[0]), data=Sealed(output))
+    if critical := [finding.code for finding in section.result.findings if finding.severity == "critical"]:
+        return Failed(name="Critical", message=listed(dict.fromkeys(critical)), data=Sealed(output))
     return Completed(data=Sealed(output))
 
 

@@ -79,16 +79,13 @@ def test_a_judgement_reaches_the_next_run(first, project):
     assert scheduled_run(project).evidence.history.judgements["key"].tolist() == [key]
 
 
-def test_a_deleted_model_is_trained_again(project):
-    project.mlflow.delete_registered_model(SPEC["name"])
-    assert scheduled_run(project).promoted and project.champion(SPEC["name"]) == 1
-
-
-def test_a_registry_of_its_own_is_used(tmp_path, monkeypatch):
+def test_a_registry_of_its_own_is_used_and_a_model_deleted_there_is_trained_again(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_REGISTRY_URI", uri := f"sqlite:///{tmp_path / 'registry.db'}")
     run_here(project := Project(tmp_path).write(loans(400)))
     assert int(MlflowClient(uri, uri).get_model_version_by_alias("loans", "champion").version) == 1
-    assert not project.mlflow.search_registered_models()
+    assert not project.mlflow.search_registered_models() and scheduled_run(project) is None
+    MlflowClient(uri, uri).delete_registered_model("loans")
+    assert scheduled_run(project).promoted
 
 
 def test_an_audit_in_which_a_part_crashed_is_tried_again(project, monkeypatch):

@@ -14,13 +14,13 @@ from flows.workspace.layout import Workspace
 def run_here(project, cores=None, *, scheduled=False, fail_on=None):
     """The audit; None if it is `scheduled` and nothing has changed."""
     spec, workspace = load_spec(project.folder / "spec.yaml"), Workspace(project.workspace)
-    _, evidence = read_before_run(project.folder / "spec.yaml", None, workspace)
     with open_registry(workspace, spec) as registry, DirectStages(cores) as stages:
         experiment = Experiment.of(registry.client, workspace, spec)
         stores = Stores(workspace, experiment, registry, ReviewStore(workspace.database_url))
         stores.clear_unfinished("died")
-        last = experiment.last_audit()
-        audit = begin(recall(stores, evidence, registry.champion(), last))
+        champion, last = registry.champion(), experiment.last_audit()
+        _, evidence = read_before_run(project.folder / "spec.yaml", None, workspace)
+        audit = begin(recall(stores, evidence, champion, last))
         if scheduled and is_unchanged(stores, audit.evidence, last):
             return None
         return conduct(stores, stages, audit, experiment.start(audit, {}), fail_on)[0]
