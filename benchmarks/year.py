@@ -93,6 +93,8 @@ def live_a_year(served, hook):
             print(month, name, state.name, *hook.messages, flush=True)
         if month in (WEBHOOK_DOWN, 12):
             print(project.riskscope("status").stdout, flush=True)
+        if month == WEBHOOK_DOWN:
+            take_pictures(served)
     print("The months in which each spec sent a notice:", heard)
     early = sum(month < (FAULTS[name] or 13) for name, months in heard.items() for month in months)
     report("Notices before any fault", early, at_most=2)
@@ -133,7 +135,7 @@ def take_pictures(served):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_program("chromium", "chromium-browser"))
         context = browser.new_context(http_credentials=login, viewport={"width": 1900, "height": 1000})
-        context.set_default_timeout(120_000)
+        context.set_default_timeout(112_000)
         context.route(lambda url: url.startswith("http") and "//127.0.0.1:" not in url, lambda route: route.abort())
         tab = context.new_page()
         tab.goto(served.address("prefect"))
@@ -155,6 +157,5 @@ if __name__ == "__main__":
             threading.Thread(target=webhook.serve_forever, daemon=True).start()
             live_a_year(servers, webhook)
         time_status(servers.project)
-        take_pictures(servers)
     finally:
         servers.stop(signal.SIGTERM)
