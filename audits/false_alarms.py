@@ -21,7 +21,9 @@ SHARES = {
     "group_departures": 0.03,
     "outcome_test": 0.003,
     "examiners": 0.005,
-    "worse_than_chance": 0.005,
+    "worse_than_chance": 0.002,
+    "overfit": 0.002,
+    "weak_segment": 0.001,
     # These three are set for a whole year of monthly looks, of which an audit takes one.
     "performance_fell": 0.015 / LOOKS_A_YEAR,
     "no_better_than_chance": 0.005 / LOOKS_A_YEAR,

@@ -16,7 +16,15 @@ if TYPE_CHECKING:
     from riskmodels.base import TableClassifier
 
 NAMES_A_PROBABILITY = re.compile(r"prob(?!lem|ation)|chance|likelihood|(?<![a-z])(pd|p)(?![a-z])", re.IGNORECASE)
-ROW_BUDGET = {"drivers": 0.15, "gaps": 0.15, "overfit": 0.1, "monotone": 0.25, "sensitive": 0.2, "noise": 0.15}
+ROW_BUDGET = {
+    "drivers": 0.15,
+    "gaps": 0.15,
+    "overfit": 0.1,
+    "monotone": 0.25,
+    "sensitive": 0.2,
+    "noise": 0.1,
+    "repeat": 0.05,
+}
 """Each test's share of `model.max_rows`, by how many versions of a row it needs."""
 
 
@@ -31,6 +39,17 @@ class Scorer:
     risk: np.ndarray
     """One entry for each record, and higher is riskier. NaN on rows that cannot judge it, such as its fitting rows."""
     is_probability: bool = field(default=True, kw_only=True)
+
+    @property
+    def called(self) -> str:
+        """To open a sentence."""
+        if self.name == "champion":
+            return "The champion"
+        return f"Our model ({self.title.lower()})" if isinstance(self, Candidate) else self.title
+
+    def amount(self, change: float) -> str:
+        """A change in its risk, in words."""
+        return f"{float(f'{100 * change:.2g}'):g} percentage points" if self.is_probability else f"{change:.3g}"
 
     @property
     def reads(self) -> list[str]:
@@ -67,7 +86,9 @@ class Candidate(Scorer):
     rests_on_selection: bool = False
     """It is the selection model, or learned from the risks that this gave the untested."""
     barred: bool = False
-    """It rests on a selection model that failed its diagnostics, so it cannot be the challenger."""
+    """It cannot be the challenger: it `breaks` a rule, or rests on a selection model that failed its diagnostics."""
+    breaks: tuple[str, ...] = ()
+    """The columns under `constraints.monotone` whose rule it breaks."""
 
 
 @dataclass(frozen=True)

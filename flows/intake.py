@@ -13,6 +13,7 @@ from audits.plugins import entry_point
 from audits.spec import Spec, load_spec
 from audits.training.selection import check_constraints
 from expectations.errors import InputError
+from expectations.messages import shown
 from expectations.reading.table import Table
 from flows.workspace.baseline import Baseline, Baselines
 from flows.workspace.layout import Workspace
@@ -27,6 +28,7 @@ def read_evidence(spec: Spec, data: Path | pd.DataFrame | None = None, baseline:
         reference = load_table(spec, spec.shift.reference, known=reference.rules if reference else None)
     records = Records(spec, load_table(spec, data, known=reference.rules if reference else None))
     _require_probabilities(records)
+    _require_numbers(records)
     if reference is None:
         _require_both_outcomes(records)
     # A small later batch can contradict the constraints by chance. The selection model is then skipped, and says why.
@@ -62,6 +64,15 @@ def _require_both_outcomes(records: Records) -> None:
             "needs rows with it and rows without it.\nName another column under `columns.outcome`, or remove that line "
             "to run only the checks that need no outcome."
         )
+
+
+def _require_numbers(records: Records) -> None:
+    for name in records.spec.constraints.monotone:
+        if (rule := records.table.rules.get(name)) and rule.type != "numeric":
+            raise InputError(
+                f'{records.table.source}: column "{shown(name)}" is under `constraints.monotone`, but it is no feature '
+                f"that can rise ({rule.description}). Name a column of numbers, or remove that rule."
+            )
 
 
 def _require_probabilities(records: Records) -> None:

@@ -27,6 +27,8 @@ class BoostedClassifier(TableClassifier):
         From 50,000 rows of each outcome it is chosen on a tenth, and there is no second fit.
     learning_rate, num_leaves
         As in LightGBM.
+    monotone : dict, optional
+        For some columns of numbers, 1 if the risk must rise with it and -1 if it must fall.
     n_jobs : int
         Threads. The default is one, since LightGBM slows tenfold when its threads compete for cores.
     random_state : int, RandomState or None
@@ -54,12 +56,14 @@ class BoostedClassifier(TableClassifier):
         n_estimators: int = 400,
         learning_rate: float = 0.1,
         num_leaves: int = 12,
+        monotone: dict[str, int] | None = None,
         n_jobs: int = 1,
         random_state: Any = None,
     ) -> None:
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.num_leaves = num_leaves
+        self.monotone = monotone
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -84,7 +88,9 @@ class BoostedClassifier(TableClassifier):
         return self._by_feature(X, self.calibration_[0] * shapley_values)
 
     def _parameters(self) -> dict[str, Any]:
+        signs = [(self.monotone or {}).get(name, 0) for name in self.encoder_.names]
         return {
+            **({"monotone_constraints": signs} if any(signs) else {}),
             "objective": "binary",
             "learning_rate": self.learning_rate,
             "num_leaves": self.num_leaves,

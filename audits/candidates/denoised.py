@@ -6,5 +6,7 @@ from riskmodels import DenoisedClassifier
 
 def fit(training: Training) -> Fit:
     sample = training.observed
-    model = DenoisedClassifier(random_state=training.seed).fit(sample.X, sample.y, sample.weight, groups=sample.groups)
+    model = DenoisedClassifier(monotone=training.monotone, random_state=training.seed).fit(
+        sample.X, sample.y, sample.weight, groups=sample.groups
+    )
     return Fit(model, {"trees": model.booster_.num_trees(), "weighting": model.weighting})

@@ -7,6 +7,6 @@ from riskmodels.fair_boost import FairBoostClassifier
 
 def fit(training: Training) -> Fit:
     sample = sample_with_groups(training)
-    model = FairBoostClassifier(random_state=training.seed)
+    model = FairBoostClassifier(monotone=training.monotone, random_state=training.seed)
     model.fit(sample.X, sample.y, sample.weight, sensitive_features=sample.sensitive, groups=sample.groups)
     return put_forward(training, model.path_, "penalty", model.at)

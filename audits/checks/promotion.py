@@ -35,8 +35,13 @@ def check(evidence: ModelEvidence) -> Result:
 
 
 def _barred(evidence: ModelEvidence) -> str:
-    barred = listed(candidate.title.lower() for candidate in evidence.candidates if candidate.barred)
-    return barred and f"The selection model failed its diagnostics, which bars what rests on it: {barred}."
+    unsound = listed(each.title.lower() for each in evidence.candidates if each.barred and not each.breaks)
+    unruly = listed(each.title.lower() for each in evidence.candidates if each.breaks)
+    reasons = (
+        unsound and f"The selection model failed its diagnostics, which bars what rests on it: {unsound}.",
+        unruly and f"Not eligible, for breaking `constraints.monotone`: {unruly}.",
+    )
+    return " ".join(filter(None, reasons))
 
 
 def _recent(evidence: ModelEvidence) -> str:

@@ -28,6 +28,7 @@ def _asked(spec: Spec) -> dict[str, object]:
         "examiners": columns.examiner,
         "promotion": spec.asks_for_model,
         "monitoring": spec.model or (spec.monitor.min_auc and not spec.asks_for_model),
+        "behaviour": spec.model or spec.constraints.monotone,
         "follow_up": columns.follow_up,
         "fairness": (spec.model or columns.score) and (columns.sensitive or spec.fairness.within),
         "trade_off": spec.fairness.max_sensitive_auc or (columns.sensitive and spec.asks_for_model),

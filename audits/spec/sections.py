@@ -259,7 +259,7 @@ class Columns(Section):
 
 
 class Constraints(Section):
-    """What is known about past decisions, beyond the data."""
+    """What is known about past decisions and about the risk, beyond the data."""
 
     prevalence: (
         Annotated[
@@ -273,6 +273,8 @@ class Constraints(Section):
     """Features that past decisions used only through risk."""
     decision_only: Names = ()
     """Columns that move the decision but not the risk."""
+    monotone: dict[Name, Literal["rises", "falls"]] = Field(default_factory=dict)
+    """What a model's risk must do as each of these columns rises."""
 
     @field_validator("prevalence")
     @classmethod
@@ -426,7 +428,13 @@ class Spec(Section):
             decision_only=self.constraints.decision_only,
             ignore=columns.ignore,
             categorical=columns.categorical,
-            mentioned=(*self.constraints.anchors, *self.shift.stable, *self.shift.proxies, *within),
+            mentioned=(
+                *self.constraints.anchors,
+                *self.constraints.monotone,
+                *self.shift.stable,
+                *self.shift.proxies,
+                *within,
+            ),
             positive={flag.column: flag.positive for flag in flags if flag.positive},
             negative={flag.column: flag.negative for flag in flags if flag.negative},
         )

@@ -11,6 +11,8 @@ from audits.data.corrections import corrected
 from audits.data.records import Records
 from audits.evidence import DecisionEvidence, Evidence
 from audits.measures import held_out_metrics
+from audits.probing import Probe
+from audits.probing.monotone import broken_rules
 from audits.scorers import Candidate
 from audits.training.change import Change, find_change
 from audits.training.samples import Fit, Training, require_training
@@ -69,7 +71,7 @@ def _fit(recipe: Recipe, evidence: Evidence, selection: SelectiveRiskModel | Non
         settings=candidate.settings | ({"since": f"{change.since:%Y-%m-%d}"} if change else {}),
         change=change,
         rests_on_selection=selection is not None,
-        barred=selection is not None and not selection.converged_,
+        barred=candidate.barred or (selection is not None and not selection.converged_),
     )
 
 
@@ -78,6 +80,8 @@ def _judge(recipe: Recipe, fit: Fit, records: Records) -> Candidate:
     risk[~records.fitting] = fit.model.predict_proba(records.frame.loc[~records.fitting, records.features])[:, 1]
     frontier = tuple(_judge(recipe, point, records) for point in fit.frontier)
     metrics = held_out_metrics(records, risk)
-    return Candidate(
+    candidate = Candidate(
         recipe.name, recipe.title, recipe.method, fit.model, risk, fit.settings, metrics, frontier, fit.met_limit
     )
+    breaks = broken_rules(Probe(records, candidate))
+    return replace(candidate, breaks=breaks, barred=bool(breaks))

@@ -6,6 +6,8 @@ import numpy as np
 
 from audits.evidence import Doubt, ModelEvidence, Promotion
 from audits.measures import critical_t, has_both_outcomes, lead_on, plain_auc_on
+from audits.probing import Probe
+from audits.probing.monotone import broken_rules
 from audits.scorers import Candidate, existing_scorer
 from audits.training.backtest import breach_is_sudden, doubts_on_lead
 from audits.training.doubts import doubts_on_challenger, doubts_on_data
@@ -33,6 +35,7 @@ def barred_features(evidence: ModelEvidence) -> list[str]:
 def decide(evidence: ModelEvidence, challenger: Candidate | None) -> Promotion:
     if challenger is None:
         none = "Every candidate rests on the selection model" if evidence.candidates else "No candidate was fitted"
+        none = "No candidate is eligible" if any(each.breaks for each in evidence.candidates) else none
         return Promotion(None, False, f"{none}. {_otherwise(evidence)}", tested=False)
     try:
         (won, result), tested = _test(evidence, challenger), True
@@ -96,13 +99,19 @@ def _why_champion_is_unfit(evidence: ModelEvidence) -> str | None:
         return "reads a column that is no longer a feature"
     if evidence.incumbent and breach(evidence.records, evidence.incumbent):
         return "now breaks the fairness limit"
+    if _champion_is_not_monotone(evidence):
+        return "breaks `constraints.monotone`"
     return None
+
+
+def _champion_is_not_monotone(evidence: ModelEvidence) -> bool:
+    return bool(evidence.incumbent and broken_rules(Probe(evidence.records, evidence.incumbent)))
 
 
 def _spec_rules_out_champion(evidence: ModelEvidence) -> bool:
     """It is unfit, and not merely because today's rows make it look so: by a sudden leak, or a sudden breach."""
     records = evidence.records
-    if any(name not in records.leaks for name in barred_features(evidence)):
+    if any(name not in records.leaks for name in barred_features(evidence)) or _champion_is_not_monotone(evidence):
         return True
     gaps = breach(records, evidence.incumbent) if evidence.incumbent else None
     return gaps is not None and not breach_is_sudden(evidence, gaps)

@@ -51,6 +51,10 @@ class Training:
     def seed(self) -> int:
         return self.records.spec.seed
 
+    @property
+    def monotone(self) -> dict[str, int]:
+        return {name: 1 if way == "rises" else -1 for name, way in self.records.spec.constraints.monotone.items()}
+
     @cached_property
     def _rows(self) -> np.ndarray:
         return self.records.fitting & self.change.rows(self.records) if self.change else self.records.fitting

@@ -37,7 +37,7 @@ class DenoisedClassifier(BoostedClassifier):
         As in LightGBM, and doubled with more than two classes.
     num_leaves : int
         Of the small trees. They compete on held-back rows with fine trees, whose size follows the table's.
-    n_estimators, n_jobs, random_state
+    n_estimators, monotone, n_jobs, random_state
         As in `BoostedClassifier`.
 
     Attributes
@@ -69,6 +69,7 @@ class DenoisedClassifier(BoostedClassifier):
         n_estimators: int = 400,
         learning_rate: float = 0.1,
         num_leaves: int = 8,
+        monotone: dict[str, int] | None = None,
         n_jobs: int = 1,
         random_state: Any = None,
     ) -> None:
@@ -76,6 +77,7 @@ class DenoisedClassifier(BoostedClassifier):
             n_estimators=n_estimators,
             learning_rate=learning_rate,
             num_leaves=num_leaves,
+            monotone=monotone,
             n_jobs=n_jobs,
             random_state=random_state,
         )

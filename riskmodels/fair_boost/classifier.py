@@ -37,7 +37,7 @@ class FairBoostClassifier(BoostedClassifier):
         The penalty to use without a limit: the nearest on the path, which runs from 0 to 50.
     n_estimators : int
         The most trees to grow before the penalty starts.
-    learning_rate, num_leaves, random_state
+    learning_rate, num_leaves, monotone, random_state
         As in `BoostedClassifier`.
     n_jobs : int
         How many folds to fit at once.
@@ -69,6 +69,7 @@ class FairBoostClassifier(BoostedClassifier):
         n_estimators: int = 200,
         learning_rate: float = 0.1,
         num_leaves: int = 12,
+        monotone: dict[str, int] | None = None,
         n_jobs: int = 1,
         random_state: Any = None,
     ) -> None:
@@ -77,6 +78,7 @@ class FairBoostClassifier(BoostedClassifier):
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.num_leaves = num_leaves
+        self.monotone = monotone
         self.n_jobs = n_jobs
         self.random_state = random_state
 

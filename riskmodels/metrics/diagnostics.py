@@ -66,10 +66,12 @@ def auc_by_segment(
     groups: np.ndarray | None = None,
     weight: Any = None,
     jointly: bool = False,
+    others: int = 0,
 ) -> pd.DataFrame:
     """One row for each level of each column of `segments`; the AUC is NaN where a level is too small to judge.
 
     With `jointly` the intervals hold all at once (Bonferroni), so that the lowest can be picked out afterwards.
+    They then also allow for so many `others` that were searched.
     """
     table, weight = [], as_weights(weight, len(y))
     for column, levels in segments.items():
@@ -82,7 +84,7 @@ def auc_by_segment(
             table.append((column, level, len(rows), rate, mean, auc.value, auc.low, auc.high))
     frame = pd.DataFrame(table, columns=["column", "level", "rows", "rate", "score", "auc", "low", "high"])
     if jointly and (inner := frame["auc"].between(0, 1, inclusive="neither")).any():
-        widening = ndtri(1 - 0.025 / frame["auc"].count()) / Z_95
+        widening = ndtri(1 - 0.025 / (frame["auc"].count() + others)) / Z_95
         centre = logit(frame.loc[inner, "auc"])
         for end in ("low", "high"):
             frame.loc[inner, end] = expit(centre + widening * (logit(frame.loc[inner, end]) - centre))

@@ -14,6 +14,7 @@ from audits.formats import between, number
 from audits.measures import auc_on, has_both_outcomes, rate_on
 from audits.results import Format, Listing, Result, combined
 from riskmodels.metrics.diagnostics import MIN_CASES
+from riskmodels.metrics.gains import gains, ks_statistic
 from riskmodels.metrics.ranking import Estimate
 
 RISKIEST_SHARE = 0.1  # The top decile, as gains tables have it.
@@ -50,6 +51,7 @@ def _card(subject: Subject, evidence: ModelEvidence) -> Result:
         (
             opening,
             _performance(subject, overall),
+            _gains(subject),
             *by_group(subject, overall),
             segments,
             calibration_figure(subject, evidence.drawn_outcomes),
@@ -61,6 +63,15 @@ def _card(subject: Subject, evidence: ModelEvidence) -> Result:
 
 def _kind_of_row(subject: Subject) -> str:
     return "row" if subject.records.tested.all() else "tested row"
+
+
+def _gains(subject: Subject) -> Listing:
+    records, rows = subject.records, subject.judged
+    table = gains(records.outcome[rows], subject.risk[rows], records.weights_of(rows))
+    headings = {"depth": "Riskiest", "rate": "Cases in this tenth", "captured": "Share of all cases", "lift": "Lift"}
+    caption = f"Tenths of the {_kind_of_row(subject)}s. The last two columns count all tenths down to that one."
+    formats: dict[str, Format] = dict.fromkeys(headings.values(), "percent")
+    return Listing("Gains by decile", table.rename(columns=headings), caption, formats | {"Lift": "decimal"})
 
 
 def _performance(subject: Subject, overall: Estimate) -> Listing:
@@ -80,13 +91,23 @@ def _performance(subject: Subject, overall: Estimate) -> Listing:
     if "auc_everyone" in (metrics := subject.scorer.metrics):
         everyone = Estimate(metrics["auc_everyone"], np.nan, metrics["auc_everyone_low"], metrics["auc_everyone_high"])
         measures["AUC over everyone, with the untested estimated"] = (everyone, "auc")
+    gini = Estimate(2 * overall.value - 1, np.nan, 2 * overall.low - 1, 2 * overall.high - 1)
+    ks = Estimate(ks_statistic(records.outcome[rows], risk[rows], records.weights_of(rows)))
     measures |= {
+        "Gini": (gini, "auc"),
+        "KS, between cases and other rows": (ks, "auc"),
         f"Cases among all {kind}s": share(case, rows),
         f"Cases among {riskiest}": share(case, top),
         f"Share of the known cases that are in {riskiest}": share(top, rows & case),
     }
+    if subject.scorer.is_probability:
+        measures[f"Mean predicted risk of all {kind}s"] = (Estimate(records.mean(risk, rows)), "percent")
     table = [
-        (name, number(estimate.value, style), between(estimate.low, estimate.high, style))
+        (
+            name,
+            number(estimate.value, style),
+            "" if np.isnan(estimate.low) else between(estimate.low, estimate.high, style),
+        )
         for name, (estimate, style) in measures.items()
     ]
     return Listing(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from audits.checks.monitoring.absolute import absolute_calibration
 from audits.checks.monitoring.calibration import calibration
 from audits.checks.monitoring.figures import exhibits
 from audits.checks.monitoring.ranking import ranking
@@ -47,7 +48,8 @@ def check(evidence: ModelEvidence) -> Result:
 
 def _watch(watched: Watched) -> Result:
     track = watched.track
-    judged = combined("", ranking(watched), calibration(watched))
+    size = calibration(watched)
+    judged = combined("", ranking(watched), size, Result() if size.findings else absolute_calibration(watched))
     parts = [judged, _unsettled(watched, {finding.code for finding in judged.findings})]
     start = next((start for start, window in track.tally.windows(track.first) if window.can_judge), None)
     if start is None:
