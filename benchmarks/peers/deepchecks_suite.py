@@ -23,8 +23,8 @@ from benchmarks.planted_models import cases
 warnings.simplefilter("ignore")
 deepchecks.set_verbosity(logging.ERROR)
 
-# Every other model, since each takes half a minute.
-for table, model, development, validation in list(cases(int(sys.argv[1])))[::2]:
+# Every fourth model, since each takes half a minute.
+for table, model, development, validation in list(cases(int(sys.argv[1])))[::4]:
     model.fit(development.drop(columns="y"), development["y"])
     words = list(development.select_dtypes(exclude="number"))
     datasets = [Dataset(rows, label="y", cat_features=words) for rows in (development, validation)]
