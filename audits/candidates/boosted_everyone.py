@@ -9,5 +9,7 @@ def fit(training: Training) -> Fit:
     if training.selection is None:
         raise Skip("It needs a fitted selection model, and so a table in which some rows were tested and others not.")
     sample = training.everyone
-    model = BoostedClassifier(random_state=training.seed).fit(sample.X, sample.y, sample.weight, groups=sample.groups)
+    model = BoostedClassifier(monotone=training.monotone, random_state=training.seed).fit(
+        sample.X, sample.y, sample.weight, groups=sample.groups
+    )
     return Fit(model, {"trees": model.booster_.num_trees()})

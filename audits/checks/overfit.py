@@ -18,8 +18,9 @@ from riskmodels.metrics.monitoring import FEWEST_OF_EACH, Tally
 from riskmodels.metrics.ranking import Estimate
 
 MOST_ROWS = 10_000  # They give an AUC to about 0.005.
-SMALLEST_GAP, USUAL_OPTIMISM = 0.05, 0.02
-"""Any fitted model does a little better on its own rows. A gap must be large, and surely more than that little."""
+SMALLEST_GAP = 0.05  # In a large table any gap is beyond chance, so it must also be this wide.
+USUAL_OPTIMISM = 0.2
+"""Of the pairs that a regularised model misranks on new rows, the share that it may get right on its own."""
 LOOKALIKES = 0.1  # If more of a table's rows equal another of its own, those of a new table match them by chance.
 NO_REFERENCE = "To test for overfitting, name the rows on which it was developed under `shift.reference`."
 ASSUMPTION = "Where only some rows were tested, both tables are compared as if they had chosen their tests alike."
@@ -120,7 +121,8 @@ def _verdict(model: Scorer, developed: Estimate, validated: Estimate) -> Result:
     shown = [with_interval(auc.value, auc.low, auc.high, "decimal") for auc in (developed, validated)]
     figures = f"an AUC of {shown[0]} on its development data, and {shown[1]} on new rows."
     gap, error = developed.value - validated.value, np.hypot(developed.error, validated.error)
-    if isinstance(model, Candidate) or gap < SMALLEST_GAP or gap + ndtri(SHARES["overfit"]) * error <= USUAL_OPTIMISM:
+    beyond_usual = gap + ndtri(SHARES["overfit"]) * error > USUAL_OPTIMISM * (1 - validated.value)
+    if isinstance(model, Candidate) or gap < SMALLEST_GAP or not beyond_usual:
         return Result(f"{model.called} has {figures}")
     summary = f"{model.called} did clearly better in development than it does now: it has {figures}"
     action = (

@@ -15,6 +15,7 @@ from audits.audit import Audit
 from audits.privacy.groups import without_mean
 from audits.report.unanswered import unanswered
 from audits.results import Finding
+from audits.scorers import Candidate, Existing
 from expectations.reading.table import Table
 
 FORMAT = 1
@@ -108,4 +109,5 @@ def _skipped(audit: Audit) -> list[dict[str, str]]:
 
 
 def _models(audit: Audit) -> list[dict[str, Any]]:
-    return [{"name": model.name, **model.metrics, "champion": model is audit.promoted} for model in audit.candidates]
+    models: tuple[Candidate | Existing, ...] = (*audit.candidates, *(audit.contest.existing if audit.contest else ()))
+    return [{"name": model.name, **model.metrics, "champion": model is audit.promoted} for model in models]

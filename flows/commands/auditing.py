@@ -37,7 +37,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print findings.json, a
 
 
 def demo(
-    name: Annotated[str, typer.Argument(help="waste (simulated), lending (simulated) or adult (real).")] = "waste",
+    name: Annotated[str, typer.Argument(help="waste, lending or validation (simulated), or adult (real).")] = "waste",
     workspace: WorkspaceOption = None,
 ) -> None:
     """Audit a bundled example, and leave its spec and data to edit."""

@@ -15,6 +15,8 @@ from flows.workspace.layout import Workspace
 if TYPE_CHECKING:
     import pandas as pd
 
+    from audits.spec import Spec
+    from flows.scoring.files import Scoring
     from flows.tracking.approvals import Approvals
 
 ReasonOption = Annotated[str, typer.Option(help="Why; it is kept in the registry.", show_default=False)]
@@ -30,16 +32,24 @@ def score(
     allow_outside: Annotated[
         bool, typer.Option("--allow-outside", help="Score even if most rows lie far outside the training rows.")
     ] = False,
+    existing: Annotated[bool, typer.Option("--existing", help="Use the spec's `model`, not the champion.")] = False,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Write the champion's risk for each row, in order."""
+    """Write each row's risk, in order: the champion's, or that of the spec's `model` while there is none."""
     from audits.spec import load_spec
     from flows.scoring.files import RefusedBatch, score_file
     from flows.tracking.approvals import Approvals
     from flows.tracking.registry import open_registry
 
-    spec = load_spec(spec_path)
-    with open_registry(Workspace.locate(workspace).existing(), spec) as registry:
+    spec, home = load_spec(spec_path), Workspace.locate(workspace)
+    if existing and not spec.model:
+        raise InputError("--existing needs a `model` in the spec.")
+    if spec.model and (existing or not spec.train or not _has_champion(home, spec)):
+        from flows.scoring.existing import score_with_existing
+
+        scoring, version = score_with_existing(spec, home.tracking_uri, data, output, explain=explain, top=top)
+        return _report(scoring, f"the spec's model ({version})", output)
+    with open_registry(home.existing(), spec) as registry:
         if (champion := registry.champion()) is None:
             raise InputError(f'"{spec.name}" has no champion yet. `riskscope run` promotes one, or says why not.')
         Approvals(registry).refuse_if_bypassed(champion)
@@ -64,12 +74,24 @@ def score(
             except RefusedBatch as refusal:
                 typer.echo(printable(str(refusal)), err=True)
                 raise typer.Exit(GATE_STOPPED_IT) from None
+    return _report(scoring, f"version {champion.version}", output)
+
+
+def _has_champion(workspace: Workspace, spec: Spec) -> bool:
+    from flows.tracking.registry import open_registry
+
+    try:
+        workspace.existing()
+    except InputError:
+        return False
+    with open_registry(workspace, spec) as registry:
+        return registry.champion() is not None
+
+
+def _report(scoring: Scoring, model: str, output: Path) -> None:
     for remark in scoring.remarks:
         typer.echo(printable(f"{remark.text} {remark.action}"), err=True)
-    typer.echo(
-        f"Scored {scoring.rows:,} rows with version {champion.version}, and wrote {scoring.written:,} to {output}.",
-        err=True,
-    )
+    typer.echo(f"Scored {scoring.rows:,} rows with {model}, and wrote {scoring.written:,} to {output}.", err=True)
 
 
 def promote(

@@ -76,7 +76,7 @@ def score_file(
     `training_rows` is asked only for a model that was stored without bounds.
     """
     data, output = Path(data), Path(output)
-    _check_request(spec, data, output, top)
+    check_request(spec, data, output, top)
     stored = load_model(Path(folder))
     if stored.coarse and (training := training_rows()) is not None:
         stored = stored.bounded_by(training)
@@ -98,16 +98,21 @@ def score_file(
             )
 
     def tables() -> Iterator[pd.DataFrame]:
-        for rows, risk in [_riskiest(scored(), top, stored.entity)] if top else scored():
+        for rows, risk in [riskiest(scored(), top, stored.entity)] if top else scored():
             scoring.written += len(rows)
-            yield _output_table(stored, rows, risk, str(version), explain=explain, ranked=bool(top))
+            table = output_table(names, rows, risk, str(version), ranked=bool(top)).assign(outside=rows[MARKS].array)
+            yield table.assign(reasons=reasons(rows, stored.model.contributions(rows))) if explain else table
 
-    try:
-        write_table(tables(), output)
-    except OSError as error:
-        raise InputError(f"{output} cannot be written: {error.strerror or error}.") from None
+    write(tables(), output)
     scoring.remarks = (*replay.remarks.values(), *_remarks_on_bounds(stored, scoring))
     return scoring
+
+
+def write(tables: Iterable[pd.DataFrame], output: Path) -> None:
+    try:
+        write_table(tables, output)
+    except OSError as error:
+        raise InputError(f"{output} cannot be written: {error.strerror or error}.") from None
 
 
 def _remarks_on_bounds(stored: StoredModel, scoring: Scoring) -> Iterator[Remark]:
@@ -128,7 +133,7 @@ def _threads() -> int:
     return int(allowed) if allowed.isdecimal() and int(allowed) else joblib.cpu_count()
 
 
-def _check_request(spec: Spec, data: Path, output: Path, top: int | None) -> None:
+def check_request(spec: Spec, data: Path, output: Path, top: int | None) -> None:
     if top is not None and top < 1:
         raise InputError("--top needs a number of rows, at least 1.")
     inputs = [*find_files(data), *(path for path in (spec.data, spec.shift.reference) if isinstance(path, Path))]
@@ -138,7 +143,7 @@ def _check_request(spec: Spec, data: Path, output: Path, top: int | None) -> Non
         raise InputError(f"The folder {output.parent} does not exist. Make it, or name another.")
 
 
-def _riskiest(batches: Iterable[Scored], count: int, entity: str | None) -> Scored:
+def riskiest(batches: Iterable[Scored], count: int, entity: str | None) -> Scored:
     """Ties go to the earlier row. Rows without an entity each count as their own."""
     best, best_risk = pd.DataFrame(), np.empty(0)
     for rows, risk in batches:
@@ -153,19 +158,18 @@ def _riskiest(batches: Iterable[Scored], count: int, entity: str | None) -> Scor
     return best, best_risk
 
 
-def _output_table(
-    stored: StoredModel, rows: pd.DataFrame, risk: np.ndarray, version: str, *, explain: bool, ranked: bool
+def output_table(
+    names: Iterable[str | None], rows: pd.DataFrame, risk: np.ndarray, version: str, *, ranked: bool
 ) -> pd.DataFrame:
     columns = {"rank": np.arange(1, len(rows) + 1)} if ranked else {}
     columns["row"] = rows.index.to_numpy() + 1
-    for name in (stored.id, stored.entity):
+    for name in names:
         if name and name in rows:
             columns[f"{name} (input)" if name in OWN_COLUMNS else name] = rows[name].array
-    table = pd.DataFrame(columns).assign(risk=risk, model_version=version, outside=rows[MARKS].array)
-    return table.assign(reasons=_reasons(rows, stored.model.contributions(rows))) if explain else table
+    return pd.DataFrame(columns).assign(risk=risk, model_version=version)
 
 
-def _reasons(rows: pd.DataFrame, contributions: pd.DataFrame) -> pd.Series:
+def reasons(rows: pd.DataFrame, contributions: pd.DataFrame) -> pd.Series:
     """The features that raised each row's risk most, as in "weight = 12.5; port = Hamburg"."""
     raised = contributions.to_numpy()
     order = np.argsort(-raised, axis=1, kind="stable")[:, :MOST_REASONS]

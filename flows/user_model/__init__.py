@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from audits.data.records import Records
 from audits.evidence import Evidence
 from audits.spec import Spec
 from audits.user_model import HOW_TO_GET_RISKS, TRIAL_ROWS, ModelError, ModelTimeout, UserModel, within
@@ -48,8 +47,8 @@ def bind(loaded: Loaded, spec: Spec, table: Table) -> UserModel:
     """Settle which columns the model gets. One that does not name them gets the most that it accepts."""
     assert spec.model is not None
     assert table.own is not None
-    records = Records(spec, table)
-    withheld = [name for name in (records.roles.outcome, records.roles.follow_up) if name]
+    roles = spec.roles
+    withheld = [name for name in (roles.outcome, roles.follow_up) if name]
     offered = [name for name in table.own if name not in withheld]
     absent: list[str] = []
     if names := spec.model.inputs or loaded.names:
@@ -57,10 +56,8 @@ def bind(loaded: Loaded, spec: Spec, table: Table) -> UserModel:
         absent = [name for name, column in found.items() if column not in offered]
         choices = [{column: name for name, column in found.items() if column and name not in absent}]
     else:
-        features = records.roles.features_of(offered)
-        fewer = [
-            [name for name in offered if name in some] for some in ([*features, *records.roles.sensitive], features)
-        ]
+        features = roles.features_of(offered)
+        fewer = [[name for name in offered if name in some] for some in ([*features, *roles.sensitive], features)]
         choices = [{name: table.headers[name] for name in some} for some in (offered, *fewer)]
     errors = []
     for inputs in choices:

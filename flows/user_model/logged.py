@@ -31,9 +31,8 @@ def logged(spec: Spec, tracking_uri: str | None) -> Loaded:
     uri, folder = spec.model.uri, TemporaryDirectory(prefix="riskscope-model-")
     try:
         pinned, about = _pinned(uri, tracking_uri)
-        path = mlflow.artifacts.download_artifacts(
-            pinned, dst_path=folder.name, tracking_uri=tracking_uri, registry_uri=registry_uri(tracking_uri)
-        )
+        location = _location(pinned, tracking_uri)
+        path = mlflow.artifacts.download_artifacts(location, dst_path=folder.name, tracking_uri=tracking_uri)
         about |= {"files_digest": _digest(Path(path))}
         pyfunc = mlflow.pyfunc.load_model(path, suppress_warnings=True)
     except Exception as error:
@@ -82,7 +81,14 @@ def _pinned(uri: str, tracking_uri: str | None) -> tuple[str, dict[str, str]]:
         if not fitting:
             raise LookupError(f"{name} has no version that is {version}.")
         version = max(fitting)
-    return f"models:/{name}/{version}", {"name": name, "version": str(version)}
+    return client.get_model_version_download_uri(name, str(version)), {"name": name, "version": str(version)}
+
+
+def _location(uri: str, tracking_uri: str | None) -> str:
+    """MLflow's download looks up a `models:` address in the process's own store, whichever one it is told of."""
+    if match := re.fullmatch(r"models:/([^/@]+)/?", uri):
+        return MlflowClient(tracking_uri, registry_uri(tracking_uri)).get_logged_model(match[1]).artifact_location
+    return uri
 
 
 def _digest(folder: Path) -> str:

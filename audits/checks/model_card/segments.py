@@ -8,6 +8,7 @@ import pandas as pd
 
 from audits.checks.model_card.pairs import weakest_cells
 from audits.checks.model_card.subject import Subject, statements
+from audits.checks.monitoring.ranking import USEFUL_AUC
 from audits.false_alarms import SHARES
 from audits.measures import critical_t, lead_on
 from audits.results import Figure, Finding, Format, Guide, Listing
@@ -24,7 +25,7 @@ MOST_GROUPS = 8  # Of one column in the figure; the table has the rest.
 MOST_SEGMENTS = 6  # What a reader takes in at a glance.
 WORTH_SHOWING = 0.02  # Nearly every table has a segment that is this little behind.
 CLEARLY_WEAKER = 0.05  # In a large table any gap is beyond chance, so it must also be this wide.
-FAR_BETTER = 0.1  # Of AUC. Boosted trees lead a sound scorecard by up to about half of this.
+FAR_BETTER = 0.1  # Of AUC. It parts a useless model from a useful one.
 BENCHMARK_TREES = 60  # They learn the main effects, in a fraction of a second.
 
 
@@ -134,7 +135,7 @@ def _benchmark(subject: Subject, rows: np.ndarray) -> np.ndarray:
 
 
 def _finding(subject: Subject, segment: pd.Series, overall: Estimate, benchmark: np.ndarray | None) -> Finding:
-    """A segment that no model can rank is a note. One that a quick model ranks far better is the subject's fault."""
+    """A note, unless the subject is next to useless there and a quick model shows that it need not be."""
     records, rows = subject.records, segment["members"]
     where = " and ".join(f"{column} is {level}" for column, level in segment["where"].items())
     summary = (
@@ -150,7 +151,7 @@ def _finding(subject: Subject, segment: pd.Series, overall: Estimate, benchmark:
         return note
     lead = lead_on(records, rows, benchmark, subject.risk)
     critical = critical_t(records, rows, SHARES["weak_segment"] / segment["searched"])
-    if not (lead.value >= FAR_BETTER and lead.value > critical * lead.error):
+    if not (segment["auc"] < USEFUL_AUC and lead.value >= FAR_BETTER and lead.value > critical * lead.error):
         return note
     return replace(
         note,
