@@ -73,9 +73,10 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     parser.add_argument("--selective", action="store_true", help="Know the outcomes of the approved rows only.")
     parser.add_argument("--peer", type=Path, help="What benchmarks.peers.deepchecks_suite printed for the one seed.")
+    parser.add_argument("--defects", nargs="*", choices=DEFECTS, default=list(DEFECTS), help="Plant only these.")
     arguments, lines = parser.parse_args(), []
     for seed in arguments.seeds:
-        for case in cases(seed):
+        for case in (case for case in cases(seed) if case[1].defect in ("", *arguments.defects)):
             lines.append(audited(*case, seed, hide=arguments.selective))
             print(json.dumps(lines[-1]), flush=True)
     summarise(pd.DataFrame(lines))

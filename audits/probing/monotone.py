@@ -38,20 +38,23 @@ class Sweep:
         """Of the rows, for which it is broken somewhere."""
         return float(np.average(self.setbacks.any(axis=1), weights=self.weight))
 
-    def ranges(self) -> list[tuple[float, float, float]]:
-        """Each run of wrong steps, worst first: its ends, and the mean move of the rows that it concerns."""
-        edges = np.flatnonzero(np.diff(self.setbacks.any(axis=0), prepend=False, append=False))
-        runs = [(start, stop, self.setbacks[:, start:stop].sum(axis=1)) for start, stop in edges.reshape(-1, 2)]
-        runs.sort(key=lambda run: -np.average(run[2], weights=self.weight))
-        weight = np.ones(len(self.risks)) if self.weight is None else self.weight
-        return [
-            (
-                float(self.values[start]),
-                float(self.values[stop]),
-                float(np.average(moves, weights=weight * (moves > 0))),
-            )
-            for start, stop, moves in runs
-        ]
+    @property
+    def ranges(self) -> np.ndarray:
+        """The two ends of each run of steps that go the wrong way for some row."""
+        return self.values[np.flatnonzero(np.diff(self.setbacks.any(axis=0), prepend=False, append=False))].reshape(
+            -1, 2
+        )
+
+    @cached_property
+    def worst(self) -> tuple[int, int, float]:
+        """The nearest two values between which rows move furthest the wrong way, and the mean move of those that do."""
+        wrong = self.risks * (-1 if self.direction == "rises" else 1)
+        starts, stops = np.triu_indices(len(self.values), 1)
+        moves = wrong[:, stops] - wrong[:, starts]
+        moves[moves <= self.tolerance] = 0
+        weight = np.ones(len(moves)) if self.weight is None else self.weight
+        pair = np.lexsort((stops - starts, -(weight[:, None] * moves).sum(axis=0)))[0]
+        return starts[pair], stops[pair], float(np.average(moves[:, pair], weights=weight * (moves[:, pair] > 0)))
 
 
 def sweeps(probe: Probe) -> list[Sweep]:

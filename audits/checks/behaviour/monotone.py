@@ -8,8 +8,6 @@ from audits.probing.monotone import Sweep, sweeps
 from audits.results import Figure, Finding, Result
 from expectations.messages import listed
 
-MOST_RANGES = 3  # Named in the sentence; the evidence has them all.
-
 
 def monotone(probe: Probe) -> Result:
     scorer, rules = probe.scorer, probe.records.spec.constraints.monotone
@@ -30,28 +28,32 @@ def monotone(probe: Probe) -> Result:
     )
 
 
-def _rounded(sweep: Sweep, values: np.ndarray | list[float], towards: np.ufunc = np.rint) -> np.ndarray:
+def _rounded(sweep: Sweep, values: np.ndarray, towards: np.ufunc = np.rint) -> np.ndarray:
     """To about a hundredth of the column's spread, since a value of the grid is some row's own."""
     spread = np.ptp(np.quantile(sweep.values, [0.25, 0.75]))
     decimals = 1 - int(np.floor(np.log10(spread)))
     return np.round(towards(np.round(np.asarray(values) * 10.0**decimals, 6)) / 10.0**decimals, max(decimals, 0))
 
 
+def _outwards(sweep: Sweep, ranges: np.ndarray) -> list[list[float]]:
+    return np.column_stack([_rounded(sweep, ranges[:, 0], np.floor), _rounded(sweep, ranges[:, 1], np.ceil)]).tolist()
+
+
 def _finding(probe: Probe, sweep: Sweep) -> Finding:
-    lows, highs, moves = map(list, zip(*sweep.ranges(), strict=True))
-    ranges = np.column_stack([_rounded(sweep, lows, np.floor), _rounded(sweep, highs, np.ceil)]).tolist()
-    worst, *others = (f"from {low:,.12g} to {high:,.12g}" for low, high in ranges)
+    start, stop, move = sweep.worst
+    (low, high), *ranges = _outwards(sweep, np.vstack([sweep.values[[start, stop]], sweep.ranges]))
     must, does = ("rise", "falls") if sweep.direction == "rises" else ("fall", "rises")
     summary = (
-        f"{probe.scorer.called} breaks the rule that the risk must {must} as {sweep.column} rises. As that goes "
-        f"{worst}, the risk {does} instead, by {probe.scorer.amount(moves[0])} on average where it does. "
-        f"{sweep.share:.0%} of {len(sweep.risks):,} sampled rows show a breach."
+        f"{probe.scorer.called} breaks the rule that the risk must {must} as {sweep.column} rises, for "
+        f"{sweep.share:.0%} of {len(sweep.risks):,} sampled rows. It does so most from {low:,.12g} to {high:,.12g}: "
+        f"where the risk {does} there, it does by {probe.scorer.amount(move)} on average."
     )
-    summary += f" It also fails {listed(others, MOST_RANGES)}." if others else ""
-    evidence = {"model": probe.scorer.name, "direction": sweep.direction, "low": ranges[0][0], "high": ranges[0][1]}
-    evidence |= {"ranges": ranges, "share": sweep.share, "change": moves[0]}
+    if ranges != [[low, high]]:
+        summary += f" Breaches occur between {ranges[0][0]:,.12g} and {ranges[-1][1]:,.12g}."
+    evidence = {"model": probe.scorer.name, "direction": sweep.direction, "low": low, "high": high}
+    evidence |= {"ranges": ranges, "share": sweep.share, "change": move}
     action = "Refit it under that constraint, or change the rule if the exception can be justified."
-    return Finding("not_monotone", "warning", sweep.column, summary, action, evidence, moves[0] * sweep.share)
+    return Finding("not_monotone", "warning", sweep.column, summary, action, evidence, move * sweep.share)
 
 
 def _figure(probe: Probe, swept: list[Sweep]) -> Figure:
@@ -61,16 +63,19 @@ def _figure(probe: Probe, swept: list[Sweep]) -> Figure:
                 "panel": f"{sweep.column}: the risk must {sweep.direction.removesuffix('s')}",
                 "x": _rounded(sweep, sweep.values),
                 "y": np.average(sweep.risks, axis=0, weights=sweep.weight),
-                "flagged": np.append(False, sweep.setbacks.any(axis=0)),
+                "flagged": np.isin(range(len(sweep.values)), sweep.worst[:2] if sweep.is_broken else ()),
             }
         )
+        .groupby(["panel", "x"], as_index=False)
+        .agg({"y": "mean", "flagged": "any"})
         for sweep in swept
     ]
     return Figure(
         "lines",
         f"{probe.scorer.called}: the risk as one column rises",
         pd.concat(curves, ignore_index=True),
-        "The mean over a sample of rows, with all else as it is. A mean can keep a rule that single rows break.",
+        "The mean over a sample of rows, with all else as it is. Rings mark the ends of the worst breach."
+        " A mean can keep a rule that single rows break.",
         "The column's value",
         "Mean risk",
         y_format="percent" if probe.scorer.is_probability else "decimal",

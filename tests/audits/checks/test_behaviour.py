@@ -48,6 +48,13 @@ def test_names_the_range_in_which_a_rule_is_broken():
     assert (found.evidence["low"], found.evidence["high"]) == pytest.approx((60, 80), abs=4)
 
 
+def test_small_wiggles_do_not_blur_the_range():
+    wiggly = shifted(lambda rows: 0.1 * (rows["income"].clip(60, 80) - 70) + 0.05 * np.sin(3 * rows["income"]))
+    evidence = alarms(wiggly, checks=[behaviour])["not_monotone"].evidence
+    assert (evidence["low"], evidence["high"]) == pytest.approx((60, 80), abs=4)
+    assert len(evidence["ranges"]) > 1
+
+
 def test_finds_a_breach_that_the_mean_hides():
     few = shifted(lambda rows: -0.8 * rows["late payments"] * ((rows["region"] == "east") & (rows["income"] > 70)))
     found = alarms(few, checks=[behaviour], constraints={"monotone": {"late payments": "rises"}})["not_monotone"]
