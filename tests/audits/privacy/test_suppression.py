@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import linprog
+from scipy.special import expit
 
 from audits.report import render
 from audits.results import Figure, Finding, Listing, Result, Section
@@ -106,6 +107,30 @@ def test_no_hidden_cell_follows_from_three_attributes_and_strata(seed):
     assert min(members(frame, *cell).sum() for cell in shown) >= 5
     assert {("race", "r1"), ("race", "r4"), ("age", "old")} < shown
     assert "adverse_impact" in [finding["code"] for finding in result.to_dict()["findings"]]
+
+
+def test_decisions_examiners_and_the_users_own_model_are_covered():
+    rng = np.random.default_rng(0)
+    race = np.repeat(["r1", "r2", "r3", "r4", "r5"], [700, 500, 250, 40, 3])
+    frame = pd.DataFrame({"race": race, "size": rng.normal(size=len(race)), "stopped": rng.random(len(race)) < 0.6})
+    frame["officer"] = rng.choice(["Ulrika Quince", "Zebulon Yodel"], len(race))
+    frame.loc[frame["race"] == "r4", "stopped"] = np.arange(40) < 2
+    found = frame["size"] + 2 * (frame["officer"] == "Zebulon Yodel") + rng.logistic(size=len(race)) > 1
+    frame["found"] = found.astype(float).where(frame["stopped"])
+    columns = {"decision": "stopped", "outcome": "found", "examiner": "officer", "sensitive": ["race"], "features": []}
+    result = audit(frame, columns=columns, train=False, model=lambda rows: expit(rows["size"]))
+    public, findings = render(result.audit).public, result.to_dict()["findings"]
+    assert {"examiner_effect", "group_rates"} < {finding["code"] for finding in findings}
+    assert "Zebulon" in result.html
+    assert "Zebulon" not in public + str(findings)
+    listed, shown = cells_in(public, findings)
+    assert {("race", "r1"), ("race", "r5")} & shown == {("race", "r1")}
+    assert not derivable(frame, shown, listed - shown)
+    groups = next(finding["evidence"]["groups"] for finding in findings if finding["code"] == "decision_rates")
+    for rate, rows in (("decision_rate", frame), ("hit_rate", frame[frame["stopped"]])):
+        given = {("race", name) for name, group in groups.items() if group[rate] is not None}
+        assert len(given) >= 2
+        assert not derivable(rows, given, {cell for cell in listed - given if members(rows, *cell).any()})
 
 
 def test_a_plain_audit_of_hiring_keeps_both_large_groups_and_leaves_out_the_total():
