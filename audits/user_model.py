@@ -16,6 +16,7 @@ from expectations.messages import counted, shown
 
 BATCH_ROWS = 10_000  # A request of a few megabytes, which a server's usual limits allow.
 TRIAL_ROWS, MOST_TRIALS = 50, 3  # Enough for a model to object to each choice of columns that it is offered.
+OUTPUT_NAMES = ("risk", "probability", "score")  # Beside one of these, a model may return a label or a remark.
 HOW_TO_GET_RISKS = (
     'Return the probability of the outcome: log a classifier with pyfunc_predict_fn="predict_proba", or pass a '
     "function that calls `predict_proba`."
@@ -94,6 +95,8 @@ class UserModel:
 
 
 def _as_numbers(answer: Any, rows: int) -> np.ndarray:
+    if isinstance(answer, pd.DataFrame):
+        answer = next((answer[name] for name in OUTPUT_NAMES if name in answer), answer)
     try:
         values = np.asarray(answer)
     except ValueError:

@@ -40,7 +40,7 @@ def on_server(url_env: str, timeout: float) -> Loaded:
         try:
             answer = response.json()
             predictions = answer["predictions"] if isinstance(answer, dict) else answer
-            return pd.DataFrame(predictions).to_numpy()
+            return pd.DataFrame(predictions)
         except ValueError, KeyError:
             raise ModelError(f"{server} sent no `predictions`. Check that it is an MLflow scoring server.") from None
 

@@ -77,7 +77,8 @@ def _chance(watched: Watched) -> Result:
     def is_useless(start: int, window: Tally, auc: Estimate) -> bool:
         if track.fall and track.fall.start == start and track.fall.is_collapse:
             return auc.low <= 0.5
-        ruled_out = 0.5 if window.tested_ranks[1] < EVEN_SPREAD else USEFUL_AUC
+        is_constant = track.lines["risk"].nunique() == 1
+        ruled_out = 0.5 if window.tested_ranks[1] < EVEN_SPREAD and not is_constant else USEFUL_AUC
         return auc.low <= 0.5 and auc.value + critical * auc.error < ruled_out
 
     if useless := [(start, auc) for start, window, auc in windows if is_useless(start, window, auc)]:

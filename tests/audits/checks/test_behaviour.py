@@ -95,6 +95,10 @@ def test_a_model_that_refuses_changed_rows_has_not_passed():
     assert [finding.code for finding in missing_at_scoring.check(evidence).findings] == ["fails_on_gaps"]
 
 
+def test_a_model_that_gives_everyone_one_risk_is_no_better_than_chance():
+    assert list(alarms(lambda rows: np.full(len(rows), 0.3))) == ["no_better_than_chance"]
+
+
 def test_a_column_of_scores_cannot_be_called():
     with pytest.raises(Skip, match="must call a model"):
         behaviour.check(taken(LOANS.assign(pd=true_risk), None, columns=ROLES | {"score": "pd"}))

@@ -68,6 +68,11 @@ def test_scores_and_explains_rows_with_the_users_model(project):
     scored = pd.read_csv(project.folder / "risks.csv")
     assert scored["risk"].to_numpy() == pytest.approx(MODEL.predict_proba(pd.read_csv(new))[:, 0])
     assert scored["reasons"][:2].str.split("; ").str[0].tolist() == ["income = 2", "late payments = 6"]
+    command(
+        project, "score", project.folder / "spec.yaml", new, "-o", project.folder / "top.csv", "--explain", "--top=1"
+    )
+    (top,) = pd.read_csv(project.folder / "top.csv").itertuples()
+    assert (top.loan, top.reasons) == (1, scored["reasons"][1])
 
 
 def test_shapley_values_are_those_of_the_formula():

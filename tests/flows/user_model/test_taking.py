@@ -59,6 +59,11 @@ def test_a_deep_trees_certainties_are_no_labels():
     assert set(taken(LOANS, pipeline(DecisionTreeClassifier(), LOANS.head(100))).existing[0].risk) == {0, 1}
 
 
+def test_a_risk_is_picked_from_among_other_outputs():
+    (existing,) = taken(LOANS, lambda rows: pd.DataFrame({"risk": true_risk(rows), "label": "bad"})).existing
+    assert existing.risk == pytest.approx(true_risk(LOANS))
+
+
 def test_rows_go_in_batches(monkeypatch):
     monkeypatch.setattr(user_model, "BATCH_ROWS", 250)
     sizes = []
