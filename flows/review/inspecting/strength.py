@@ -1,11 +1,13 @@
-"""A score in words. In bits, it is the odds that the declaration is false, at the most that the data allows."""
+"""A score in words. They say how unusual a record is, and not that it is false: an honest one can score high."""
+
+import math
 
 STRENGTHS = (
-    # Even odds or better.
-    (0.0, "Strong lead", "Its values fit far better elsewhere. That is a reason to look, not proof."),
-    # 1 to 16, from where the scorer calls a record doubtful by its score alone.
-    (-4.0, "Moderate lead", "Together, its values are unusual for what was declared. Many such records are right."),
-    (-float("inf"), "Faint lead", "Its values are only a little unusual. Most such records are right."),
+    # From 0 bits, it fits its category no better than records that are plainly something else.
+    (0.0, "Very unusual", "Its values fit far better elsewhere. That is a reason to look, not proof."),
+    # From here on, the scorer queues a record for its score alone.
+    (-4.0, "Unusual", "Together, its values are unusual for what was declared. Many such records are right."),
+    (-math.inf, "Slightly unusual", "Its values speak only faintly against what was declared. It is probably right."),
 )
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import cache
 from html.parser import HTMLParser
 from importlib import resources
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, TreeBuilder, tostring
@@ -88,15 +89,18 @@ def _blocks(element: Element, looks: frozenset[str]) -> Iterator[Block]:
         *headers, drawing = element
         inner = [block for header in headers for block in _blocks(header, looks)]
         yield {"kind": "panel", "blocks": inner, "svg": _svg(drawing), "alt": drawing.get("aria-label", "")}
+    elif [child.tag for child in element] == ["dt", "dd"]:
+        term, meaning = (list(_blocks(child, looks)) for child in element)
+        yield {"kind": "term", "term": term, "blocks": meaning}
     elif "legend" in classes or all(child.tag in INLINE for child in element):
         if runs := _runs(element, looks):
-            yield {"kind": "paragraph", "runs": runs, "sticky": tag in ("dt", "summary")}
+            yield {"kind": "paragraph", "runs": runs, "sticky": tag == "summary"}
     else:
         inner = [block for child in _as_blocks(element) for block in _blocks(child, looks)]
         across = next((int(name[-1]) for name in classes if re.fullmatch(r"across-\d", name)), 0)
         if across:
             yield {"kind": "grid", "across": across, "blocks": inner}
-        elif tag in ("li", "dd", "figure") or "verdict" in classes:
+        elif tag in ("li", "figure") or "verdict" in classes:
             yield {"kind": "verdict" if "verdict" in classes else tag, "blocks": inner}
         else:
             yield from inner
@@ -126,7 +130,7 @@ def _runs(element: Element, looks: frozenset[str]) -> list[Block]:
         # A style sheet sets these apart from their neighbours.
         gap = _words(" ", looks) if child.tag in ("li", "br") or _classes(child) & {"status", "number"} else []
         runs += [*gap, *inner, *gap, *_words(child.tail, looks)]
-    return runs if any("svg" in run or run["text"].strip() for run in runs) else []
+    return list(dropwhile(lambda run: run.get("text") == " ", runs))
 
 
 def _words(text: str | None, looks: frozenset[str]) -> list[Block]:

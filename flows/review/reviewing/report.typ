@@ -59,10 +59,13 @@
     block(width: 100%, fill: rgb("#f5f7f9"), inset: 9pt, radius: 3pt, lay-out(part.blocks))
   } else if part.kind == "li" {
     block(stroke: (left: 1.5pt + rgb("#dde2e7")), inset: (left: 7pt, y: 2pt), lay-out(part.blocks))
-  } else if part.kind == "dd" {
-    pad(left: 10pt, lay-out(part.blocks))
-  } else {
-    lay-out(part.blocks)
+  } else if part.kind == "term" {
+    grid(columns: (40mm, 1fr), gutter: 8pt, lay-out(part.term), lay-out(part.blocks))
+  } else if part.kind == "figure" {
+    // Its title, caption and legend stay with the first picture.
+    let first = part.blocks.position(each => each.kind in ("panel", "grid"))
+    if first != none { block(sticky: true, breakable: false, above: 1.5em, lay-out(part.blocks.slice(0, first))) }
+    lay-out(part.blocks.slice(if first == none { 0 } else { first }))
   }
 }
 

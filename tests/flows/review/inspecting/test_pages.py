@@ -41,5 +41,5 @@ def test_any_part_of_an_id_finds_it_in_either_case(store, anna):
 
 def test_a_score_is_put_in_words(store, anna):
     store.publish("waste", "run-2", pd.DataFrame([line(at, score=score) for at, score in enumerate([2, -2, -11.3])]))
-    for number, words in enumerate(["Strong lead", "Moderate lead", "Faint lead"]):
-        assert re.findall(r"\w+ lead", anna.get(f"/records/{find_record(store, number).reference}").text) == [words]
+    for number, words in enumerate(["Very unusual", "Unusual", "Slightly unusual"]):
+        assert f"<dd>{words} <small>" in anna.get(f"/records/{find_record(store, number).reference}").text
