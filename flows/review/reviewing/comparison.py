@@ -23,7 +23,8 @@ MEASURES = {
 @dataclass(frozen=True)
 class Comparison:
     version: ModelVersion
-    rival: str
+    rival: tuple[str, str]
+    """What it is, and which."""
     doubts: list[str]
     measures: list[tuple[str, float | None, float | None]]
     """Each one's words, the challenger's value and its rival's."""
@@ -51,11 +52,13 @@ class Comparison:
         return cls(version, rival, doubts, measures, approvals.required, is_waiting, is_champion, objection)
 
 
-def _rival(run: VerifiedRun, version: ModelVersion) -> tuple[str, dict[str, float]]:
+def _rival(run: VerifiedRun, version: ModelVersion) -> tuple[tuple[str, str], dict[str, float]]:
     """The name and the metrics of what was in use: the champion, else the organisation's own model or score."""
-    for kind in ("champion", "existing"):
-        for rival in children_of(run.client, run.audit, kind):
-            return rival.info.run_name or kind, rival.data.metrics
+    for rival in children_of(run.client, run.audit, "champion"):
+        return ("Champion", f"version {rival.data.tags['version']}"), rival.data.metrics
+    for rival in children_of(run.client, run.audit, "existing"):
+        return ("In use", rival.info.run_name or ""), rival.data.metrics
     # An older audit has only the metrics of the model that it left in use, which may be the challenger.
     metrics = {} if REPLACED in version.tags else run.audit.data.metrics
-    return "champion", {key.removeprefix("champion_"): value for key, value in metrics.items() if "champion_" in key}
+    logged = {key: metrics[f"champion_{key}"] for key in MEASURES if f"champion_{key}" in metrics}
+    return ("Champion", "during this run"), logged
