@@ -1,6 +1,5 @@
 """What a check returns: findings, tables and figures as plain data, for the report, the JSON and MLflow alike."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
@@ -11,7 +10,6 @@ SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 Format = Literal["count", "percent", "decimal", "auc"]
 Question = Literal["data", "decisions", "models", "records"]
 Status = Literal["ran", "skipped", "failed"]
-STAND_IN = re.compile(r"unnamed \d+")  # What a private level is called outside the full report.
 
 
 class Skip(Exception):

@@ -7,8 +7,7 @@ from typing import Protocol
 from audits.audit import Audit
 from audits.data.history import Answer, State
 from audits.report.changes import Sized, is_worse
-from audits.report.identity import Identifiable, identity
-from audits.results import STAND_IN
+from audits.report.identity import STAND_IN, Identifiable, identity
 
 STATES: dict[State, str] = {"open": "Open", "fixing": "Being fixed", "accepted": "Accepted", "resolved": "Resolved"}
 

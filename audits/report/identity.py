@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from audits.results import STAND_IN
+STAND_IN = re.compile(r"unnamed \d+")  # What a private level is called outside the full report.
 
 
 class Identifiable(Protocol):

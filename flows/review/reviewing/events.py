@@ -51,12 +51,12 @@ def _moves(version: ModelVersion) -> Iterator[Event]:
         action, _, time = key.partition(" ")
         if action in MOVES and time:
             record = json.loads(value)
-            assurance = "signed in" if record.get("authenticated") else "unauthenticated"
-            by = ("the run itself", "") if record["by"] == f"audit {run_id}" else (record["by"], assurance)
+            by, assurance = record["by"], "signed in" if record.get("authenticated") else "unauthenticated"
+            if by == f"audit {run_id}":
+                by, assurance = "the run itself", ""
             overruled = f" Overruled: {record['overruled']}" if "overruled" in record else ""
-            yield Event(
-                _utc(time), MOVES[action].format(version.version), *by, record.get("reason", "") + overruled, run_id
-            )
+            what = MOVES[action].format(version.version)
+            yield Event(_utc(time), what, by, assurance, record.get("reason", "") + overruled, run_id)
 
 
 def _rulings(client: MlflowClient, workspace: Workspace, status: Status) -> Iterator[Event]:

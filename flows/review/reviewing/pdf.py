@@ -38,7 +38,9 @@ def as_pdf(html: str, title: str) -> bytes:
     fonts = str(resources.files("matplotlib") / "mpl-data" / "fonts" / "ttf")
     with tempfile.TemporaryDirectory() as empty:
         layout = Path(__file__).with_name("report.typ").read_bytes()
-        return typst.compile(layout, root=empty, font_paths=[fonts], sys_inputs={"document": json.dumps(document)})
+        inputs = {"document": json.dumps(document)}
+        # Its stub wants the source and the folders to be of one type.
+        return typst.compile(layout, root=empty, font_paths=[fonts], sys_inputs=inputs)  # type: ignore[misc]
 
 
 class _Parser(HTMLParser):
