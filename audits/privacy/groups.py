@@ -50,9 +50,9 @@ def total_is_published(records: Records) -> bool:
     return not (alone and records.model is None and records.frame[roles.score].nunique() <= 2)
 
 
-def without_mean(records: Records) -> str | None:
-    """The column whose mean is a total that the hidden groups rely on not being published."""
-    return records.roles.score if not total_is_published(records) and hidden_groups(records).selection else None
+def hides_totals(records: Records) -> bool:
+    """Whether hidden groups rely on the score's mean being unknown. Any other column may be a copy of the score."""
+    return not total_is_published(records) and bool(hidden_groups(records).selection)
 
 
 def _rows_counted(records: Records) -> tuple[list[np.ndarray], list[np.ndarray]]:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from audits.audit import Audit
-from audits.privacy.groups import without_mean
+from audits.privacy.groups import hides_totals
 from audits.report.unanswered import unanswered
 from audits.results import Finding
 from audits.scorers import Candidate, Existing
@@ -35,7 +35,7 @@ def findings_json(audit: Audit, *, folder: Path | None, mlflow_run_id: str | Non
             "folder": folder,
             "mlflow_run_id": mlflow_run_id,
             "stopped": audit.stopped,
-            "data": _data(evidence.records.table, None if audit.stopped else without_mean(evidence.records)),
+            "data": _data(evidence.records.table, with_means=audit.stopped or not hides_totals(evidence.records)),
             "findings": entries(audit),
             "skipped": _skipped(audit),
             "unanswered": list(unanswered(audit)),
@@ -82,10 +82,10 @@ def strict(value: Any) -> Any:
     return str(value)
 
 
-def _data(table: Table, withheld: str | None) -> dict[str, Any]:
+def _data(table: Table, *, with_means: bool) -> dict[str, Any]:
     columns = {name: _column(values, table.rules[str(name)].type) for name, values in table.frame.items()}
-    if withheld:
-        columns[withheld]["mean"] = None
+    if not with_means:
+        columns = {name: facts | {"mean": None} if "mean" in facts else facts for name, facts in columns.items()}
     return {"source": table.source, "digest": table.digest, "rows": len(table.frame), "columns": columns}
 
 

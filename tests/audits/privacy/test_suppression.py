@@ -135,10 +135,11 @@ def test_decisions_examiners_and_the_users_own_model_are_covered():
 
 def test_a_plain_audit_of_hiring_keeps_both_large_groups_and_leaves_out_the_total():
     frame = pd.DataFrame({"sex": ["men"] * 200 + ["women"] * 100 + [None] * 2, "hired": np.arange(302) % 400 < 150})
+    frame["offered"] = frame["hired"]
     result = audit(frame, columns={"score": {"column": "hired", "higher": "better"}, "sensitive": ["sex"]})
     listed, shown = cells_in(render(result.audit).public, result.to_dict()["findings"])
     assert listed - shown == {("sex", "unknown")}
-    assert result.to_dict()["data"]["columns"]["hired"]["mean"] is None
+    assert [result.to_dict()["data"]["columns"][name]["mean"] for name in ("hired", "offered")] == [None, None]
 
 
 def test_a_check_that_knows_nothing_of_privacy_is_covered():
