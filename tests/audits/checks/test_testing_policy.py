@@ -71,6 +71,7 @@ def test_the_lending_demo_finds_what_was_planted_and_nothing_else():
     assert warnings == {("underused", "card_use"), ("under_tested", "abroad")}
     assert result.lead.startswith("Past decisions avoid defaulted")
     assert next(finding for finding in result.findings if finding.code == "gain").evidence["high"] < 0
+    assert "rules out only large departures" in result.lead
     assert records.pending.mean() > 0.2
 
 
@@ -91,3 +92,20 @@ def test_sentences_give_a_group_s_shares_and_a_yes_or_no_column_s_whole_step():
     assert actual == pytest.approx(100 * frame["tested"][group].mean(), abs=0.5)
     assert equal == pytest.approx(100 * (margin[group] > 0).mean(), abs=4)
     assert 2.3 < float(re.findall(r"where it is yes have ([\d.]+) times", said["overused"])[0]) < 4
+
+
+def test_more_cases_found_counts_the_population_and_covers_the_truth():
+    """Decisions ignore c. The table keeps every case found, and a third of the other rows."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(9000, 3)), columns=["a", "b", "c"])
+    risk, luck = frame @ [1, -1, 1] + rng.normal(size=9000) - 1, rng.logistic(size=9000)
+    outcome, tested = rng.logistic(size=9000) < risk, luck < risk - frame["c"]
+    found, fair = outcome & tested, (risk - luck).nlargest(tested.sum()).index
+    frame = frame.assign(tested=tested * 1, outcome=outcome.astype(float).where(tested), weight=np.where(found, 1, 3))
+    columns = {"decision": "tested", "outcome": "outcome", "weight": "weight"}
+    constraints = {"prevalence": float(outcome.mean()), "anchors": ["a", "b"]}
+    kept = frame[found | (rng.random(9000) < 1 / 3)].assign(weight=lambda rows: 10 * rows["weight"])
+    _, result = audited(records_of(kept, columns=columns, constraints=constraints))
+    gain = next(finding for finding in result.findings if finding.code == "gain").evidence
+    assert gain["found"] == 10 * found.sum()
+    assert 0 < gain["low"] < 10 * (outcome[fair].sum() - found.sum()) < gain["high"]
