@@ -26,13 +26,19 @@ HARDSHIPS = {
 }
 
 
+def reviewed(model):
+    """The method "quick" is many times as fast, but would withhold every verdict for being unchecked."""
+    model.doubts_ = model.misfits_ + model.sampler_doubts_
+    return review(model)
+
+
 def one_audit(rows, seed, anchors=("x0", "x1"), *, method, first_seed, prevalence_known=True, **simulation):
     seed += first_seed
     past = simulate_testing(rows, random_state=seed, **simulation)
     prevalence = past.prevalence if prevalence_known else None
     groups = np.random.default_rng(seed).choice(["a", "b", "c"], rows, p=[0.6, 0.3, 0.1])
     model = SelectiveRiskModel(prevalence=prevalence, anchors=anchors, method=method, random_state=seed)
-    return review(model.fit(past.X, past.y, sensitive_features=groups))
+    return reviewed(model.fit(past.X, past.y, sensitive_features=groups))
 
 
 def false_flags(audit, rows, seeds):

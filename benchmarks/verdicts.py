@@ -10,8 +10,9 @@ from itertools import product
 import pandas as pd
 
 from audits.checks.testing_policy.consequences import gain_shares
-from audits.checks.testing_policy.departures import FLAGS, review
+from audits.checks.testing_policy.departures import FLAGS
 from benchmarks.harness import report
+from benchmarks.selective import reviewed
 from benchmarks.trial import ALPHAS, DESIGN_TABLES, REPORT_TABLES, trial
 from riskmodels import SelectiveRiskModel
 
@@ -28,10 +29,7 @@ def one_audit(table, rows, alpha, policy, seed, turn, method):
     variant = POLICIES[policy][turn // 2 % len(POLICIES[policy])]
     past = trial(table, rows, alpha=alpha, seed=seed, real_group=turn % 2 == 0, **variant)
     model = SelectiveRiskModel(prevalence=past.prevalence, anchors=past.anchors, method=method, random_state=seed)
-    model.fit(past.X, past.y, sensitive_features=past.group)
-    # "quick" is many times as fast, but would withhold every verdict for being unchecked.
-    model.doubts_ = model.misfits_ + model.sampler_doubts_
-    result = review(model)
+    result = reviewed(model.fit(past.X, past.y, sensitive_features=past.group))
     flagged = result.table[result.table["verdict"].isin(FLAGS)]
     group = set(flagged.loc[flagged["sensitive"] & (flagged["level"] == "in"), "verdict"])
     run = {
