@@ -114,8 +114,9 @@ class Approvals:
         return line
 
     def _line_so_far(self) -> list[list[str]]:
-        """Without what lies beyond the champion, as after a rollback by hand."""
-        line, champion = self._line(), self.registry.champion()
+        """Without deleted versions, whose numbers others may have now, nor what lies beyond the champion."""
+        registered, champion = list(map(_entry, self.registry.versions())), self.registry.champion()
+        line = [entry for entry in self._line() if entry in registered]
         while champion and _entry(champion) in line and line[-1] != _entry(champion):
             line.pop()
         return line

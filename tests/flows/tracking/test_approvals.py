@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from audits.spec import load_spec
+from expectations.errors import InputError
 from flows.errors import Refusal
 from flows.tracking.approvals import changing_champion
 from flows.workspace.layout import Workspace
@@ -92,6 +93,16 @@ def test_a_rollback_is_no_way_around_the_approvals(waiting):
     promote(waiting)
     rollback(waiting)
     assert waiting.champion() == 1
+
+
+def test_a_rollback_does_not_lead_to_a_new_version_with_a_deleted_champions_number(waiting):
+    client, unapproved = waiting.mlflow, waiting.mlflow.get_model_version("loans", 2)
+    client.delete_registered_model("loans")
+    client.create_registered_model("loans")
+    client.create_model_version("loans", unapproved.source, unapproved.run_id, unapproved.tags)
+    with pytest.raises(InputError, match="no earlier champion"):
+        rollback(waiting)
+    assert client.get_registered_model("loans").aliases == {}
 
 
 def test_approvals_hold_for_no_other_model_of_the_run(waiting):
