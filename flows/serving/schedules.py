@@ -54,8 +54,13 @@ async def _run_only(served: list[UUID], tag: str) -> None:
         for deployment in await client.read_deployments(deployment_filter=ours):
             if deployment.id not in served:
                 await client.pause_deployment(deployment.id)
-            elif deployment.paused or not all(schedule.active for schedule in deployment.schedules):
+                continue
+            if deployment.paused:
                 await client.resume_deployment(deployment.id)
+            # A schedule has a switch of its own, which outlasts both deploying and resuming.
+            for schedule in deployment.schedules:
+                if not schedule.active:
+                    await client.update_deployment_schedule(deployment.id, schedule.id, active=True)
 
 
 def _reach_prefect() -> None:

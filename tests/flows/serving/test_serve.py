@@ -83,7 +83,7 @@ def served(tmp_path_factory):
     for own in ("flows", "expectations", "audits", "mlflow"):
         (project.folder / own).mkdir()
         (project.folder / own / "__init__.py").write_text("raise SystemExit('imported the folder of the user')")
-    others = [write_spec(project, name, schedule=NOT_SOON) for name in ("dropped", "unscheduled")]
+    others = [write_spec(project, name, schedule=NOT_SOON) for name in ("dropped", "unscheduled", "off")]
     served = Served.start(project, "spec.yaml", *others)
     yield served
     served.process.terminate()
@@ -199,11 +199,15 @@ def test_stopping_ends_a_run_and_schedules_go_on_after_a_restart(served):
     eventually(lambda: served.prefect.ask("GET", f"/flow_runs/{cut_off}")["state_type"] == "RUNNING")
     loans_id = served.prefect.deployments()["loans"]["id"]
     served.prefect.post(f"/deployments/{loans_id}/pause_deployment")
+    off = served.prefect.deployments()["off"]
+    switch = f"/deployments/{off['id']}/schedules/{off['schedules'][0]['id']}"
+    eventually(lambda: served.prefect.http.patch(switch, json={"active": False}).is_success)
     served.stop(signal.SIGTERM)
     Accounts(open_database(Workspace(served.project.workspace).database_url)).set_password(
         "inspector", "a new password"
     )
-    again = Served.start(served.project, "spec.yaml", write_spec(served.project, "unscheduled", data="later.csv"))
+    unscheduled = write_spec(served.project, "unscheduled", data="later.csv")
+    again = Served.start(served.project, "spec.yaml", "off.yaml", unscheduled)
     assert "unscheduled cannot run: There is no file" in again.printed and "except for unscheduled" in again.printed
     try:
         prefect = again.prefect
@@ -212,6 +216,7 @@ def test_stopping_ends_a_run_and_schedules_go_on_after_a_restart(served):
         assert prefect.final_state(cut_off)["type"] in ("CANCELLED", "CRASHED")
         deployments = prefect.deployments()
         assert deployments["dropped"]["paused"] and deployments["unscheduled"]["schedules"] == []
+        assert [schedule["active"] for schedule in deployments["off"]["schedules"]] == [True]
         assert (again.login("prefect"), again.login("mlflow")) == passwords
         assert "review" not in json.loads((served.project.workspace / "passwords.json").read_text())
     finally:
