@@ -11,9 +11,9 @@ SHARES = {
     # As the shift check's share for single columns, so that what it leaves to the contract is always reported there.
     "contract": 0.008,
     "shift": 0.01,
-    "testing_rate": 0.003,
+    "testing_rate": 0.002,
     "outcome_rate": 0.003,
-    "champion_scores": 0.003,
+    "champion_scores": 0.002,
     "missingness": 0.01,
     "anchors": 0.001,
     "feature_departures": 0.005,
@@ -21,7 +21,7 @@ SHARES = {
     "group_departures": 0.03,
     "outcome_test": 0.003,
     "examiners": 0.005,
-    "worse_than_chance": 0.002,
+    "worse_than_chance": 0.001,
     "overfit": 0.002,
     "weak_segment": 0.001,
     # These three are set for a whole year of monthly looks, of which an audit takes one.
