@@ -57,13 +57,17 @@ def group_rates(
     return pd.DataFrame(columns, index=levels.rename("group"))
 
 
+def large_shares(rates: pd.DataFrame) -> pd.Series:
+    """The known groups that hold 2% of the rows, however few those are, once their rates may be shown."""
+    return (rates["n"] >= max(SMALLEST_SHARE * rates["n"].sum(), FEWEST_SHOWN)) & (rates.index != UNKNOWN)
+
+
 def impact_ratios(rates: pd.DataFrame) -> pd.DataFrame:
     """Each group's rate over the highest judged one: `ratio`, and Katz's 95% interval `ratio_low` to `ratio_high`.
 
-    Here a known group is also `judged` if it holds 2% of the rows, however few those are, once its rate may be shown.
+    Here the `large_shares` are `judged` too.
     """
-    large = (rates["n"] >= max(SMALLEST_SHARE * rates["n"].sum(), FEWEST_SHOWN)) & (rates.index != UNKNOWN)
-    rates = rates.assign(judged=rates["judged"] | large)
+    rates = rates.assign(judged=rates["judged"] | large_shares(rates))
     rate, effective_n = rates["rate"].to_numpy(), rates["effective_n"].to_numpy()
     judged_rate = np.where(rates["judged"], rate, 0)
     if not judged_rate.any():

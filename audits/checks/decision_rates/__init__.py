@@ -9,7 +9,6 @@ from audits.checks.fairness.tables import (
     MOST_DRAWN,
     MOST_LISTED,
     NO_SENSITIVE,
-    TOO_SMALL,
     group_listing,
     intervals,
     largest,
@@ -20,10 +19,12 @@ from audits.evidence import Evidence
 from audits.formats import percent
 from audits.results import Figure, Finding, Format, Listing, Result, Skip, combined
 from expectations.messages import counted, listed
-from riskmodels.metrics.groups import FEWEST_SHOWN
+from riskmodels.metrics.group_rates import SMALLEST_SHARE
+from riskmodels.metrics.groups import FEWEST_SHOWN, MIN_ROWS, UNKNOWN
 from riskmodels.metrics.outcome_test import chosen_more
 
 LEVEL = 0.05  # At which a gap is called clear. That is only a note, so it takes no share of the false alarms.
+TOO_SMALL = f"Groups with under {SMALLEST_SHARE:.0%} of the rows, and under {MIN_ROWS}, are too small to compare"
 
 
 def check(evidence: Evidence) -> Result:
@@ -56,6 +57,8 @@ def _finding(records: Records, rates: Rates) -> Finding:
             f"{percent(judged.max())} of the time, and no gap is both large and beyond chance. That does not show "
             "equal treatment: the groups may differ in risk."
         )
+        if small := len(rates.chosen.query("n > 0 and not judged").index.drop(UNKNOWN, errors="ignore")):
+            summary += f" Too small to compare: {counted(small, 'other group')}."
         return Finding("decision_rates", "info", rates.attribute, summary, evidence=evidence)
     more, less = gaps.loc[gaps["gap"].idxmax(), ["more", "less"]]
     summary = (

@@ -10,7 +10,7 @@ from audits.checks.fairness.tables import named
 from audits.data.records import Records
 from audits.formats import percent
 from expectations.messages import shown
-from riskmodels.metrics.group_rates import group_rates
+from riskmodels.metrics.group_rates import group_rates, large_shares
 from riskmodels.metrics.groups import FEWEST_SHOWN
 
 
@@ -35,7 +35,9 @@ class Rates:
             )
             for happened in (records.decision, records.outcome)
         )
-        return cls(attribute, chosen, hits)
+        # The tests are exact, so chance decides what is clear, and no number of rows.
+        judged = chosen["judged"] | (large_shares(chosen) & chosen["testable"])
+        return cls(attribute, chosen.assign(judged=judged), hits)
 
     @property
     def comparable(self) -> bool:

@@ -103,3 +103,12 @@ def test_a_clear_gap_keeps_its_place_on_a_first_screen_full_of_warnings():
     rates = section("decision_rates", finding("decision_rates", "decision_rates", "info", size=0.6))
     brief = headline(audit_of(policy, rates))
     assert (len(brief.findings), brief.more, [note.check for note in brief.notes]) == (3, 2, ["decision_rates"])
+
+
+@pytest.mark.parametrize(
+    ("others", "says"), [(900, '"b" (group) was chosen (chosen) 80%'), (9000, "Too small to compare: 1 other group")]
+)
+def test_a_group_of_under_a_hundred_rows_is_compared_or_said_not_to_be(others, says):
+    frame = pd.DataFrame({"group": ["b"] * 90 + ["a", "c"] * (others // 2)})
+    frame["chosen"] = np.r_[np.arange(90) < 72, np.arange(others) % 5 < 2]
+    assert says in findings(frame, {"outcome": None})["decision_rates"].summary
