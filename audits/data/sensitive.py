@@ -1,6 +1,5 @@
 """The sensitive columns as the groups that the spec means: with its bands, and with every way to say "unknown"."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,27 +10,8 @@ from audits.spec.sections import Sensitive
 from expectations.errors import InputError
 from expectations.messages import shown
 from expectations.reading.parsing.flags import spelling
+from expectations.reading.parsing.unknown import says_unknown
 from expectations.reading.table import Table
-from expectations.spelling import folded
-
-TELL = r"(say|answer|state|disclose|respond|specify|share|provide|report|(self[ ])?(identify|disclose))"
-TOLD = r"(known|stated|disclosed|specified|provided|reported|recorded|given|answered|collected|declared|determined)"
-# "None" and "other" are answers: to a question about religion or disability, the commonest ones.
-SAYS_UNKNOWN = re.compile(
-    rf"""(i[ ]|i'?d[ ]|i[ ]would[ ])?(prefer(s|red)?|rather|cho+ses?|wish)[ ](not|to[ ]not)([ ]to)?[ ]{TELL}
-    |(i[ ])?(do|did|does)[ ]?(not|n'?t)[ ](know|((wish|want)[ ]to[ ])?{TELL})
-    |(i[ ]|patient[ ])?(decline|refuse)[ds]?([ ]to[ ]{TELL})?
-    |(\w+[ ])?(un|not[ ]){TOLD}|(\w+[ ])?(not[ ]|un)available|information[ ]not[ ]provided.*
-    |no[ ](answer|response|data|information)|not[ ]applicable|missing|blank|withheld|opt(ed)?[ ]out|unk|pnts|n/a
-    """,
-    re.VERBOSE,
-)
-
-
-def says_unknown(level: str) -> bool:
-    """Whether a level is one of the usual ways to say so, or several of them, as in "Unknown/Declined"."""
-    words = " ".join(re.sub(r"[-_()\[\]]", " ", folded(level).removesuffix(".")).replace("’", "'").split())
-    return bool(SAYS_UNKNOWN.fullmatch(words)) or all(map(SAYS_UNKNOWN.fullmatch, re.split(" ?/ ?| or |, ", words)))
 
 
 def sensitive_groups(frame: pd.DataFrame, attributes: Sequence[Sensitive], weight: np.ndarray | None) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from expectations.reading.parsing.times import (
     parse_times,
     read_durations,
 )
+from expectations.reading.parsing.unknown import says_unknown
 from expectations.reading.table import EDITION, ColumnRule
 from expectations.roles import Roles
 
@@ -197,9 +198,10 @@ def _quantities(cells: Cells, numbers: Numbers, hints: Hints) -> Parsed:
         return Parsed(values, rule, remarks)
     action = f'Correct them, list them under `read.missing`, or put "{name}" under `categorical` if it holds codes.'
     rule = replace(rule, strays=cells.recurring(numbers.stray))
-    return Parsed(
-        values, rule, [cells.stray_remark(numbers.stray, "numbers", action), *remarks], cells.rows(numbers.stray)
-    )
+    # "Prefer not to say" is an answer that a form offers, and no fault in the data.
+    if not (cells.name in hints.roles.sensitive and all(map(says_unknown, cells.text[numbers.stray]))):
+        remarks.insert(0, cells.stray_remark(numbers.stray, "numbers", action))
+    return Parsed(values, rule, remarks, cells.rows(numbers.stray))
 
 
 def _levels_with_doubts(cells: Cells, numbers: Numbers, hints: Hints) -> Parsed:

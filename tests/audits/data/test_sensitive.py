@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from audits.data.sensitive import says_unknown
 from audits.spec import parse_spec
 from expectations.errors import InputError
+from expectations.reading.parsing.unknown import says_unknown
 from tests.support.records import records_of
 
 
@@ -45,3 +45,9 @@ def test_bands_hold_their_lower_edge():
 def test_a_wrong_entry_is_explained(entries, complaint):
     with pytest.raises(InputError, match=complaint):
         parse_spec({"name": "a", "data": "a.csv", "columns": {"sensitive": entries}})
+
+
+@pytest.mark.parametrize(("word", "remarks"), [("Prefer not to say", []), ("fourty", ["stray_text"])])
+def test_declining_to_give_a_number_is_no_stray_text(word, remarks):
+    groups, found = groups_of([*map(str, range(20, 70)), "Refused", word], bands=62)
+    assert (groups[-3:], found) == (["62 or more", "unknown", "unknown"], remarks)
