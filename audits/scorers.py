@@ -116,6 +116,13 @@ def existing_scorer(records: Records) -> Existing | None:
     return existing_model(records) or existing_score(records)
 
 
+def passed_over(records: Records) -> tuple[str, ...]:
+    """For a check that takes only the `existing_scorer` to say what it omits."""
+    if not (records.model and (column := records.roles.score)):
+        return ()
+    return (f"This check covers the `model`, and not the score {column}. For that, run a spec without `model`.",)
+
+
 def existing_model(records: Records) -> Existing | None:
     model, output = records.model, records.model_output
     if model is None or output is None:

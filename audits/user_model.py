@@ -97,6 +97,9 @@ class UserModel:
 def _as_numbers(answer: Any, rows: int) -> np.ndarray:
     if isinstance(answer, pd.DataFrame):
         answer = next((answer[name] for name in OUTPUT_NAMES if name in answer), answer)
+    # Grouping or sorting reorders rows, and their labels then say which is which. A named index is some column.
+    if isinstance(answer, pd.Series) and answer.index.name is None and set(answer.index) == set(range(rows)):
+        answer = answer.sort_index()
     try:
         values = np.asarray(answer)
     except ValueError:

@@ -12,7 +12,7 @@ from audits.checks.fairness.tables import NO_BENCHMARK, NO_SENSITIVE, Tables, pa
 from audits.evidence import Evidence
 from audits.measures import parity_on
 from audits.results import Finding, Listing, Result, Skip, combined
-from audits.scorers import existing_scorer
+from audits.scorers import existing_scorer, passed_over
 from expectations.messages import counted
 from riskmodels.metrics.groups import FEWEST_SHOWN, UNKNOWN
 
@@ -46,6 +46,7 @@ def check(evidence: Evidence) -> Result:
         ),
         _apart(score),
         ASSUMPTIONS,
+        omitted=passed_over(records),
         unanswered=tuple(
             f"Groups of {name} were not compared: it has no two that are large enough."
             for name in records.sensitive

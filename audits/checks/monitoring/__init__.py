@@ -12,6 +12,7 @@ from audits.data.track import score_track
 from audits.evidence import ModelEvidence
 from audits.formats import with_interval
 from audits.results import Result, Skip, combined
+from audits.scorers import passed_over
 from expectations.messages import listed
 
 CODES = ("performance_fell", "no_better_than_chance", "miscalibrated")
@@ -43,7 +44,7 @@ def check(evidence: ModelEvidence) -> Result:
             "No model was in use before this run. To watch one that is, add `model` or `score: COLUMN` under `columns`."
         )
     assumptions = ASSUMPTIONS if records.tested.all() else (*ASSUMPTIONS, SELECTED)
-    return combined("", *map(_watch, watched), Result(assumptions=assumptions))
+    return combined("", *map(_watch, watched), Result(assumptions=assumptions, omitted=passed_over(records)))
 
 
 def _watch(watched: Watched) -> Result:

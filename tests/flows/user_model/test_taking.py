@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import flows
 from audits import user_model
+from audits.catalogue import CHECKS
 from audits.spec import parse_spec
 from expectations.errors import InputError
 from flows.user_model import with_user_model
@@ -64,6 +65,11 @@ def test_a_risk_is_picked_from_among_other_outputs():
     assert existing.risk == pytest.approx(true_risk(LOANS))
 
 
+def test_risks_that_come_back_in_another_order_go_to_their_own_rows():
+    (existing,) = taken(LOANS, lambda rows: pd.concat([true_risk(part) for _, part in rows.groupby("region")])).existing
+    assert existing.risk == pytest.approx(true_risk(LOANS))
+
+
 def test_rows_go_in_batches(monkeypatch):
     monkeypatch.setattr(user_model, "BATCH_ROWS", 250)
     sizes = []
@@ -112,3 +118,9 @@ def test_a_spec_names_one_source(section):
 def test_without_a_model_nothing_is_loaded():
     evidence = taken(LOANS, None)
     assert with_user_model(evidence) is evidence
+
+
+def test_a_score_beside_the_model_is_not_taken_to_have_passed():
+    evidence = taken(LOANS.assign(points=LOANS["income"]), true_risk, columns=ROLES | {"score": "points"})
+    for name in ("fairness", "monitoring"):
+        assert any("not the score points" in why for why in CHECKS[name](evidence).omitted)
