@@ -1,5 +1,6 @@
 """Stages as Prefect tasks, in threads of this process or on a Dask cluster."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Any
 
 from prefect import Task, allow_failure
 from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
 from prefect.futures import PrefectFuture
 from prefect.states import Completed, Failed, State
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
@@ -34,6 +36,9 @@ def _state_of(output: Any) -> State:
     if section is None:
         return Completed(data=Sealed(output))
     if section.status == "skipped":
+        # The run's graph shows only a task's name, on the green of any completed state.
+        if context := TaskRunContext.get():
+            context.task_run.name += " (skipped)"
         return Completed(name="Skipped", message="It did not run. The report says why.", data=Sealed(output))
     if section.status == "failed":
         return Failed(message=section.reason, data=Sealed(output))
@@ -63,6 +68,8 @@ class PrefectStages:
         run = self.run
 
         def stage(sealed: list[Sealed]) -> State:
+            # A line for each stage would bury the findings, and an exception's text may quote a cell.
+            logging.getLogger("prefect.task_runs").setLevel(logging.CRITICAL)
             for each in sealed:
                 if isinstance(each, BaseException):
                     raise each

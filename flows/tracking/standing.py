@@ -10,15 +10,26 @@ from audits.data.track import Track, score_track
 from audits.report.changes import was_rechecked
 from audits.report.identity import is_same
 from audits.report.summary import headline
+from audits.report.unanswered import unanswered
 from flows.tracking.champion import tested_auc, track_name
 from flows.tracking.registry import Registry, doubts_of
-from flows.workspace.status import Challenger, LastRun, ModelInUse, Point, Status, last_audit, open_finding, updating
+from flows.workspace.status import (
+    Challenger,
+    LastRun,
+    ModelInUse,
+    OpenFinding,
+    Point,
+    Status,
+    last_audit,
+    open_finding,
+    updating,
+)
 from flows.workspace.tracks import Tracks
 
 
 def note_audit(status: Status, audit: Audit, findings: dict[str, Any]) -> None:
     """`findings` is the content of its findings.json."""
-    records, conclusion = audit.evidence.records, headline(audit).conclusion
+    records, conclusion = audit.evidence.records, headline(audit.public).conclusion
     status.last_run = LastRun(
         state="stopped" if audit.stopped else "finished", started=audit.started, run_id=audit.run_id, message=conclusion
     )
@@ -32,11 +43,20 @@ def note_audit(status: Status, audit: Audit, findings: dict[str, Any]) -> None:
             # Two findings can share an identity, as a fall and a broken floor do. Each keeps to its own.
             before = [each for each in before if each is not earlier]
     gone = [each for each in status.findings if not any(is_same(each, finding) for finding in found)]
-    unchecked = [each for each in gone if not was_rechecked(each, audit)]
+    unchecked = [each for each in gone if not was_rechecked(each, audit) and _is_still_asked(each, audit)]
     status.findings = sorted([*found, *unchecked], key=lambda finding: finding.severity != "critical")
     if not audit.stopped:
         scores = filter(None, [score_track(audit.evidence)])
         status.existing = [_in_use(score.column or "existing model", None, track) for score, track in scores]
+
+
+def _is_still_asked(finding: OpenFinding, audit: Audit) -> bool:
+    """No run will ever close a finding on a column or a check that the spec has dropped."""
+    if audit.stopped:
+        return True
+    section = audit.section(finding.check)
+    is_wanted = section is not None and (section.status != "skipped" or finding.check in unanswered(audit))
+    return is_wanted and finding.subject in (None, *audit.evidence.records.in_use)
 
 
 def note_registry(registry: Registry) -> None:

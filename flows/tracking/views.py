@@ -15,7 +15,7 @@ def saved_views() -> dict[str, str]:
     models = "tags.kind != 'audit' and tags.kind != 'frontier'"
     model_metrics = ["auc", "sensitive_auc", "log_loss", "brier"]
     audit_metrics = ["champion_auc", "champion_sensitive_auc", "findings_critical", "findings_warning", "rows"]
-    audit_tags, points = ["period", "champion", "promotion"], ["auc", "sensitive_auc"]
+    audit_tags, points = ["month", "period", "champion", "promotion"], ["auc", "sensitive_auc"]
     return dict(
         [
             _view("candidates", "Compare candidates", models, model_metrics, ["audit", "month", "role", "reason"]),

@@ -74,6 +74,7 @@ def _scores(before: np.ndarray, after: np.ndarray, comparison: Comparison) -> li
 
 def _in_words(movement: Movement, mean_before: float, mean_after: float, comparison: Comparison) -> str:
     assert movement.cut is not None and movement.deviations
+    verb = "spread out" if movement.direction == "wider" else "risen" if movement.deviations > 0 else "fallen"
     beyond = " beyond the season" if movement.seasonal else ""
     means = (
         f": its mean risk is {percent(mean_after)} for {comparison.current.name} and {percent(mean_before)} for "
@@ -81,7 +82,7 @@ def _in_words(movement: Movement, mean_before: float, mean_after: float, compari
     )
     rows = telling_rows(movement) if movement.centred else f"above {percent(movement.cut)}"
     return (
-        f"The champion's scores have {'risen' if movement.deviations > 0 else 'fallen'}{beyond}"
+        f"The champion's scores have {verb}{beyond}"
         f"{'' if movement.seasonal or movement.of_span else means}. The risk is {rows} for "
         f"{change_of_share(movement, comparison)}."
     )
