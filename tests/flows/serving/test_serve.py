@@ -21,6 +21,7 @@ from flows.workspace.layout import Workspace
 from tests.support.command import Project, finished, loans
 from tests.support.prefect_api import FINAL, PrefectApi, eventually
 from tests.support.review import signed_in
+from tests.support.runs import run_here
 
 ANY_PORTS = ("--prefect-port", 0, "--mlflow-port", 0, "--review-port", 0)
 NOT_SOON = f"0 {(datetime.now(UTC).hour + 12) % 24} * * *"
@@ -174,6 +175,16 @@ def test_named_servers_are_used_and_a_spec_that_breaks_still_notifies(served, tm
     files = {path: path.read_bytes() for path in project.workspace.rglob("*") if path.is_file()}
     assert project.workspace / "mlflow.db" not in files
     assert not [path for path, content in files.items() if served.login("mlflow")[1].encode() in content]
+
+
+def test_a_registry_on_a_server_gets_the_model_and_no_local_path(served, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", served.address("mlflow"))
+    for name, value in zip(("USERNAME", "PASSWORD"), served.login("mlflow"), strict=True):
+        monkeypatch.setenv(f"MLFLOW_TRACKING_{name}", value)
+    project = Project(tmp_path).write(loans(400), name="apart")
+    assert run_here(project).promoted
+    assert served.project.mlflow.get_model_version("apart", "1").source.startswith("mlflow-artifacts:")
+    assert run_here(project.write(loans(400, start=1000, seed=1), name="apart", train=False)).contest.incumbent
 
 
 def test_the_mlflow_ui_shows_the_runs_and_their_report(served, browser):
