@@ -8,7 +8,6 @@ from typing import Any
 
 from prefect import Task, allow_failure
 from prefect.cache_policies import NO_CACHE
-from prefect.context import TaskRunContext
 from prefect.futures import PrefectFuture
 from prefect.states import Completed, Failed, State
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
@@ -36,9 +35,6 @@ def _state_of(output: Any) -> State:
     if section is None:
         return Completed(data=Sealed(output))
     if section.status == "skipped":
-        # The run's graph shows only a task's name, on the green of any completed state.
-        if context := TaskRunContext.get():
-            context.task_run.name += " (skipped)"
         return Completed(name="Skipped", message="It did not run. The report says why.", data=Sealed(output))
     if section.status == "failed":
         return Failed(message=section.reason, data=Sealed(output))

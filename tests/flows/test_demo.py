@@ -109,9 +109,9 @@ def test_prefect_recorded_every_stage_and_what_it_waited_for(project, document):
         ((name,),) = database.execute("SELECT name FROM flow_run")
         ((page,),) = database.execute("SELECT data FROM artifact")
     assert name == f"{NAME} {document['run_id']}" == project.runs("audit", NAME)[0].info.run_name
-    assert all(words in page for words in ("handovers", "new champion", document["mlflow_run_id"], "report.html"))
+    assert all(words in page for words in ("handovers", "first champion", document["mlflow_run_id"], "report.html"))
     assert set(tasks["state_type"]) == {"COMPLETED"}
-    assert tasks.loc[["Shift", "Stability under shift (skipped)"], "state_name"].tolist() == ["Completed", "Skipped"]
+    assert tasks.loc[["Shift", "Stability under shift"], "state_name"].tolist() == ["Completed", "Skipped"]
     assert {"Data contract", "Selection model: audit fit", "Model card"} <= set(tasks.index)
     assert len(json.loads(tasks.loc["Challenger's test", "task_inputs"])["sealed"]) > 6
 
