@@ -96,8 +96,10 @@ class Calendar:
         mass = np.bincount(period, weight)
         filled = mass > 0
         means = np.bincount(period, weight * values) / np.where(filled, mass, 1)
-        if filled.sum() < 2 or not (variance := np.average((values - means[period]) ** 2, weights=weight)):
+        if filled.sum() < 2 or not np.ptp(values):
             return Course()
+        # Where the period decides the value, as it does a season's name, the rows count as if one of them differed.
+        variance = max(np.average((values - means[period]) ** 2, weights=weight), values.var() / len(values))
         # Each mean is divided by its standard error, with Kish's effective sample size.
         precision = mass[filled] / np.sqrt(variance * np.bincount(period, weight**2)[filled])
         return _course(self.starts[: len(mass)][filled], means[filled], precision, self.has_seasons)

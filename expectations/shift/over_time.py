@@ -84,6 +84,9 @@ def _end(movements: list[Movement]) -> pd.Timestamp:
 
 def _dated(found: list[Movement], span: Span, overall: list[Movement]) -> list[Movement]:
     """A search finds values and levels only. Gaps and new levels are the contract's, which does not search."""
+    if any(movement.kind == "levels" for movement in overall):
+        # A level that only those periods have is no new one in the current rows. It is why the mix differs.
+        found = [replace(each, kind="levels") if each.kind == "new_levels" else each for each in found]
     kinds = {"values", "levels", *(movement.kind for movement in overall)}
     return [replace(each, span=span, of_span=True) for each in found if each.kind in kinds]
 

@@ -54,6 +54,28 @@ def test_a_bad_month_in_the_middle_is_named(months, amplitude):
     assert "was higher in May 2021" in finding.summary
 
 
+def test_columns_that_the_month_decides_are_seasons():
+    table = seasonal_years(48, rows=100)[["day", "price", "claim"]]
+    month = table["day"].dt.month
+    table = table.assign(
+        season=np.array(["winter", "spring", "summer", "autumn"])[month % 12 // 3],
+        heating=month.isin([11, 12, 1, 2]).astype(int),
+        price=table["price"].mask(month.isin([12, 1, 2])),
+    )
+    evidence = evidence_of(table, columns=COLUMNS)
+    assert alerts(shift.check(evidence)) == alerts(contract.check(evidence)) == set()
+
+
+@pytest.mark.parametrize(("column", "value"), [("price", np.nan), ("kind", "pending")])
+def test_a_month_in_the_middle_with_one_value_in_every_row_is_named(column, value):
+    table = seasonal_years(10, amplitude=0)[["day", "price", "kind", "claim"]]
+    table.loc[table["day"].dt.month == 5, column] = value
+    evidence = evidence_of(table, columns=COLUMNS)
+    findings = [*shift.check(evidence).findings, *contract.check(evidence).findings]
+    (warning,) = (finding for finding in findings if finding.severity != "info")
+    assert warning.subject == column and "100% of the rows of May 2021" in warning.summary
+
+
 def test_an_old_bad_month_neither_warns_again_nor_hides_a_new_change():
     table = raised(seasonal_years(20, amplitude=0)[["day", "demand", "claim"]], 3, "2021-05", "2021-05")
     result = shift.check(with_champion(table, "2022-05"))
