@@ -11,6 +11,7 @@ from audits.results import Format
 from expectations.shares import Contrast
 
 ABSENT = "–"
+ROUNDING_ERROR = 1e-12  # What floating point leaves of a difference between equal numbers near 1.
 
 
 def number(value: float, style: Format) -> str:
@@ -19,6 +20,7 @@ def number(value: float, style: Format) -> str:
         return ABSENT
     if math.isinf(value):
         return "∞" if value > 0 else "−∞"
+    value = _without_rounding_error(value)
     match style:
         case "count":
             text = f"{round(value):,}"
@@ -30,13 +32,19 @@ def number(value: float, style: Format) -> str:
             text = f"{value:z.1%}"
         case "auc":
             text = f"{value:z.3f}"
-        case _ if 0 < abs(value) < 0.0001 or abs(value) >= 1e12:
+        case _ if 0 < abs(value) < 0.0001:
+            text = np.format_float_positional(value, precision=2, fractional=False, trim="-")
+        case _ if abs(value) >= 1e15:
             text = f"{value:.2g}"
         case _ if 0 < abs(value) < 0.005:
             text = f"{value:.4f}".rstrip("0")
         case _:
             text = f"{value:z,.{0 if abs(value) >= 1000 else 2}f}"
     return text.replace("-", "−")
+
+
+def _without_rounding_error(value: float) -> float:
+    return 0.0 if abs(value) < ROUNDING_ERROR else value
 
 
 def percent(share: float) -> str:
@@ -68,7 +76,7 @@ def cell(value: Any, style: Format | None = None) -> str:
     if style and isinstance(value, int | float | np.number):
         return number(float(value), style)
     if isinstance(value, float | np.floating):
-        return f"{value:.12g}"
+        return f"{_without_rounding_error(float(value)):.12g}"
     return day(value) if isinstance(value, date) else str(value)
 
 

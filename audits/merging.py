@@ -10,12 +10,12 @@ MOST_OF_A_KIND = {"info": 20, "warning": 8, "critical": 12}
 
 
 def at_most(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """For each code and severity, the largest findings as they are, and the rest as one that names their columns."""
-    kinds: dict[tuple[str, str], list[Finding]] = {}
+    """For each code, severity and direction, the largest findings as they are, and the rest as one that names their columns."""
+    kinds: dict[tuple[str, str, str | None], list[Finding]] = {}
     for finding in findings:
-        kinds.setdefault((finding.code, finding.severity), []).append(finding)
+        kinds.setdefault((finding.code, finding.severity, finding.evidence.get("direction")), []).append(finding)
     kept = []
-    for (_, severity), kind in kinds.items():
+    for (_, severity, _), kind in kinds.items():
         most = MOST_OF_A_KIND[severity]
         kind.sort(key=lambda finding: -(finding.size or 0))
         kept += kind if len(kind) <= most else [*kind[: most - 1], _merged(kind[most - 1 :])]

@@ -72,7 +72,7 @@ def _require_well_formed(result: Any) -> None:
     """Else its slip would crash the report, which every check shares."""
     if not isinstance(result, Result):
         raise TypeError(f"A check must return a Result, not {type(result).__name__}.")
-    texts = [result.assumptions, result.omitted, result.unsought, result.unanswered]
+    texts = [result.assumptions, result.omitted, result.unsought, result.unanswered, result.technical]
     if not (isinstance(result.lead, str) and all(_all_are(each, str) for each in texts)):
         raise TypeError("A Result's lead must be text, and its assumptions and omissions tuples of text.")
     if not (_all_are(result.findings, Finding) and all(map(_is_sound, result.findings))):

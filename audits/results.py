@@ -7,7 +7,7 @@ import pandas as pd
 
 Severity = Literal["info", "warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
-Format = Literal["count", "percent", "decimal", "auc"]
+Format = Literal["count", "percent", "decimal", "auc", "ratio"]
 Question = Literal["data", "decisions", "models", "records"]
 Status = Literal["ran", "skipped", "failed"]
 
@@ -28,6 +28,7 @@ class Finding:
     action: str = ""
     """What to do next."""
     evidence: dict[str, Any] = field(default_factory=dict)
+    """Findings that differ in its `direction` are never merged."""
     size: float | None = None
     """How bad it is, comparable between findings with one code: it ranks them, and tells whether one got worse."""
     check: str = ""
@@ -72,7 +73,8 @@ class Guide:
 class Figure:
     """A picture as aggregates, which the report draws. `frame` has `x` and `y`, and by kind:
 
-    intervals: `y` names the row and `x` is its estimate, between `low` and `high`.
+    intervals: `y` names the row and `x` is its estimate, between `low` and `high`. A row may have a grey band of its own,
+    from `band_low` to `band_high`. Ratios are drawn on a logarithmic scale.
     bars: `y` names the bar and `x` is its length.
     lines: `y` against `x` (numbers or dates), with an optional band from `low` to `high`, and `label` beside a point.
     grid: `x` and `y` name a cell and `value`, from 0 to 1, shades it.
@@ -90,6 +92,9 @@ class Figure:
     x_format: Format = "decimal"
     y_format: Format = "decimal"
     guides: tuple[Guide, ...] = ()
+    sides: tuple[str, str] | None = None
+    """What the left and the right of a figure of rows mean."""
+    band_label: str = ""
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,8 @@ class Result:
     """The codes of the warnings that the omitted parts look for. Their absence resolves no earlier finding."""
     unanswered: tuple[str, ...] = ()
     """What the spec asks of this check and it could not answer, each with the reason. It rules out an all-clear."""
+    technical: tuple[str, ...] = ()
+    """Diagnostics, for the report's appendix for statisticians."""
 
     @property
     def unchecked(self) -> tuple[str, ...]:
@@ -124,6 +131,7 @@ def combined(lead: str, *parts: Result) -> Result:
         tuple(omission for part in parts for omission in part.omitted),
         unsought=tuple(code for part in parts for code in part.unsought),
         unanswered=tuple(question for part in parts for question in part.unanswered),
+        technical=tuple(note for part in parts for note in part.technical),
     )
 
 

@@ -13,7 +13,7 @@ from audits.audit import Audit
 from audits.catalogue import CHECKS, attempt
 from audits.checks.shift.psi import describe
 from audits.evidence import Evidence
-from audits.report.findings_json import read_findings
+from audits.report.findings_json import read_findings, read_run
 from audits.results import Severity
 from expectations.errors import InputError
 from flows.errors import ServiceError, cause_of, stored
@@ -80,7 +80,7 @@ def recall(stores: Stores, evidence: Evidence, champion: ModelVersion | None, la
         history = replace(evidence.history, judgements=stores.review.judgements(spec.name), answers=answers)
     if last and (findings := stores.workspace.runs(spec.slug) / last.data.tags["audit"] / FINDINGS).exists():
         with stored(findings):
-            history = replace(history, findings=read_findings(findings))
+            history = replace(history, findings=read_findings(findings), last_run=read_run(findings))
     if champion:
         recalled = recall_champion(stores.registry, stores.tracks, champion, evidence)
         history = replace(history, champion=recalled, accepted_leaks=accepted_leaks(stores.registry))

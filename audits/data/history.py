@@ -84,12 +84,22 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class EarlierRun:
+    run_id: str
+    started: datetime
+    source: str
+    rows: int
+
+
+@dataclass(frozen=True)
 class History:
     reference: Table | None = None
     """The spec's `shift.reference`, else a sample of the champion's training rows."""
     champion: Champion | None = None
     findings: tuple[Finding, ...] | None = None
     """The last run's findings; None on a first run."""
+    last_run: EarlierRun | None = None
+    """The run that raised them."""
     score_ledger: pd.DataFrame | None = None
     """The existing score's track record so far."""
     accepted_leaks: frozenset[str] = frozenset()

@@ -58,7 +58,7 @@ class Words:
 
     def section(self, section: Section) -> Section:
         result = section.result
-        lists = {key: self.value(getattr(result, key)) for key in ("assumptions", "omitted", "unanswered")}
+        lists = {key: self.value(getattr(result, key)) for key in ("assumptions", "omitted", "unanswered", "technical")}
         findings, exhibits = tuple(map(self.finding, result.findings)), tuple(map(self.exhibit, result.exhibits))
         public = Result(self.text(result.lead), findings, exhibits, unsought=result.unsought, **lists)
         return replace(section, result=public, reason=self.text(section.reason))

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import fields
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from audits.audit import Audit
+from audits.data.history import EarlierRun
 from audits.privacy.groups import hides_totals
 from audits.report.unanswered import unanswered
 from audits.results import Finding
@@ -54,6 +55,13 @@ def read_findings(path: Path) -> tuple[Finding, ...]:
     names = {field.name for field in fields(Finding)}
     earlier = json.loads(path.read_bytes())["findings"]
     return tuple(Finding(**{key: value for key, value in entry.items() if key in names}) for entry in earlier)
+
+
+def read_run(path: Path) -> EarlierRun:
+    """Which run a findings.json is of."""
+    told = json.loads(path.read_bytes())
+    data = told["data"]
+    return EarlierRun(told["run_id"], datetime.fromisoformat(told["started"]), data["source"], data["rows"])
 
 
 def strict(value: Any) -> Any:

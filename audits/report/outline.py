@@ -7,13 +7,14 @@ from audits.audit import Audit
 from audits.data.records import Records
 from audits.formats import day
 from audits.report.answers import Life, answered
-from audits.report.changes import WITHOUT_VERDICT, changes
+from audits.report.changes import WITHOUT_VERDICT, Changes, changes
 from audits.report.figures import Drawing, draw
-from audits.report.glossary import glossary
+from audits.report.glossary import first_uses, glossary
+from audits.report.identity import is_same
 from audits.report.listings import TextTable, tabulate
 from audits.report.summary import MODEL_CARD, Headline, Merged, headline, merge, tally
 from audits.report.unanswered import unanswered
-from audits.results import Figure, Listing, Question, Section
+from audits.results import Figure, Finding, Listing, Question, Section
 from expectations.messages import counted
 from expectations.reading.parsing.times import PERIOD_NUMBERS
 
@@ -21,7 +22,7 @@ QUESTIONS: dict[Question, tuple[str, str]] = {
     "data": ("Data", "Can this data be trusted?"),
     "decisions": ("Decisions", "What did past decisions get wrong?"),
     "models": ("Models", "Which model should run now, and what does fairness cost?"),
-    "records": ("Records", "Which records should an inspector look at?"),
+    "records": ("Records", "Which records deserve a second look?"),
 }
 
 
@@ -42,6 +43,8 @@ class Part:
     alerts: list[Merged]
     notes: list[Merged]
     exhibits: list[Drawing | TextTable]
+    terms: dict[str, str]
+    """Those that no earlier check used, with their meanings."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,10 @@ class Outline:
     card: Part | None
     changes: dict[str, list[Merged]] | None
     """By kind of change; None on a first run."""
+    earlier: dict[str, Finding]
+    """The last run's version of each finding that it shares with this one, by this run's summary."""
+    marks: dict[str, str]
+    """What each headline is, if it is new or worse, by its summary."""
     answers: list[tuple[str, Life]]
     unchecked: dict[tuple[str, tuple[str, ...]], list[str]]
     """The titles of the checks that did not run in full, by their status and reasons."""
@@ -73,8 +80,9 @@ class Outline:
 def outline(audit: Audit) -> Outline:
     # A candidate that does not apply belongs only in the list of what was not checked.
     open_checks = set(unanswered(audit))
+    terms = first_uses(sorted(audit.sections, key=lambda s: (s.check == MODEL_CARD, list(QUESTIONS).index(s.question))))
     parts = [
-        _part(s, open_checks)
+        _part(s, open_checks, terms[s.check])
         for s in audit.sections
         if not (s.status == "skipped" and s.check.startswith("candidate:"))
     ]
@@ -83,21 +91,37 @@ def outline(audit: Audit) -> Outline:
         own = [part for part in parts if part.section.question == key and part.section.check != MODEL_CARD]
         standing = _standing([section for section in audit.sections if section.question == key], open_checks)
         chapters.append(Chapter(key, name, question, standing, own))
-    changed = changes(audit)
+    changed, top = changes(audit), headline(audit)
     return Outline(
         audit=audit,
         scope=_scope(audit.evidence.records, stopped=audit.stopped),
-        headline=headline(audit),
+        headline=top,
         chapters=chapters,
         card=next((part for part in parts if part.section.check == MODEL_CARD), None),
         changes={kind: merge(findings) for kind, findings in vars(changed).items()} if changed else None,
+        earlier=_earlier(audit),
+        marks={group.summary: _mark(group, changed) for group in top.findings} if changed else {},
         answers=answered(audit),
         unchecked=_unchecked(audit),
         glossary=glossary(audit.sections),
     )
 
 
-def _part(section: Section, open_checks: set[str]) -> Part:
+def _mark(group: Merged, changed: Changes) -> str:
+    for word, findings in (("new", changed.new), ("worse", changed.worse)):
+        changed_too = [any(finding is each for each in findings) for finding in group.findings]
+        if any(changed_too):
+            return word.capitalize() if changed_too[0] else f"Partly {word}"
+    return ""
+
+
+def _earlier(audit: Audit) -> dict[str, Finding]:
+    before = [finding for finding in audit.evidence.history.findings or () if finding.severity != "info"]
+    now = [finding for finding in audit.findings if finding.severity != "info"]
+    return {later.summary: earlier for later in now for earlier in reversed(before) if is_same(earlier, later)}
+
+
+def _part(section: Section, open_checks: set[str], terms: dict[str, str]) -> Part:
     merged = merge(section.result.findings)
     return Part(
         section,
@@ -105,6 +129,7 @@ def _part(section: Section, open_checks: set[str]) -> Part:
         alerts=[group for group in merged if group.severity != "info"],
         notes=[group for group in merged if group.severity == "info"],
         exhibits=[_exhibit(exhibit) for exhibit in section.result.exhibits if not exhibit.frame.empty],
+        terms=terms,
     )
 
 
@@ -150,7 +175,8 @@ def _unchecked(audit: Audit) -> dict[tuple[str, tuple[str, ...]], list[str]]:
 
 
 def _scope(records: Records, *, stopped: bool) -> list[str]:
-    scope = [records.table.source, f"{counted(len(records.frame), 'row')}, {counted(records.frame.shape[1], 'column')}"]
+    (rows, columns), words = records.frame.shape, records.spec.words
+    scope = [records.table.source, f"{rows:,} {words.row if rows == 1 else words.rows}, {counted(columns, 'column')}"]
     if stopped or records.time is None or records.table.rules[str(records.time.name)].counts == PERIOD_NUMBERS:
         return scope
     if len(dates := records.time.dropna()):

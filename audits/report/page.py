@@ -30,7 +30,7 @@ class Report:
 
     @cached_property
     def public(self) -> str:
-        return _page(self.audit.public, public=True)
+        return _with_labels(_page(self.audit.public, public=True))
 
 
 def render(audit: Audit) -> Report:
@@ -50,6 +50,16 @@ def _page(audit: Audit, *, public: bool) -> str:
     environment.tests["drawing"] = lambda exhibit: isinstance(exhibit, Drawing)
     template = environment.get_template("report.html")
     return template.render(vars(outline(audit)), version=version("riskscope"), public=public)
+
+
+def _with_labels(page: str) -> str:
+    """MLflow shows a page as a sandboxed blob, where Chromium follows no link, even within the page.
+
+    It does scroll to the control that a label names. So a label covers each link, and each section has a control.
+    """
+    control = r'<input id="to-\1" class="landing" type="radio" tabindex="-1" aria-hidden="true">'
+    page = re.sub(r'<section id="([^"]+)"[^>]*>', rf"\g<0>{control}", page)
+    return re.sub(r'<a [^>]*?href="#([^"]+)"[^>]*>', r'\g<0><label for="to-\1"></label>', page)
 
 
 def _plain(value: Any) -> Any:

@@ -14,13 +14,14 @@ MOST_HEADLINES = 4
 # Checks of how people are treated get three turns before any other check gets its first.
 FIRST_TURN: dict[Question, float] = {"decisions": 0, "models": 0, "data": 2.5, "records": 2.5}
 # A model that chooses unevenly, and outcomes that have not settled, which skew every held-out figure.
-LEADING_NOTES = ("uneven_selection", "outcome_rate")
+UNEVEN = "uneven_selection"
+LEADING_NOTES = (UNEVEN, "outcome_rate")
 PLAIN_RATES = "decision_rates"
 
 
 @dataclass(frozen=True)
 class Merged:
-    """Findings of one check, code and severity, largest first. The largest speaks for them all."""
+    """Findings of one check, code, severity and direction, largest first. The largest speaks for them all."""
 
     findings: tuple[Finding, ...]
 
@@ -76,22 +77,25 @@ def headline(audit: Audit) -> Headline:
         gap = []
     if gap and len(shown) == MOST_HEADLINES and shown[-1].severity != "critical":
         shown = shown[:-1]
+    # Whoever signs for a new champion must see whom it chooses, however many warnings there are.
+    uneven = audit.promoted is not None and any(finding.code == UNEVEN for finding in audit.findings)
     card = audit.section(MODEL_CARD)
     return Headline(
         conclusion=_conclusion(audit, alerts),
         model=card.result.lead if card else "",
         mark=shown[0].severity if shown else "open" if unanswered(audit) else "clear",
         findings=shown,
-        notes=tuple([*gap, *_answers(audit)][: max(MOST_HEADLINES - len(shown), len(gap))]),
+        notes=tuple([*gap, *_answers(audit)][: max(MOST_HEADLINES - len(shown), len(gap) + uneven)]),
         more=len(alerts) - len(shown),
     )
 
 
 def merge(findings: Iterable[Finding]) -> list[Merged]:
     """Worst first, and otherwise in the order given."""
-    groups: dict[tuple[str, str, Severity], list[Finding]] = {}
+    groups: dict[tuple[str, str, Severity, str], list[Finding]] = {}
     for finding in findings:
-        groups.setdefault((finding.check, finding.code, finding.severity), []).append(finding)
+        direction = str(finding.evidence.get("direction"))
+        groups.setdefault((finding.check, finding.code, finding.severity, direction), []).append(finding)
     merged = [Merged(tuple(sorted(group, key=lambda finding: -abs(finding.size or 0)))) for group in groups.values()]
     return sorted(merged, key=lambda group: -SEVERITIES.index(group.severity))
 
@@ -142,5 +146,5 @@ def _conclusion(audit: Audit, alerts: tuple[Merged, ...]) -> str:
 
 
 def _about(finding: Finding) -> str:
-    level = finding.evidence.get("level")
+    level = finding.evidence.get("worse_off", finding.evidence.get("level"))
     return f"{finding.subject} ({level})" if finding.subject and level is not None else finding.subject or ""

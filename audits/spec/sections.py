@@ -22,7 +22,7 @@ from pydantic import (
 from audits.spec.role_conflicts import check_roles
 from audits.spec.schedule import checked_cron
 from expectations.reading.options import ReadOptions, Section, Text, Texts, as_list
-from expectations.reading.parsing.flags import place_in, spelling
+from expectations.reading.parsing.flags import meaning, place_in, spelling
 from expectations.roles import Roles
 from expectations.spelling import folded
 
@@ -35,6 +35,12 @@ def _not_blank(name: str) -> str:
     if not name.strip():
         raise ValueError("must name a column")
     return name
+
+
+def _few_words(text: str) -> str:
+    if not re.fullmatch(r"\w[\w '/-]{0,39}", text.strip()):
+        raise ValueError("must be a word or two, of at most 40 letters, as in loan or approved")
+    return text.strip()
 
 
 def _share(value: float) -> float:
@@ -82,6 +88,7 @@ Names = Annotated[Texts, AfterValidator(lambda names: tuple(dict.fromkeys(map(_n
 Share = Annotated[
     float, AfterValidator(_share), Field(json_schema_extra={"exclusiveMinimum": 0, "exclusiveMaximum": 1})
 ]
+Word = Annotated[Text, AfterValidator(_few_words)]
 File = Annotated[Path, BeforeValidator(_file_name), AfterValidator(_beside_spec)]
 
 
@@ -291,6 +298,30 @@ class Fairness(Section):
     """A `score` at or above this number or grade counts as selected. Default: above the median."""
     within: Name | None = None
     """Repeat the rates in each stratum of this column."""
+    flagged: Literal["burden", "benefit"] = "burden"
+    """What being picked out as high risk is for the subject: a burden, as a search or a refusal is, or a benefit."""
+
+
+class Words(Section):
+    """What the report calls things."""
+
+    row: Word = "row"
+    """One row, as in loan."""
+    decision: Word | None = None
+    """What a chosen row was, as in approved."""
+    outcome: Word | None = None
+    """What a case has, as in default. Default: the outcome's column, with its `positive` value."""
+
+    @property
+    def rows(self) -> str:
+        for ending, plural in (("person", "people"), ("child", "children"), ("(?<=[^aeiou])y", "ies")):
+            if re.search(f"{ending}$", self.row):
+                return re.sub(f"{ending}$", plural, self.row)
+        return self.row + ("es" if self.row.endswith(("s", "x", "ch", "sh")) else "s")
+
+    @property
+    def chosen(self) -> str:
+        return self.decision or "chosen"
 
 
 class Monitor(Section):
@@ -330,6 +361,7 @@ class Spec(Section):
     """A file or a glob of files, relative to the spec; or a query."""
     read: ReadOptions = ReadOptions()
     columns: Columns
+    words: Words = Words()
     model: Model | None = None
     constraints: Constraints = Constraints()
     capacity: Annotated[float, Field(gt=0, le=1)] | None = None
@@ -400,6 +432,15 @@ class Spec(Section):
     @property
     def asks_for_model(self) -> bool:
         return self.train and self.columns.outcome is not None
+
+    @property
+    def outcome_name(self) -> str:
+        """For a sentence. A column such as "result" says nothing without the value that counts."""
+        outcome = self.columns.outcome
+        if self.words.outcome or outcome is None:
+            return self.words.outcome or "the outcome"
+        is_plain = outcome.positive is None or meaning(outcome.positive) == "yes"
+        return outcome.column if is_plain else f"{outcome.column} = {outcome.positive}"
 
     @property
     def slug(self) -> str:

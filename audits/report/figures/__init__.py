@@ -7,7 +7,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from audits.formats import cell
-from audits.report.figures.axes import guide_dash
+from audits.report.figures.axes import PHONE_WIDTH, guide_dash
 from audits.report.figures.canvas import MARKERS, Canvas, Style
 from audits.report.figures.grid import draw_grid
 from audits.report.figures.lines import draw_lines
@@ -27,6 +27,8 @@ class Panel:
     title: str
     legend: Legend
     svg: Markup
+    narrow: Markup | None
+    """Drawn anew for a phone, where shrinking would make its text too small. A grid scrolls instead."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,9 @@ def draw(figure: Figure) -> Drawing:
     for title, part in parts:
         styles = _styles(frame if shared else part)
         svg = PAINTERS[figure.kind](figure, part, styles, (WIDTH + GUTTER) / across - GUTTER)
-        panels.append(Panel(title, [] if shared else _series_legend(figure, part), svg))
+        is_wide = across == 1 and figure.kind != "grid"
+        narrow = PAINTERS[figure.kind](figure, part, styles, PHONE_WIDTH) if is_wide else None
+        panels.append(Panel(title, [] if shared else _series_legend(figure, part), svg, narrow))
     legend = (_series_legend(figure, frame) if shared else []) + _marks_legend(figure)
     note = f"Shows {len(frame):,} of {len(complete):,} values." if len(frame) < len(complete) else ""
     return Drawing(figure.kind, figure.title, figure.caption, legend, panels, across, note)
@@ -61,11 +65,12 @@ def draw(figure: Figure) -> Drawing:
 def _completed(figure: Figure) -> pd.DataFrame:
     """The frame with every optional column, names as text, and no point that lacks a place."""
     frame = figure.frame.reset_index(drop=True)
-    frame = frame.reindex(columns=["x", "y", "low", "high", "value", "series", "panel", "label", "flagged"])
+    optional = ["low", "high", "band_low", "band_high", "value"]
+    frame = frame.reindex(columns=["x", "y", *optional, "series", "panel", "label", "flagged"])
     names = NAMING_COLUMNS[figure.kind]
     for column in ("series", "panel", "label", *names):
         frame[column] = [cell(value) if column in names or pd.notna(value) else "" for value in frame[column]]
-    numbers = ["low", "high", "value", *{"lines": ["y"], "grid": []}.get(figure.kind, ["x"])]
+    numbers = [*optional, *{"lines": ["y"], "grid": []}.get(figure.kind, ["x"])]
     frame[numbers] = frame[numbers].astype("Float64").to_numpy(dtype=float, na_value=np.nan)
     frame["flagged"] = frame["flagged"].astype("boolean").fillna(False).astype(bool)
     return frame.dropna(subset={"lines": ["x", "y"], "grid": ["value"]}.get(figure.kind, [])).infer_objects()
@@ -103,6 +108,10 @@ def _marks_legend(figure: Figure) -> Legend:
         else:
             key.box(4, 1, 26, 15, "band")
         legend.append((key.svg(), guide.label))
+    if figure.band_label:
+        key = Canvas(30, 16)
+        key.box(4, 1, 26, 15, "band")
+        legend.append((key.svg(), figure.band_label))
     if figure.frame["flagged"].any():
         key = Canvas(20, 18)
         key.ring(10, 9)

@@ -13,7 +13,14 @@ from audits.report.figures.canvas import GUIDE_DASHES, Canvas, width_of, wrap
 from audits.results import Figure, Format, Guide
 
 LINE_HEIGHT = 16
+PHONE_WIDTH = 340  # A screen of 375 pixels, less the page's margins.
 MARGIN = 0.05
+RATIO_TICKS = {
+    3: (0.4, 0.5, 0.67, 0.8, 1, 1.25, 1.5, 2, 2.5),
+    60: (0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50),
+    np.inf: (0.001, 0.01, 0.1, 1, 10, 100, 1000),
+}
+"""By the widest span, as the top of the scale over its bottom, that each set suits."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,15 @@ class Scale:
     low: float
     high: float
     ticks: dict[float, str]
+    logarithmic: bool = False
+
+    @classmethod
+    def of_ratios(cls, values: Iterable[float]) -> Self:
+        """Half is as far from 1 as double is."""
+        logs = [np.log(value) for value in values if 0 < value < np.inf] or [0.0]
+        low, high = np.exp(_padded(min(logs), max(logs)))
+        ticks = next(ticks for widest, ticks in RATIO_TICKS.items() if high / low <= widest)
+        return cls(low, high, {tick: f"{tick:g}×" for tick in ticks}, logarithmic=True)
 
     @classmethod
     def of_numbers(cls, values: Iterable[float], style: Format, most_ticks: int) -> Self:
@@ -49,6 +65,8 @@ class Scale:
 
     def share(self, value: float) -> float:
         """Where the value lies, from 0 to 1; one beyond the scale lies on its edge."""
+        if self.logarithmic:
+            return float(np.log(np.clip(value, self.low, self.high) / self.low) / np.log(self.high / self.low))
         return min(1.0, max(0.0, (value - self.low) / (self.high - self.low)))
 
     def shown_ticks(self) -> dict[float, str]:
@@ -92,9 +110,10 @@ class Plot:
                 self.canvas.text(x, self.bottom + 15, label, "tick middle")
                 free_from = x + half + 8
         self.canvas.line([(self.left, self.bottom), (self.right, self.bottom)], "axis")
-        room = self.right - self.left
+        middle = (self.left + self.right) / 2 if self.canvas.width > PHONE_WIDTH else self.canvas.width / 2
+        room = title_room(self.canvas.width, self.left, self.right)
         for row, line in enumerate(wrap(title, room)):
-            self.canvas.text(self.left + room / 2, self.bottom + 36 + row * LINE_HEIGHT, line, "quiet middle", room)
+            self.canvas.text(middle, self.bottom + 36 + row * LINE_HEIGHT, line, "quiet middle", room)
 
     def _draw_guide(self, guide: Guide, dash: str) -> None:
         end = guide.at if guide.to is None else guide.to
@@ -111,6 +130,11 @@ class Plot:
             self.canvas.line([corners[:2], corners[2:]], "guide", dash)
         else:
             self.canvas.box(*corners, "band")
+
+
+def title_room(width: float, left: float, right: float) -> float:
+    """Under the plot, or on a phone the whole width."""
+    return right - left if width > PHONE_WIDTH else width - 8
 
 
 def x_axis_height(title: str, room: float) -> float:

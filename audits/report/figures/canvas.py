@@ -104,11 +104,13 @@ def shorten(text: str, room: float) -> str:
     return clipped(text, most)
 
 
-def wrap(text: str, room: float) -> list[str]:
-    """At most two lines, of which the second may still be too long."""
+def wrap(text: str, room: float, most: int = 2) -> list[str]:
+    """At most so many lines. The last, or one of a single word, may still be too long."""
     words = text.split()
+    if most == 1 or not words:
+        return [" ".join(words)] if words else []
     fitting = max((count for count in range(1, len(words) + 1) if width_of(" ".join(words[:count])) <= room), default=1)
-    return [line for line in (" ".join(words[:fitting]), " ".join(words[fitting:])) if line]
+    return [" ".join(words[:fitting]), *wrap(" ".join(words[fitting:]), room, most - 1)]
 
 
 def _em(character: str) -> float:

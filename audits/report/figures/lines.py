@@ -9,7 +9,7 @@ from matplotlib.dates import date2num
 from pandas.api.types import is_numeric_dtype
 
 from audits.formats import cell
-from audits.report.figures.axes import LINE_HEIGHT, Plot, Scale, extent, guide_values, x_axis_height
+from audits.report.figures.axes import LINE_HEIGHT, Plot, Scale, extent, guide_values, title_room, x_axis_height
 from audits.report.figures.canvas import BOLD_WIDENING, FONT_SIZE, Canvas, Style, shorten, width_of, wrap
 from audits.results import Figure
 
@@ -41,7 +41,8 @@ def draw_lines(figure: Figure, panel: pd.DataFrame, styles: dict[str, Style], wi
     y_title = wrap(figure.y_label, width - 4)
     top = 12 + LINE_HEIGHT * len(y_title)
     left, right = 14 + max(map(width_of, up.ticks.values())), width - 14
-    canvas = Canvas(width, top + height + x_axis_height(figure.x_label, right - left), _description(figure, panel))
+    foot = x_axis_height(figure.x_label, title_room(width, left, right))
+    canvas = Canvas(width, top + height + foot, _description(figure, panel))
     plot = Plot(canvas, left, top, right, top + height, _horizontal_scale(figure, panel, round(width / 75) + 1), up)
     for row, line in enumerate(y_title):
         canvas.text(2, 9 + row * LINE_HEIGHT, line, "quiet", width - 4)
