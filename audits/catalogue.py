@@ -115,6 +115,12 @@ RECENT_RECIPES = {
 }
 
 
+def title_of(candidate: str) -> str:
+    """What people read, in the report, the terminal and MLflow. A candidate's name is for programs."""
+    recipe = (RECIPES | RECENT_RECIPES).get(candidate)
+    return recipe.title if recipe else candidate or "Model"
+
+
 def checks_for(spec: Spec) -> list[Check]:
     """Ours, and then the spec's plugins, which this imports."""
     stages = {name: needs(name) for name in spec.plugins}

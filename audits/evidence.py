@@ -52,6 +52,8 @@ class Promotion:
     """How the test came out, which stays true whatever becomes of the challenger."""
     tested: bool = True
     """False if there were too few rows to test it."""
+    passed_over: dict[str, str] = field(default_factory=dict)
+    """Why each other candidate is not the challenger, by its name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,3 +92,7 @@ class ModelEvidence(Evidence):
     def in_use(self) -> Candidate | None:
         """The model that scores after this run."""
         return self.challenger if self.promotion.promote else self.incumbent
+
+    def role_of(self, model: Candidate | Existing | None) -> str:
+        """The word for the model in use, or else for the challenger."""
+        return "champion" if model is self.in_use else "challenger"

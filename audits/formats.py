@@ -30,6 +30,8 @@ def number(value: float, style: Format) -> str:
             text = ">99.9%"
         case "percent":
             text = f"{value:z.1%}"
+        case "ratio" if value >= 2:
+            text = f"{value:,.{1 if value < 10 else 0}f}"
         case "auc":
             text = f"{value:z.3f}"
         case _ if 0 < abs(value) < 0.0001:

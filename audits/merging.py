@@ -10,7 +10,7 @@ MOST_OF_A_KIND = {"info": 20, "warning": 8, "critical": 12}
 
 
 def at_most(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """For each code, severity and direction, the largest findings as they are, and the rest as one that names their columns."""
+    """For each code, severity and direction: the largest findings, and the rest as one that names their columns."""
     kinds: dict[tuple[str, str, str | None], list[Finding]] = {}
     for finding in findings:
         kinds.setdefault((finding.code, finding.severity, finding.evidence.get("direction")), []).append(finding)

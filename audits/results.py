@@ -73,8 +73,8 @@ class Guide:
 class Figure:
     """A picture as aggregates, which the report draws. `frame` has `x` and `y`, and by kind:
 
-    intervals: `y` names the row and `x` is its estimate, between `low` and `high`. A row may have a grey band of its own,
-    from `band_low` to `band_high`. Ratios are drawn on a logarithmic scale.
+    intervals: `y` names the row and `x` is its estimate, between `low` and `high`. A row may have a grey band
+    of its own, from `band_low` to `band_high`. Ratios are drawn on a logarithmic scale.
     bars: `y` names the bar and `x` is its length.
     lines: `y` against `x` (numbers or dates), with an optional band from `low` to `high`, and `label` beside a point.
     grid: `x` and `y` name a cell and `value`, from 0 to 1, shades it.

@@ -83,7 +83,7 @@ def _no_outcomes(records: Records) -> Result:
 
 
 def _on_outcomes(records: Records, examiners: Examiners, table: pd.DataFrame) -> Result:
-    outcome, model = records.roles.outcome, examiners.model
+    outcome, model = records.spec.outcome_name, examiners.model
     exhibits = (_figure(examiners, table, "What each examiner would find on the same rows", f"Share with {outcome}"),)
     assumptions = (
         "Examiners are compared on rows that are alike in the table. If some were sent where the table does not show "

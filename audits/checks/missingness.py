@@ -96,6 +96,7 @@ def _informative(name: str, contrast: Contrast, share: float, records: Records) 
         "Do not drop these rows or fill them with an average. Find out why the value is left out: a model that learns "
         "from the gap goes wrong if that habit changes.",
         {
+            "direction": "higher" if contrast.second > contrast.first else "lower",
             "missing_share": float(share),
             "rate_when_empty": contrast.second,
             "rate_when_filled": contrast.first,

@@ -24,7 +24,6 @@ def check(evidence: ModelEvidence) -> Result:
         raise Skip("No candidate was fitted, or too few held-out rows have the outcome to compare any.")
     models = [model for model in evidence.compared if not np.isnan(model.metrics["auc"])]
     aucs = pd.DataFrame([row for model in models for row in _aucs(records, model)])
-    best = max(models, key=lambda model: model.metrics["auc"])
     figure = Figure(
         "intervals",
         "How well each model ranks held-out records",
@@ -34,17 +33,33 @@ def check(evidence: ModelEvidence) -> Result:
         x_format="auc",
     )
     return Result(
-        f"The best AUC on {np.sum(records.held_out & records.observed):,} held-out records with a known outcome is "
-        f"{best.metrics['auc']:.3f} ({best.title.lower()}); 0.5 is chance and 1 is perfect.",
+        _lead(evidence, models),
         tuple(_worse_than_chance(evidence)),
-        (figure, _comparison(models), *_over_everyone(evidence, models, aucs)),
+        (figure, _comparison(evidence, models), *_over_everyone(evidence, models, aucs)),
         _assumptions(evidence),
+        technical=(_names(evidence),) if evidence.candidates else (),
     )
+
+
+def _lead(evidence: ModelEvidence, models: list[Candidate | Existing]) -> str:
+    """Every AUC in a sentence, here and in the promotion and the price of fairness, is on these rows."""
+    records, challenger = evidence.records, evidence.challenger
+    best = max(models, key=lambda model: model.metrics["auc"])
+    lead = (
+        f"On {np.sum(records.held_out & records.observed):,} held-out {records.spec.words.rows} with a known outcome, "
+        f"the highest AUC of these models is {best.metrics['auc']:.3f} ({best.title.lower()})."
+    )
+    if challenger and (reason := evidence.promotion.passed_over.get(best.name)):
+        lead += (
+            f" That model was passed over for {reason}. The {evidence.role_of(challenger)} "
+            f"({challenger.title.lower()}) has {challenger.metrics['auc']:.3f}."
+        )
+    return lead
 
 
 def _aucs(records: Records, model: Candidate | Existing) -> list[dict[str, object]]:
     metrics = model.metrics
-    among = "Among the tested" if records.roles.decision else "Held-out rows"
+    among = f"Among the {records.spec.words.decision or 'tested'}" if records.roles.decision else "Held-out rows"
     estimates = {among: [metrics["auc"], metrics["auc_low"], metrics["auc_high"]]}
     if "auc_everyone" in metrics:
         estimates["Everyone (estimated)"] = [metrics[f"auc_everyone{end}"] for end in ("", "_low", "_high")]
@@ -58,9 +73,11 @@ def _aucs(records: Records, model: Candidate | Existing) -> list[dict[str, objec
     ]
 
 
-def _comparison(models: list[Candidate | Existing]) -> Listing:
+def _comparison(evidence: ModelEvidence, models: list[Candidate | Existing]) -> Listing:
     headings = {"auc": "AUC"} | METRICS
     frame = pd.DataFrame([{"Model": m.title} | {headings[key]: m.metrics[key] for key in headings} for m in models])
+    reasons = evidence.promotion.passed_over
+    frame["Passed over for"] = [reasons.get(model.name, "").replace("`", "") for model in models]
     return Listing(
         "Held-out results",
         frame.dropna(axis=1, how="all"),
@@ -111,6 +128,11 @@ def _worse_than_chance(evidence: ModelEvidence) -> list[Finding]:
     action = "Stop acting on its scores, and look for a change in how the data is recorded."
     details = {"auc": auc.value, "low": auc.low, "high": auc.high}
     return [Finding("worse_than_chance", "critical", None, summary, action, details)]
+
+
+def _names(evidence: ModelEvidence) -> str:
+    names = ", ".join(f"{each.title.lower()} as `{each.name}`" for each in evidence.candidates)
+    return f"Programs know the candidates by short names: {names}."
 
 
 def _assumptions(evidence: ModelEvidence) -> tuple[str, ...]:

@@ -23,7 +23,7 @@ def check(evidence: ModelEvidence) -> Result:
     elif not (promotion.promote or promotion.waiting or evidence.history.champion or existing_scorer(records)):
         unanswered = f"No model is fit to be used. {promotion.reason}"
     return Result(
-        " ".join(filter(None, [promotion.reason, _barred(evidence), _recent(evidence)])),
+        " ".join(filter(None, [promotion.reason, _why(evidence), _barred(evidence), _recent(evidence)])),
         (*_on_champion(evidence), *_on_challenger(evidence)),
         assumptions=(
             "One challenger is picked on validation rows and tested once on held-out rows, one-sided at 5%. "
@@ -32,6 +32,18 @@ def check(evidence: ModelEvidence) -> Result:
         omitted=tuple(filter(None, [too_small_to_judge(records)])),
         unanswered=(unanswered,) if unanswered and records.spec.asks_for_model else (),
     )
+
+
+def _why(evidence: ModelEvidence) -> str:
+    """What ruled out each candidate that was free to compete."""
+    ruled_out: dict[str, list[str]] = {}
+    for each in evidence.candidates:
+        if not each.barred and (reason := evidence.promotion.passed_over.get(each.name)):
+            ruled_out.setdefault(reason, []).append(each.title.lower())
+    if not ruled_out:
+        return ""
+    reasons = "; ".join(f"{listed(titles, most=12)}, for {reason}" for reason, titles in ruled_out.items())
+    return f"The challenger was picked before that test, on separate validation rows. Passed over: {reasons}."
 
 
 def _barred(evidence: ModelEvidence) -> str:

@@ -16,8 +16,8 @@ TERMS = [
     ("bits", "Bits", "The unit of a crosslier's score. Each further bit doubles the odds against the record."),
     ("brier", "Brier score, log loss", "How far the stated risks are from what happened. Lower is better."),
     ("calibration", "Calibration", "Whether a stated risk comes true that often."),
-    ("champion|challenger", "Candidate, challenger, champion", "Each run fits several candidate models. One is picked as "
-     "the challenger, which replaces the champion, the model in use, only if it passes the promotion test."),
+    ("champion|challenger", "Candidate, challenger, champion", "Each run fits several candidate models. One is "
+     "picked as the challenger, which replaces the champion, the model in use, only if it passes the promotion test."),
     ("cases?", "Case", "A row that has the outcome."),
     ("crosslier", "Crosslier", "A record whose values look unlike the category that it declares."),
     ("entity", "Entity", "The person or firm that a row is about, where several rows can share one."),

@@ -301,6 +301,10 @@ class Fairness(Section):
     flagged: Literal["burden", "benefit"] = "burden"
     """What being picked out as high risk is for the subject: a burden, as a search or a refusal is, or a benefit."""
 
+    def is_good(self, *, safe: bool) -> bool:
+        """Whether being picked out as safe, or else as risky, is the good result, which impact ratios compare."""
+        return safe == (self.flagged == "burden")
+
 
 class Words(Section):
     """What the report calls things."""

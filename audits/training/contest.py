@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from audits.catalogue import CHECKS, RECENT_RECIPES, RECIPES, Attempt, attempt
+from audits.catalogue import CHECKS, RECENT_RECIPES, RECIPES, Attempt, attempt, title_of
 from audits.data.records import Records
 from audits.data.track import champion_track
 from audits.evidence import DecisionEvidence, Evidence, ModelEvidence
@@ -42,7 +42,8 @@ def hold_contest(
             track=champion_track(evidence, incumbent) if incumbent else None,
         )
         contest = _estimate_for_everyone(contest)
-        promotion = decide(contest, pick_challenger(contest.records, contest.candidates))
+        pick = pick_challenger(contest.records, contest.candidates)
+        promotion = replace(decide(contest, pick.challenger), passed_over=pick.passed_over)
         unfair = incumbent is not None and breach(evidence.records, incumbent) is not None
         doubted = any(doubts_on_data(contest)) or sudden_fall(contest) or promotion.doubts or unfair
         return replace(contest, promotion=promotion, is_sound=not doubted)
@@ -66,7 +67,7 @@ def _incumbent(evidence: Evidence) -> Candidate | None:
     lookalike = records.held_out & (records.units != records.keys) & (records.entities is None)
     risk = np.where(champion.seen & ~lookalike, np.nan, champion.risk)
     method = recipe.method if (recipe := (RECIPES | RECENT_RECIPES).get(champion.candidate)) else ""
-    title = f"Champion, version {champion.version}"
+    title = f"{title_of(champion.candidate)}, version {champion.version}"
     return Candidate("champion", title, method, champion.model, risk, {}, held_out_metrics(records, risk))
 
 

@@ -1,5 +1,7 @@
 """Which candidate is the challenger. Only validation rows decide, so the held-out rows stay a fair test."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -18,16 +20,29 @@ USUALLY_BEST = "boosted_everyone"
 """Drawn outcomes make the ranking noisy, so another candidate must lead this one by a standard error."""
 OFF_SIZE = float(np.log(1.25))
 """Odds that are off by a quarter. It is stricter than the gate, so that what is picked seldom fails there."""
+RANKS_WORSE = "ranking the validation rows no better"
 
 
-def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Candidate | None:
+@dataclass(frozen=True)
+class Pick:
+    challenger: Candidate | None
+    passed_over: dict[str, str]
+    """Why not each of the others, by name, in words that can follow "for"."""
+
+
+def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Pick:
     """Of those that exceed the fairness limit least, if at all: one of the right size, with the best AUC over everyone.
 
     Among the tested alone, a model that learned only from them would win, although it is to score all rows.
     """
     eligible = [candidate for candidate in candidates if not candidate.barred]
+    reasons = {
+        each.name: "breaking `constraints.monotone`" if each.breaks else "resting on a selection model that is unsound"
+        for each in candidates
+        if each.barred
+    }
     if len(eligible) < 2:
-        return next(iter(eligible), None)
+        return Pick(next(iter(eligible), None), reasons)
     rows = records.validation
     # Once the relation has changed, older rows would pick the model that suits the past.
     for change in (candidate.change for candidate in eligible if candidate.change):
@@ -49,8 +64,14 @@ def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Cand
 
     found = [faults(candidate) for candidate in eligible]
     soundest = [candidate for candidate, own in zip(eligible, found, strict=True) if own == min(found)]
+    for candidate, (excess, is_off) in zip(eligible, found, strict=True):
+        if excess > min(found)[0]:
+            reasons[candidate.name] = "not keeping safely within the fairness limit"
+        elif is_off > min(found)[1]:
+            reasons[candidate.name] = "stating risks that are clearly too high or too low"
     if outcomes is None:
-        return max(soundest, key=lambda candidate: np.nan_to_num(plain_auc_on(records, rows, candidate.risk)))
+        best = max(soundest, key=lambda candidate: np.nan_to_num(plain_auc_on(records, rows, candidate.risk)))
+        return Pick(best, reasons | {each.name: RANKS_WORSE for each in soundest if each is not best})
     aucs = {candidate.name: auc_draws(outcomes, candidate.risk[rows], weight) for candidate in soundest}
     usual = next((candidate for candidate in soundest if candidate.name == USUALLY_BEST), None)
 
@@ -63,7 +84,12 @@ def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Cand
         lead = aucs[candidate.name] - aucs[usual.name]
         return float(aucs[candidate.name].mean() - np.hypot(lead.std(), np.nan_to_num(luck.error)))
 
-    return max(soundest, key=merit)
+    best = max(soundest, key=merit)
+    for each in soundest:
+        if each is not best:
+            leads = aucs[each.name].mean() > aucs[best.name].mean()
+            reasons[each.name] = "a lead on the validation rows that could be luck" if leads else RANKS_WORSE
+    return Pick(best, reasons)
 
 
 def _excess(records: Records, candidate: Candidate) -> float:

@@ -58,7 +58,8 @@ def held(evidence: ModelEvidence, doubt: Doubt) -> ModelEvidence:
     promotion = evidence.promotion
     assert promotion.challenger is not None
     doubts = (*promotion.doubts, doubt)
-    return replace(evidence, promotion=_after_winning(evidence, promotion.challenger, promotion.test, doubts))
+    waiting = _after_winning(evidence, promotion.challenger, promotion.test, doubts)
+    return replace(evidence, promotion=replace(waiting, passed_over=promotion.passed_over))
 
 
 def _after_winning(evidence: ModelEvidence, name: str, test: str, doubts: tuple[Doubt, ...]) -> Promotion:

@@ -10,6 +10,7 @@ columns:
   follow_up: defaulted_elsewhere  # declined applicants who borrowed from another lender
   sensitive: [born]
   score: {column: credit_score, higher: better}
+words: {row: application, decision: approved, outcome: default}
 constraints:
   anchors: [debt_to_income, late_payments]
   decision_only: [branch]

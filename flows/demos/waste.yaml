@@ -10,6 +10,7 @@ columns:
   outcome: violation
   sensitive: [flag_state]
   category: waste_type
+words: {row: transport, decision: inspected}
 constraints:
   prevalence: [0.14, 0.16]   # the share of ALL transports with a violation
   anchors: [prior_violations, distance_km]   # inspectors weigh these only through risk

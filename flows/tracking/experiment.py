@@ -142,7 +142,7 @@ class Experiment:
             for point in candidate.frontier:
                 setting = ", ".join(f"{key} {value:.3g}" for key, value in list(point.settings.items())[:1])
                 self.client.set_terminated(
-                    self._log_child(run_id, audit, point, "frontier", f"{point.name} at {setting}")
+                    self._log_child(run_id, audit, point, "frontier", f"{point.title} at {setting}")
                 )
         return models
 
@@ -176,8 +176,9 @@ class Experiment:
             self.client.set_terminated(self._log_child(parent, audit, existing, "existing", name, track))
             self._log_trend(parent, track, "existing_")
         if contest.incumbent and (champion := contest.history.champion):
-            name = f"champion {champion.candidate} v{champion.version}"
-            run_id = self._log_child(parent, audit, contest.incumbent, "champion", name, contest.track)
+            run_id = self._log_child(
+                parent, audit, contest.incumbent, "champion", contest.incumbent.title, contest.track
+            )
             self.tag(run_id, version=champion.version)
             self.client.set_terminated(run_id)
         self._log_trend(parent, _held_out_track(audit, audit.promoted) or contest.track, "champion_")
@@ -196,7 +197,7 @@ class Experiment:
 
     def _log_candidate(self, parent: str, audit: Audit, candidate: Candidate) -> LoggedModel:
         track = _held_out_track(audit, candidate) if audit.contest and candidate is audit.contest.challenger else None
-        run_id = self._log_child(parent, audit, candidate, "candidate", candidate.name, track)
+        run_id = self._log_child(parent, audit, candidate, "candidate", candidate.title, track)
         tags = {"candidate": candidate.name, **_of_audit(audit)}
         model = self.client.create_logged_model(self.id, candidate.name, run_id, tags=tags)
         with tempfile.TemporaryDirectory() as folder:

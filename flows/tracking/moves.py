@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from mlflow.entities.model_registry import ModelVersion
 
+from audits.catalogue import title_of
 from flows.tracking.experiment import Experiment, find_run, has_ended
 
 if TYPE_CHECKING:
@@ -31,4 +32,4 @@ def show_move(registry: Registry, version: ModelVersion, former: ModelVersion | 
 
 
 def title(version: ModelVersion) -> str:
-    return f"{version.tags.get('candidate', 'model')} v{version.version}"
+    return f"{title_of(version.tags.get('candidate', ''))} v{version.version}"

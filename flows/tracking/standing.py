@@ -5,6 +5,7 @@ from typing import Any
 from mlflow.entities.model_registry import ModelVersion
 
 from audits.audit import Audit
+from audits.catalogue import title_of
 from audits.data.periods import BATCHES, periods_covered
 from audits.data.track import Track, score_track
 from audits.report.changes import was_rechecked
@@ -75,7 +76,7 @@ def _waiting(version: ModelVersion) -> Challenger:
 
 
 def _name(version: ModelVersion) -> str:
-    return version.tags.get("candidate", "champion")
+    return title_of(version.tags.get("candidate", ""))
 
 
 def _track(registry: Registry, version: ModelVersion) -> Track | None:

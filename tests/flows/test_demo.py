@@ -92,7 +92,7 @@ def test_mlflow_holds_the_audit_its_candidates_and_a_champion(project, document)
     assert (parent.info.run_id, parent.info.status) == (document["mlflow_run_id"], "FINISHED")
     assert parent.data.metrics["r_hat"] < 1.05
     assert {"posterior.nc", "report.html"} <= {file.path for file in project.mlflow.list_artifacts(parent.info.run_id)}
-    logged = {run.info.run_name: run.data.metrics for run in project.runs("candidate", NAME)}
+    logged = {run.data.tags["candidate"]: run.data.metrics for run in project.runs("candidate", NAME)}
     assert {"selective", "boosted", "boosted_everyone", "denoised", "fair_boost", "scaff", "conformant"} == set(logged)
     for model in document["models"]:
         for metric in ("auc", "brier", "log_loss", "sensitive_auc", "group_ks", "auc_everyone"):
@@ -148,7 +148,7 @@ def test_score_and_mlflow_give_the_same_risks(project, output, monkeypatch):
     champion = mlflow.pyfunc.load_model(f"models:/{NAME}@champion").predict(rows)["risk"]
     assert np.allclose(pd.read_csv(project.folder / "risks.csv")["risk"], champion)
     for run in project.runs("candidate", NAME):
-        risk = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/{run.info.run_name}").predict(rows)["risk"]
+        risk = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/{run.data.tags['candidate']}").predict(rows)["risk"]
         assert np.corrcoef(risk, champion)[0, 1] > 0.5
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 
+from audits.catalogue import title_of
 from flows.tracking.experiment import MANIFEST_DIGEST
 from flows.workspace.layout import Workspace
 from flows.workspace.provenance import folder_problems
@@ -87,7 +88,7 @@ def test_manual_promotion_waits_and_rollback_restores(project):
     audit = project.runs("audit")[-1].data
     assert (tags(first)["role"], tags(second)["role"]) == ("replaced", "promoted")
     assert "Read the model card" in tags(second)["reason"] and "by Ada" in audit.tags["promotion"]
-    assert audit.tags["champion"] == f"{tags(second)['candidate']} v2"
+    assert audit.tags["champion"] == f"{title_of(tags(second)['candidate'])} v2"
     assert audit.metrics["champion_auc"] == project.mlflow.get_run(second).data.metrics["auc"]
     project.riskscope("rollback", "spec.yaml", "--by", "Bo", "--reason", "Complaints")
     assert project.champion() == 1

@@ -84,15 +84,12 @@ def _main_finding(records: Records, found: Crossliers, queued: int) -> Finding:
     column, rows, auc = doubted_column(records), len(found.positions), found.assessment.overall_auc
     evidence = {"rows": rows, "queued": queued, "auc": auc.value, "auc_low": auc.low, "auc_high": auc.high}
     if found.assessment.weak:
-        summary = (
-            f'The features predict "{column}" too poorly for the queue for inspectors to mean anything '
-            f"({_skill(found)})."
-        )
-        action = f'Do not send inspectors by this queue. Add features that bear on "{column}", or more rows.'
+        summary = f'The features predict "{column}" too poorly for the queue to mean anything ({_skill(found)}).'
+        action = f'Do not act on this queue. Add features that bear on "{column}", or more rows.'
         return Finding("weak_predictor", "info", column, summary, action, evidence)
     which = f'whose "{column}" ' + ("fits their other values least" if records.roles.category else "is most surprising")
     summary = (
-        f"The queue for inspectors holds the {queued:,} of {rows:,} records {which}. "
+        f"The queue holds the {queued:,} of {rows:,} records {which}. "
         "Every table has such records, so they are leads, not accusations."
     )
     action = "Work through the queue from the top, with `riskscope review` or crossliers.csv."
@@ -131,7 +128,7 @@ def _level_findings(records: Records, found: Crossliers, queue: pd.DataFrame, va
             f"and holds {queue['declared'].isin(vague).sum():,}."
         )
         action = (
-            "Inspect a few: such a level is a catch-all, or not told by these features, or often false. "
+            "Check a few: such a level is a catch-all, or not told by these features, or often false. "
             "If those are right, filter the queue by the other categories."
         )
         findings.append(Finding("vague_levels", "info", column, summary, action, {"levels": vague}))
@@ -188,11 +185,11 @@ def _confirmed(settled: pd.DataFrame) -> dict[str, float]:
 def _hit_rate(records: Records, settled: pd.DataFrame, attached: pd.DataFrame) -> Finding:
     hits, applied = _confirmed(settled), len(corrections(records, attached))
     summary = (
-        f"Inspectors confirmed {hits['confirmed']:,} of the {counted(len(settled), 'record')} that they settled "
+        f"People confirmed {hits['confirmed']:,} of the {counted(len(settled), 'record')} that they settled "
         f"({hits['rate']:.0%}, between {hits['low']:.0%} and {hits['high']:.0%}). These came from the top of the "
         f"queue, so this is no error rate for the table. Their verdicts correct {counted(applied, 'training label')}."
     )
-    action = "Stop working down the queue where the hit rate no longer repays an inspection."
+    action = "Stop working down the queue where the hit rate no longer repays the work."
     return Finding("hit_rate", "info", doubted_column(records), summary, action, hits | {"corrected": applied})
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from audits.checks.decision_rates.outcome_test import outcome_test
-from audits.checks.decision_rates.rates import Rates
+from audits.checks.decision_rates.rates import Rates, chosen_as
 from audits.checks.fairness.tables import (
     MOST_DRAWN,
     MOST_LISTED,
@@ -36,10 +36,11 @@ def check(evidence: Evidence) -> Result:
     columns = [Rates.of(records, name) for name in records.sensitive]
     findings = tuple(_finding(records, rates) for rates in columns)
     uneven = [finding.subject for finding in findings if finding.size]
-    lead = f"How often rows were chosen clearly differs by {listed(uneven)}."
+    words = records.spec.words
+    lead = f"How often {words.rows} were {words.chosen} clearly differs by {listed(uneven)}."
     if not uneven:
         comparable = any(rates.comparable for rates in columns)
-        lead = "No group was clearly chosen much more often than another." if comparable else f"{TOO_SMALL}."
+        lead = f"No group was clearly {words.chosen} much more often than another." if comparable else f"{TOO_SMALL}."
     chosen, hits = (stacked({each.attribute: getattr(each, kind) for each in columns}) for kind in ("chosen", "hits"))
     exhibits = (_figure(records, chosen, hits), _listing(records, chosen, hits))
     return combined(lead, Result(findings=findings, exhibits=exhibits), outcome_test(records, columns))
@@ -53,7 +54,7 @@ def _finding(records: Records, rates: Rates) -> Finding:
         return Finding("decision_rates", "info", rates.attribute, summary, evidence=evidence)
     if gaps.empty:
         summary = (
-            f"Groups of {rates.attribute} were chosen ({records.roles.decision}) {percent(judged.min())} to "
+            f"Groups of {rates.attribute} were {chosen_as(records)} {percent(judged.min())} to "
             f"{percent(judged.max())} of the time, and no gap is both large and beyond chance. That does not show "
             "equal treatment: the groups may differ in risk."
         )
@@ -91,7 +92,8 @@ def _left_out(records: Records) -> str:
 
 def _figure(records: Records, chosen: pd.DataFrame, hits: pd.DataFrame) -> Figure:
     drawn = largest(chosen[chosen["judged"]], MOST_DRAWN).index
-    panels = {f"Chosen ({records.roles.decision})": chosen, f"With {records.roles.outcome}, among the chosen": hits}
+    among = f"With {records.spec.outcome_name}, among the {records.spec.words.chosen}"
+    panels = {f"Share {chosen_as(records)}": chosen, among: hits}
     table = stacked({title: rates.loc[drawn] for title, rates in panels.items()}, "panel")
     table = table[table["n"] >= FEWEST_SHOWN]
     frame = table.assign(y=table["attribute"] + ": " + table["group"], x=table["rate"])
@@ -113,5 +115,7 @@ def _listing(records: Records, chosen: pd.DataFrame, hits: pd.DataFrame) -> List
             "Its interval": intervals(enough, "percent"),
         }
         formats |= {"Known outcomes": "count", "Hit rate": "percent"}
-        caption = f"The hit rate is the share with {records.roles.outcome} among the chosen, once settled. {caption}"
+        caption = (
+            f"The hit rate is the share with {records.spec.outcome_name} among the chosen, once settled. {caption}"
+        )
     return group_listing("Decisions by group", chosen, columns, formats, caption, of_selection=("Chosen", "Interval"))

@@ -52,7 +52,8 @@ def outcome_test(records: Records, columns: list[Rates]) -> Result:
         "another's throughout. It can mislead where decision-makers know much more about one group."
     )
     if aim is None:
-        why = f"The outcome test cannot tell whether decisions seek {records.roles.outcome} or avoid it. {SAY_THE_AIM}"
+        outcome = records.spec.outcome_name
+        why = f"The outcome test cannot tell whether decisions seek {outcome} or avoid it. {SAY_THE_AIM}"
         return Result(findings=findings, assumptions=(assumption,), unsought=(CODE,), unanswered=(why,))
     return Result(findings=findings, assumptions=(assumption,))
 
@@ -62,7 +63,7 @@ def _finding(records: Records, rates: Rates, pairs: pd.DataFrame, *, seeks: bool
     loser, other = ("more", "less") if seeks else ("less", "more")
     group, rival = pairs.iloc[0][[loser, other]]
     how = "more often and yields less" if seeks else "less often and does better"
-    aim = f"decisions {'seek' if seeks else 'avoid'} {records.roles.outcome}"
+    aim = f"decisions {'seek' if seeks else 'avoid'} {records.spec.outcome_name}"
     summary = (
         f'{rates.in_words(records, group, rival)} So "{shown(group)}" is chosen {how}. {"As" if sure else "If"} {aim}, '
         f"that points to a {'lower' if seeks else 'higher'} bar for choosing it."

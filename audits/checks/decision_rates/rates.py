@@ -44,16 +44,20 @@ class Rates:
         return bool(self.chosen["judged"].sum() >= 2)
 
     def in_words(self, records: Records, first: str, second: str) -> str:
-        """It says "chosen", which is a burden in a search and a benefit in a loan."""
         chosen, hits = (table.loc[[first, second]] for table in (self.chosen, self.hits))
         one, other = _told_apart(chosen["rate"])
         words = (
-            f"{named(self.attribute, first)} was chosen ({records.roles.decision}) {one} of the time, and "
-            f'"{shown(second)}" {other}.'
+            f'{named(self.attribute, first)} was {chosen_as(records)} {one} of the time, and "{shown(second)}" {other}.'
         )
         if (hits["n"] >= FEWEST_SHOWN).all():
-            words += f" Of those chosen, {' and '.join(_told_apart(hits['rate']))} had {records.roles.outcome}."
+            shares = " and ".join(_told_apart(hits["rate"]))
+            words += f" Of those {records.spec.words.chosen}, {shares} had {records.spec.outcome_name}."
         return words
+
+
+def chosen_as(records: Records) -> str:
+    """The spec's word, else one that suits both a search and a loan."""
+    return records.spec.words.decision or f"chosen ({records.roles.decision})"
 
 
 def _told_apart(shares: pd.Series) -> list[str]:

@@ -37,11 +37,13 @@ def _furthest_off(score: ExistingScore, attribute: str, table: pd.DataFrame) -> 
     rate, low, high, expected = table.loc[group, ["rate", "low", "high", "expected"]]
     summary = (
         f"{score.name} {'overstates' if rate < expected else 'understates'} the risk of {named(attribute, group)}: "
-        f"{'' if score.records.tested.all() else 'among the tested, '}{rate:.1%} have {score.records.roles.outcome} "
-        f"({between(low, high, 'percent')}), against {expected:.1%} of everyone with the same scores."
+        f"{'' if score.records.tested.all() else 'among the tested, '}{rate:.1%} have "
+        f"{score.records.spec.outcome_name} ({between(low, high, 'percent')}), against {expected:.1%} of everyone "
+        "with the same scores."
     )
     action = "Find out why a score means something else in this group, before one threshold is used for all."
     evidence = {"level": group, "rate": rate, "low": low, "high": high, "expected": expected}
+    evidence["direction"] = "overstates" if rate < expected else "understates"
     return [Finding("calibration_gap", "info", attribute, summary, action, evidence, clear.max())]
 
 
@@ -82,7 +84,7 @@ def _figure(score: ExistingScore, offsets: dict[str, pd.DataFrame]) -> Figure:
         frame,
         caption,
         score.name,
-        f"Share with {records.roles.outcome}",
+        f"Share with {records.spec.outcome_name}",
         y_format="percent",
     )
 

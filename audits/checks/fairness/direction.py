@@ -21,7 +21,7 @@ def wrong_direction(score: ExistingScore) -> list[Finding]:
     summary = (
         f"The outcome contradicts the direction of {score.name}. A higher score was taken to be {taken}, but "
         f"{'' if records.tested.all() else 'among the tested, '}the rows that it marks as safe have "
-        f"{records.roles.outcome} more often (AUC {fit.value:.2f}, {between(fit.low, fit.high, 'decimal')}). "
+        f"{records.spec.outcome_name} more often (AUC {fit.value:.2f}, {between(fit.low, fit.high, 'decimal')}). "
         "Its impact ratios and error rates may be the wrong way round."
     )
     action = (

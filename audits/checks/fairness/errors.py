@@ -78,8 +78,8 @@ def errors(score: ExistingScore, rates: dict[str, pd.DataFrame], wrong: Tables) 
 def _mistakes(score: ExistingScore) -> dict[str, np.ndarray]:
     outcome = score.records.outcome
     return {
-        "fpr": np.where(outcome == 0, 1 - score.favoured, np.nan),
-        "fnr": np.where(outcome == 1, score.favoured, np.nan),
+        "fpr": np.where(outcome == 0, 1 - score.marked_safe, np.nan),
+        "fnr": np.where(outcome == 1, score.marked_safe, np.nan),
     }
 
 
@@ -99,7 +99,7 @@ def _error_gap(
     worse, better = wrong.loc[group], wrong.loc[other]
     summary = (
         f"{score.name} errs more for {named(attribute, group)}: {worse['rate']:.1%} of those "
-        f"{KINDS[kind].mistake.format(records.roles.outcome)} ({between(worse['low'], worse['high'], 'percent')}), "
+        f"{KINDS[kind].mistake.format(records.spec.outcome_name)} ({between(worse['low'], worse['high'], 'percent')}), "
         f'against {better["rate"]:.1%} for "{other}".'
     )
     evidence = {"level": group, "compared_with": other, "rate": worse["rate"], "other_rate": better["rate"]}
@@ -140,8 +140,8 @@ def _error_listing(score: ExistingScore, which: str, table: pd.DataFrame, wrong:
             spread = drawn.quantile([0.5, 0.025, 0.975], axis=1).T.set_axis(["rate", "low", "high"], axis=1)
             columns[f"{heading}, everyone"] = _with_intervals(spread)
     caption = (
-        f"A false positive lacks {score.records.roles.outcome} but got the bad result; a false negative has it but got "
-        f"the good one. Intervals are 95%. A rate among fewer than {FEWEST_OUTCOMES} rows is not judged."
+        f"A false positive lacks {score.records.spec.outcome_name} but is marked as risky; a false negative has it but "
+        f"is marked as safe. Intervals are 95%. A rate among fewer than {FEWEST_OUTCOMES} rows is not judged."
     )
     if not score.records.tested.all():
         caption += (

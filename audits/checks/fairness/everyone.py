@@ -19,7 +19,7 @@ def error_rates_for_everyone(score: ExistingScore, rates: dict[str, pd.DataFrame
     draws = int(np.clip(MOST_DRAWN_OUTCOMES // rows.sum(), 20, 200))
     outcomes = outcome_draws(records, rows, pd.DataFrame({"existing": score.risk[rows]}), draws=draws)
     cases = pd.DataFrame(outcomes.T)
-    safe = score.favoured[rows, None] == 1
+    safe = score.marked_safe[rows, None] == 1
     counted = {"fpr": (~cases & ~safe, ~cases), "fnr": (cases & safe, cases)}
     weight = records.weights_of(rows)
     rng = np.random.default_rng([records.spec.seed, 1])

@@ -160,20 +160,22 @@ def _figure(score: ExistingScore, table: pd.DataFrame, gaps: dict[str, pd.DataFr
 def _listing(score: ExistingScore, kind: str, which: str, table: pd.DataFrame, high: str) -> Listing:
     ends = (
         table[["low", "high"]]
-        if score.higher_is_better
+        if score.selection_is_good
         else pd.DataFrame({"low": 1 - table["high"], "high": 1 - table["low"]})
     )
     columns = {
         high: table["n"] * table["high_rate"],
         f"{kind} rate": table["high_rate"],
         "Rate interval": intervals(ends, "percent"),
+        **({} if score.selection_is_good else {f"Not {high.lower()}": table["rate"]}),
         "Impact ratio": table["ratio"],
         "Ratio interval": ratio_intervals(table),
     }
     formats: dict[str, Format] = {high: "count", f"{kind} rate": "percent", "Impact ratio": "decimal"}
+    formats[f"Not {high.lower()}"] = "percent"
     if score.records.weights is not None:
         del columns[high], formats[high]  # Rows of the table times a rate in the population count nothing.
-    good = f"{'' if score.higher_is_better else 'not '}{high.lower()}"
+    good = f"{'' if score.selection_is_good else 'not '}{high.lower()}"
     caption = f"The impact ratio is the group's share {good}, over that of the best judged group. Intervals are 95%."
     if not table["judged"].all():
         caption += f" {NO_BENCHMARK}, nor are the unknown."

@@ -66,6 +66,14 @@ class ExistingScore:
         """Got the result that is good for the subject."""
         return self.good(self.selected)
 
+    @property
+    def marked_safe(self) -> np.ndarray:
+        return self.selected if self.higher_is_better else 1 - self.selected
+
+    @property
+    def selection_is_good(self) -> bool:
+        return self.records.spec.fairness.is_good(safe=self.higher_is_better)
+
     @cached_property
     def groups(self) -> pd.DataFrame:
         """The sensitive columns and their intersections."""
@@ -73,7 +81,7 @@ class ExistingScore:
 
     def good(self, high: np.ndarray) -> np.ndarray:
         """Turns scoring high into the good result, or the other way round."""
-        return high if self.higher_is_better else 1 - high
+        return high if self.selection_is_good else 1 - high
 
     def rates(self, high: np.ndarray) -> dict[str, pd.DataFrame]:
         """For each of `groups`, the rate and impact ratio of the good result, and the `high_rate` itself."""
@@ -86,13 +94,14 @@ class ExistingScore:
 
     @property
     def good_result(self) -> str:
-        return "selected" if self.higher_is_better else "not selected"
+        return "selected" if self.selection_is_good else "not selected"
 
     def fare(self, good: bool) -> str:
         """What happens to those who get the good or the bad result, for a sentence that must stand alone."""
+        is_selected = good == self.selection_is_good
         if self.higher_is_better:
-            return "score high enough to be selected" if good else "score too low to be selected"
-        return f"are rated {'low' if good else 'high'} risk"
+            return "score high enough to be selected" if is_selected else "score too low to be selected"
+        return f"are rated {'high' if is_selected else 'low'} risk"
 
     @property
     def direction(self) -> str:
@@ -103,6 +112,8 @@ class ExistingScore:
                 f"of {listed(chosen).replace(' and ', ' or ')}" if chosen else f"above {shown(order[int(self.median)])}"
             )
         meaning = "better for the subject" if self.higher_is_better else "riskier, and so worse for the subject"
+        if self.records.spec.fairness.flagged == "benefit":
+            meaning = f"{'safer' if self.higher_is_better else 'riskier'}, and being flagged as risky is a benefit"
         return (
             f"A higher {self.name} is taken to be {meaning}. A score {rule} counts as selected, "
             f"so the good result is being {self.good_result}."

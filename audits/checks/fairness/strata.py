@@ -137,11 +137,12 @@ def _invented(split: Split, gaps: pd.DataFrame | None, inside: pd.DataFrame) -> 
 def _listing(score: ExistingScore, within: str, table: pd.DataFrame) -> Listing:
     columns = {
         "Selection rate": score.good(table["rate"]),
+        **({} if score.selection_is_good else {"Not selected": table["rate"]}),
         "Impact ratio": table["ratio"],
         "Ratio interval": ratio_intervals(table),
         "Judged": table["judged"],
     }
-    formats: dict[str, Format] = {"Selection rate": "percent", "Impact ratio": "decimal"}
+    formats: dict[str, Format] = {"Selection rate": "percent", "Not selected": "percent", "Impact ratio": "decimal"}
     labelled = table.assign(attribute=list(map(in_stratum, table["attribute"], repeat(within), table["stratum"])))
     caption = f"Impact ratios compare groups within one stratum, with 95% intervals. {NO_BENCHMARK}."
     title = f"Selection rates within each {within}"

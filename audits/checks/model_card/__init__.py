@@ -45,8 +45,8 @@ def _card(subject: Subject, evidence: ModelEvidence) -> Result:
     findings, segments = weak_segments(subject, list(drivers["y"]), overall)
     interval = "" if np.isnan(overall.low) else f" ({overall.low:.0%} to {overall.high:.0%})"
     return Result(
-        f'{subject.introduction} Shown one {_kind_of_row(subject)} with "{records.roles.outcome}" and one without, it '
-        f"ranks them correctly {overall.value:.0%} of the time{interval}; guessing gets 50%.",
+        f'{subject.introduction} Shown one {_kind_of_row(subject)} with "{records.spec.outcome_name}" and one '
+        f"without, it ranks them correctly {overall.value:.0%} of the time{interval}; guessing gets 50%.",
         findings,
         (
             opening,
@@ -62,7 +62,8 @@ def _card(subject: Subject, evidence: ModelEvidence) -> Result:
 
 
 def _kind_of_row(subject: Subject) -> str:
-    return "row" if subject.records.tested.all() else "tested row"
+    words = subject.records.spec.words
+    return words.row if subject.records.tested.all() else f"{words.decision or 'tested'} {words.row}"
 
 
 def _gains(subject: Subject) -> Listing:

@@ -19,7 +19,7 @@ def calibration_figure(subject: Subject, drawn_outcomes: np.ndarray | None) -> F
     frame = calibration_on(records, rows, score)
     frame = frame.rename(columns={"score": "x", "rate": "y"})
     caption = "Each point pools rows with a similar score, and the band is its 95% interval."
-    y_label = f"Share with {records.roles.outcome}"
+    y_label = f"Share with {records.spec.outcome_name}"
     if points:
         return Figure("lines", "Calibration", frame, caption, points.column or "Output", y_label, y_format="percent")
     caption += " Above the diagonal the model understates the risk; below it, it overstates the risk."

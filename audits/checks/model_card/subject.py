@@ -71,7 +71,9 @@ def facts(subject: Subject) -> dict[str, str]:
     stated = {
         "Purpose": spec.purpose or "Not stated. Add `purpose:` to the spec.",
         "Owner": spec.owner or "Not stated. Add `owner:` to the spec.",
-        "Predicts": f"The risk of {records.roles.outcome}." if records.roles.outcome else "The spec names no outcome.",
+        "Predicts": f"The risk of {records.spec.outcome_name}."
+        if records.roles.outcome
+        else "The spec names no outcome.",
     }
     if not subject.is_ours:
         scored = f"{np.sum(~np.isnan(subject.risk)):,} of {len(records.frame):,} rows have a score"
@@ -90,15 +92,16 @@ def facts(subject: Subject) -> dict[str, str]:
 
 
 def limits(subject: Subject) -> dict[str, str]:
-    records, noun = subject.records, subject.noun
+    records, noun, words = subject.records, subject.noun, subject.records.spec.words
+    tested = words.decision or "tested"
     limits = {
         "Use": f"The {noun} says who resembles past cases. It is no evidence about any one person or record.",
         "Population": "These results hold for rows like the ones judged here, and may fade as the population shifts.",
     }
     if not records.tested.all() and records.roles.outcome:
         limits["The untested"] = (
-            f"Outcomes are unknown for the {records.mean(~records.tested):.0%} of rows that were never tested. "
-            f"Unless it says otherwise, this card shows how the {noun} does among the tested."
+            f"Outcomes are unknown for the {records.mean(~records.tested):.0%} of {words.rows} that were never "
+            f"{tested}. Unless it says otherwise, this card shows how the {noun} does among the {tested}."
         )
     if records.pending.any():
         limits["Pending outcomes"] = f"{records.pending.sum():,} rows are not settled yet, and are not judged."

@@ -24,7 +24,7 @@ def check(evidence: DecisionEvidence) -> Result:
     if not model.decided_.any():
         return combined(withheld[0].summary, Result(findings=withheld), no_verdicts)
     yardstick = "the typical feature" if review.exploratory else listed(model.anchors_)
-    voice = Voice(str(records.roles.outcome), review.response < 0, yardstick)
+    voice = Voice(records.spec.outcome_name, review.response < 0, yardstick, records.spec.words)
     flagged = words.departure_findings(review, voice, consequences.group_shares(records, model, review))
     verdicts = (
         *flagged,
@@ -38,8 +38,9 @@ def check(evidence: DecisionEvidence) -> Result:
         *figures.rates_by_group(records, model, voice),
     ]
     return combined(
-        f"{_direction(review, voice)} {_answer(review, voice)}",
+        f"{_direction(review, voice)} {_answer(review, voice)} {words.treatment_of_groups(review, voice)}".strip(),
         Result(findings=verdicts, exhibits=tuple(pictures), assumptions=_assumptions(model, review, voice)),
+        Result(technical=_computation(model)),
         no_verdicts,
         consequences.gain(records, model, review, voice),
         consequences.prevalence_sensitivity(records, model, review, voice),
@@ -53,8 +54,8 @@ def _direction(review: Review, voice: Voice) -> str:
         return f"The data do not show whether past decisions sought {voice.outcome} or avoided it."
     verb = "avoid" if voice.avoids else "seek"
     return (
-        f"Past decisions {f'appear to {verb}' if review.obstacles else verb} {voice.outcome}: riskier rows were "
-        f"{voice.chosen} {'less' if voice.avoids else 'more'} often."
+        f"Past decisions {f'appear to {verb}' if review.obstacles else verb} {voice.outcome}: riskier "
+        f"{voice.words.rows} were {voice.chosen} {'less' if voice.avoids else 'more'} often."
     )
 
 
@@ -84,7 +85,7 @@ def _assumptions(model: SelectiveRiskModel, review: Review, voice: Voice) -> tup
         f"Decisions are judged only as a way to {'avoid' if voice.avoids else 'find'} {voice.outcome}. Cost, harm, law "
         "or the subject's own choice can justify a departure.",
         "What decision-makers saw beyond the table is one quantity, unrelated to the features, that moved decisions "
-        "only through risk. Features add up their effects on the log-odds.",
+        "only through risk. Each feature multiplies the odds by a factor of its own.",
     ]
     if review.leeway > 1:
         stated.append(
@@ -102,13 +103,16 @@ def _assumptions(model: SelectiveRiskModel, review: Review, voice: Voice) -> tup
     stated += [f"{copy} follows from {listed(kept)}, so it is left out." for copy, kept in model.duplicates_.items()]
     if model.clustered_:
         stated.append("Intervals allow for rows of one entity being alike.")
-    return (*stated, _computation(model))
+    return tuple(stated)
 
 
-def _computation(model: SelectiveRiskModel) -> str:
+def _computation(model: SelectiveRiskModel) -> tuple[str, ...]:
     numbers = model.diagnostics_
     if model.method_ == "nuts":
         method = f"NUTS, with R-hat {numbers['r_hat']:.3f} and {counted(int(numbers['divergences']), 'divergence')}"
     else:
         method = f"Laplace's method and importance sampling, with k-hat {numbers['k_hat']:.2f}"
-    return f"The model was fitted to all rows by {method}; its draws are worth {numbers['ess']:,.0f} independent ones."
+    return (
+        f"The model was fitted to all rows by {method}; its draws are worth {numbers['ess']:,.0f} independent ones.",
+        "Departures are estimated in log-odds, as findings.json gives them. The report shows them as odds ratios.",
+    )

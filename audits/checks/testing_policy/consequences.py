@@ -58,9 +58,9 @@ def gain(records: Records, model: SelectiveRiskModel, review: Review, voice: Voi
     else:
         change = f"a number that is not clearly different (between {-low:,} fewer and {high:,} more)"
     summary = (
-        f"The {voice.chosen} rows {hold} {found:,.0f} known cases of {voice.outcome}. Had as many been {voice.chosen} "
-        f"without the flagged departures, they would {hold} {change}. This keeps what decision-makers saw beyond the "
-        "table, and the range allows for a model that is only roughly right."
+        f"The {voice.chosen} {voice.words.rows} {hold} {found:,.0f} known cases of {voice.outcome}. Had as many been "
+        f"{voice.chosen} without the flagged departures, they would {hold} {change}. This keeps what decision-makers "
+        "saw beyond the table, and the range allows for a model that is only roughly right."
     )
     evidence = {"found": round(found), "estimate": middle, "low": low, "high": high, "share": float(shares[1])}
     action = "Weigh this against any reasons for the departures other than risk."
@@ -79,18 +79,18 @@ def anchor_check(model: SelectiveRiskModel, review: Review) -> Result:
     frame = pd.DataFrame(
         {
             "Anchor": [label(row) for row in anchors.itertuples()],
-            "Departure": anchors["estimate"],
-            "From": anchors["low"],
-            "To": anchors["high"],
+            "Departure": np.exp(anchors["estimate"]),
+            "From": np.exp(anchors["low"]),
+            "To": np.exp(anchors["high"]),
             "Agrees with the others": np.where(anchors["conflicts"], "no", "yes"),
         }
     )
     listing = Listing(
         "The anchor check",
         frame,
-        "Each anchor is freed in turn and measured against the others. Anchors that are all wrong in the same "
-        "proportion cannot be detected.",
-        dict.fromkeys(["Departure", "From", "To"], "decimal"),
+        "Each anchor is freed in turn and measured against the others, as a multiple of the odds: 1 is agreement. "
+        "Anchors that are all wrong in the same proportion cannot be detected.",
+        dict.fromkeys(["Departure", "From", "To"], "ratio"),
         folded=not anchors["conflicts"].any(),
     )
     return Result(exhibits=(listing,) if len(anchors) else (), omitted=(omitted,) if unchecked else ())
@@ -155,8 +155,8 @@ def extrapolation(model: SelectiveRiskModel, voice: Voice) -> Result:
     share = extrapolated_share(model)
     amount = f"{share:.1%}" if share >= 0.001 else "Fewer than 0.1%"
     summary = (
-        f"{amount} of the rows had almost no chance of being {voice.chosen} (under {ALMOST_NO_CHANCE:.0%}), so "
-        "their risk is extrapolated from rows unlike them."
+        f"{amount} of the {voice.words.rows} had almost no chance of being {voice.chosen} "
+        f"(under {ALMOST_NO_CHANCE:.0%}), so their risk is extrapolated from rows unlike them."
     )
     if share < NOTABLE_EXTRAPOLATION:
         return Result(assumptions=(summary,))

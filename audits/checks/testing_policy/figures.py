@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import betaincinv
 
 from audits.checks.testing_policy.departures import FLAGS, Review
-from audits.checks.testing_policy.margins import NUMBER_MARGIN, margins
-from audits.checks.testing_policy.words import Voice, label
+from audits.checks.testing_policy.margins import margins
+from audits.checks.testing_policy.words import Voice, label, step_of
 from audits.data.records import Records
 from audits.results import Figure, Guide, Listing
 from riskmodels.metrics.parity import MIN_ROWS
@@ -24,47 +24,74 @@ CURVE_ROWS, CURVE_DRAWS, GROUP_ROWS = 5000, 60, 200_000  # More would take longe
 
 
 def forest(review: Review, voice: Voice) -> list[Figure | Listing]:
-    table = review.table.assign(name=[label(row) for row in review.table.itertuples()])
+    table = review.table.assign(
+        name=[label(row) for row in review.table.itertuples()],
+        step=[step_of(row) for row in review.table.itertuples()],
+    )
     table = table[review.exploratory | ~table["anchor"]]
     judged = table[table["leaning"] != "withheld"]
-    clearance = judged["clearance"] / margins(judged)
-    shown = judged.loc[clearance.nlargest(MOST_DEPARTURES).index].sort_values("estimate", ascending=False)
-    frame = shown[["low", "high"]].assign(x=shown["estimate"], y=shown["name"], flagged=shown["verdict"].isin(FLAGS))
-    status = (
-        "Exploratory: departures"
-        if review.exploratory
-        else "Withheld: departures"
-        if review.obstacles
-        else "Departures"
-    )
-    figure = Figure(
-        "intervals",
-        f"{status} from a policy that follows the risk",
-        frame,
-        f"Right of zero, rows are {voice.chosen} more than their risk warrants, relative to {voice.yardstick}. The "
-        "intervals allow for the number of comparisons and for the model's misfit. A verdict also needs a departure "
-        "beyond 0.1 for a standard deviation of a number, or beyond 0.22 for a level against the rest."
-        + (f" These are the {len(shown)} clearest of {len(judged)}." if len(shown) < len(judged) else ""),
-        x_label=f"Extra log-odds of being {voice.chosen}",
-        guides=(Guide("x", -NUMBER_MARGIN, NUMBER_MARGIN, "Too small to matter"),),
-    )
-    headings = {"on_risk": "On the risk", "on_decision": "On the decision", "estimate": "Departure"}
-    headings |= {"low": "From", "high": "To", "detectable": "Detectable"}
+    shown = judged.loc[(judged["clearance"] / margins(judged)).nlargest(MOST_DEPARTURES).index]
+    figure = _departures(review, voice, shown, len(judged))
     if review.obstacles:
         # A long list of withheld verdicts says nothing.
         table = table[table["sensitive"] | table.index.isin(shown.index)]
-    verdicts = table["verdict"].str.replace("_", " ")
+    listing = _every_departure(review, voice, table)
+    return [figure, listing] if len(shown) else [listing] if len(table) else []
+
+
+def _as_odds(table: pd.DataFrame, log_odds: pd.Series) -> pd.Series:
+    return np.exp(table["step"] * log_odds)
+
+
+def _departures(review: Review, voice: Voice, shown: pd.DataFrame, judged: int) -> Figure:
+    """Each row's band is where its own test gives no verdict, so a point is outside it just if it is flagged."""
+    frame = pd.DataFrame({"y": shown["name"], "x": _as_odds(shown, shown["estimate"])})
+    caption = (
+        f"At 2×, {voice.words.rows} have twice the odds of being {voice.chosen} that their risk warrants, relative to "
+        f"{voice.yardstick}. A number's row is about values one standard deviation higher. "
+    )
+    is_withheld = bool(review.obstacles) and not review.exploratory
+    if is_withheld:
+        frame = frame.assign(low=_as_odds(shown, shown["low"]), high=_as_odds(shown, shown["high"]))
+        caption += "Lines are 95% intervals. None of this is a verdict."
+    else:
+        needed = shown["estimate"].abs() - shown["clearance"]
+        frame = frame.assign(band_low=_as_odds(shown, -needed), band_high=_as_odds(shown, needed))
+        frame["flagged"] = shown["leaning"].isin(FLAGS)
+        caption += f"Only a point outside its grey band {'raises a question' if review.exploratory else 'counts'}."
+    status = (
+        "Exploratory: departures" if review.exploratory else "Withheld: departures" if is_withheld else "Departures"
+    )
+    return Figure(
+        "intervals",
+        f"{status} from a policy that follows the risk",
+        frame.sort_values("x", ascending=False),
+        caption + (f" These are the {len(shown)} clearest of {judged}." if len(shown) < judged else ""),
+        x_label=f"Odds of being {voice.chosen}, as a multiple of what the risk warrants",
+        x_format="ratio",
+        guides=(Guide("x", 1, label="As the risk warrants"),),
+        sides=(f"{voice.chosen.capitalize()} less", f"{voice.chosen.capitalize()} more"),
+        band_label="" if is_withheld else "Could be chance, or too small to matter",
+    )
+
+
+def _every_departure(review: Review, voice: Voice, table: pd.DataFrame) -> Listing:
+    headings = {"on_risk": "On the risk", "on_decision": "On the decision", "estimate": "Departure"}
+    headings |= {"low": "From", "high": "To", "detectable": "Detectable"}
+    frame = pd.DataFrame({"Feature": table["name"]} | {headings[key]: _as_odds(table, table[key]) for key in headings})
+    slight = (table["verdict"] == "no_evidence") & (table["low"] * table["high"] > 0)
+    verdicts = table["verdict"].str.replace("_", " ").mask(slight, "too slight to call")
+    verdicts = verdicts.replace({"over tested": f"{voice.chosen} more", "under tested": f"{voice.chosen} less"})
     notes = table["reason"].where(table["leaning"] == "withheld", "") if not review.obstacles else ""
-    detail = table[["name", *headings]].round(6).rename(columns={"name": "Feature"} | headings)
-    listing = Listing(
+    return Listing(
         "The groups and the clearest features" if review.obstacles else "Every feature and group",
-        detail.assign(Verdict=verdicts, Note=notes),
-        "In log-odds, for a standard deviation of a number or for a level against the rest. A departure of the "
-        'detectable size would be found four times in five; a smaller one may hide behind "no evidence".',
-        dict.fromkeys(headings.values(), "decimal"),
+        frame.assign(Verdict=verdicts, Note=notes),
+        "Each figure multiplies the odds, so 1 is no effect. It is for a standard deviation of a number, for yes "
+        "against no, or for a level against the rest. A departure of the detectable size would be found four times in "
+        'five; a smaller one may hide behind "no evidence".',
+        dict.fromkeys(headings.values(), "ratio"),
         folded=True,
     )
-    return [figure, listing] if len(shown) else [listing] if len(table) else []
 
 
 def risk_curves(records: Records, model: SelectiveRiskModel, review: Review, voice: Voice) -> list[Figure]:

@@ -9,7 +9,9 @@ import pandas as pd
 from audits.checks.testing_policy.departures import FLAGS, Obstacle, Review
 from audits.checks.testing_policy.groups import UNEQUAL_KNOWLEDGE
 from audits.checks.testing_policy.margins import margins
+from audits.formats import number
 from audits.results import Finding, Severity
+from audits.spec.sections import Words
 from expectations.messages import listed
 
 MOST_EXPLORATORY = 6  # They are only questions, and must not crowd out the findings.
@@ -43,14 +45,42 @@ class Voice:
     avoids: bool
     yardstick: str
     """What departures are relative to."""
+    words: Words
 
     @property
     def chosen(self) -> str:
-        return "selected" if self.avoids else "tested"
+        return self.words.decision or ("selected" if self.avoids else "tested")
 
 
 def label(row: Any) -> str:
     return row.feature if pd.isna(row.level) else f"{row.feature} = {row.level}"
+
+
+def step_of(row: Any) -> float:
+    """In standard deviations: from no to yes for a flag, and otherwise one."""
+    return row.step if pd.isna(row.level) and not np.isnan(row.step) else 1.0
+
+
+def treatment_of_groups(review: Review, voice: Voice) -> str:
+    """Also where nothing was found."""
+    groups = review.table[review.table["sensitive"]]
+    if groups.empty:
+        return ""
+    judged = groups[groups["verdict"] != "withheld"]
+    flagged = judged[judged["verdict"].isin(FLAGS)]
+    sentences = [
+        f"At equal risk, {voice.words.rows} with {listed(map(label, rows.itertuples()))} were {voice.chosen} "
+        f"{'more' if verdict == 'over_tested' else 'less'} often than others."
+        for verdict, rows in flagged.groupby("verdict")
+    ]
+    if quiet := [name for name in judged["feature"].unique() if name not in set(flagged["feature"])]:
+        sentences.append(
+            f"By {listed(quiet)}, no group is shown to have been {voice.chosen} more or less often than others at "
+            "equal risk."
+        )
+    if unjudged := [name for name in groups["feature"].unique() if name not in set(judged["feature"])]:
+        sentences.append(f"Whether groups of {listed(unjudged)} were treated alike could not be judged.")
+    return " ".join(sentences)
 
 
 def departure_findings(review: Review, voice: Voice, shares: dict[Any, list[float]]) -> list[Finding]:
@@ -62,7 +92,7 @@ def departure_findings(review: Review, voice: Voice, shares: dict[Any, list[floa
             row.feature,
             _sentence(row, voice, shares.get(row.Index)),
             ACTIONS[row.verdict],
-            _evidence(row),
+            _evidence(row) | (_direction(row) if _is_told_in_odds(row) else {}),
             size,
         )
         for row, size in zip(flagged.itertuples(), _sizes(flagged), strict=True)
@@ -83,7 +113,7 @@ def exploratory_findings(review: Review, voice: Voice) -> list[Finding]:
             f"Exploratory, not a verdict: {label(row)} stands out from {voice.yardstick}. {_odds(row, voice)}, if the "
             "typical feature is used rightly.",
             "Treat this as a question to put to the decision-makers. Anchors would let the audit answer it.",
-            _evidence(row) | {"leaning": row.leaning},
+            _evidence(row) | _direction(row) | {"leaning": row.leaning},
             row.size,
         )
         for row in leaning.head(MOST_EXPLORATORY).itertuples()
@@ -142,6 +172,14 @@ def _sizes(table: pd.DataFrame) -> list[float]:
     return (table["estimate"].abs() / margins(table)).tolist()
 
 
+def _is_told_in_odds(row: Any) -> bool:
+    return not row.sensitive and (np.isnan(row.ratio) or row.verdict == "reversed")
+
+
+def _direction(row: Any) -> dict[str, str]:
+    return {"direction": "more" if row.estimate > 0 else "less"}
+
+
 def _evidence(row: Any) -> dict[str, Any]:
     numbers = {name: float(getattr(row, name)) for name in ("estimate", "low", "high", "on_risk", "on_decision")}
     return numbers | ({} if pd.isna(row.level) else {"level": row.level}) | {"correlated_with": list(row.partners)}
@@ -153,8 +191,9 @@ def _sentence(row: Any, voice: Voice, shares: list[float] | None) -> str:
         actual, equal, least, most = (f"{share:.{1 if min(shares) < 0.1 else 0}%}" for share in shares)
         often = "more" if row.estimate > 0 else "less"
         sentence = (
-            f"Rows with {label(row)} are {voice.chosen} {often} often than others at equal estimated risk: {actual} "
-            f"are, against about {equal} (between {least} and {most}) if they were treated like the others."
+            f"{voice.words.rows.capitalize()} with {label(row)} are {voice.chosen} {often} often than others "
+            f"at equal estimated risk: {actual} are, against about {equal} (between {least} and {most}) if "
+            "they were treated like the others."
         )
     elif np.isnan(row.ratio):
         unsure = "shows no clear link with" if row.verdict == "overused" else "may be linked with"
@@ -185,15 +224,16 @@ def _response(row: Any) -> str:
 def _odds(row: Any, voice: Voice) -> str:
     odds = f"of being {voice.chosen} that their risk warrants"
     if not pd.isna(row.level):
-        return f"Such rows have {_times(row)} the odds {odds}"
+        return f"Such {voice.words.rows} have {_times(row)} the odds {odds}"
     if not np.isnan(row.step):
-        return f"Rows where it is yes have {_times(row)} the odds {odds}"
-    return f"Rows where it is one standard deviation higher have {_times(row)} the odds {odds}"
+        return f"{voice.words.rows.capitalize()} where it is yes have {_times(row)} the odds {odds}"
+    return (
+        f"{voice.words.rows.capitalize()} where it is one standard deviation higher have {_times(row)} the odds {odds}"
+    )
 
 
 def _times(row: Any) -> str:
-    step = row.step if pd.isna(row.level) and not np.isnan(row.step) else 1.0
-    middle, low, high = (_factor(step * value) for value in (row.estimate, row.low, row.high))
+    middle, low, high = (_factor(step_of(row) * value) for value in (row.estimate, row.low, row.high))
     return f"{middle} times (between {low} and {high})"
 
 
@@ -201,4 +241,4 @@ def _factor(log_odds: float) -> str:
     factor = np.exp(log_odds)
     if not 0.01 <= factor <= 100:
         return "over 100" if factor > 1 else "under 0.01"
-    return f"{factor:.{2 if factor < 2 else 1 if factor < 10 else 0}f}"
+    return number(factor, "ratio")

@@ -10,7 +10,14 @@ from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.tables import NO_SENSITIVE, TOO_SMALL, parity_listing
 from audits.checks.trade_off.alternative import fairer_alternative
 from audits.checks.trade_off.capacity import Capacity
-from audits.checks.trade_off.price import choices_listing, groups_listing, price_finding, uneven_selection
+from audits.checks.trade_off.price import (
+    choices_listing,
+    groups_listing,
+    label,
+    lowest_ratios_listing,
+    price_finding,
+    uneven_selection,
+)
 from audits.checks.trade_off.proxies import proxies
 from audits.data.records import Records
 from audits.evidence import ModelEvidence
@@ -65,13 +72,15 @@ def _trade_off(evidence: ModelEvidence) -> Result:
     chosen = next((model for model in (evidence.in_use, evidence.challenger) if model and _is_measured(model)), None)
     fair = [point for point in points if point.name in FAIR_FAMILIES]
     compared = _distinct(chosen, capacity.reference)
+    every = _distinct(*compared, best, *filter(_is_measured, evidence.compared), *fair)
     priced = _priced(evidence, capacity, chosen)
     findings = [price_finding(capacity, priced)] if priced else []
     if chosen and chosen is evidence.in_use:
         findings += uneven_selection(capacity, chosen)
     exhibits: tuple[Figure | Listing, ...] = (
-        _frontier(records, _distinct(*points, chosen, *evidence.existing), chosen),
-        choices_listing(capacity, _distinct(*compared, best, *fair), chosen),
+        _frontier(records, _distinct(*points, chosen, *evidence.existing), chosen, evidence.role_of(chosen)),
+        choices_listing(capacity, every, chosen),
+        lowest_ratios_listing(capacity, every),
         *(groups_listing(capacity, model, folded=model is not compared[0]) for model in compared),
         parity_listing(
             f"How far groups are told apart: {compared[0].title.lower()}",
@@ -105,14 +114,17 @@ def _priced(evidence: ModelEvidence, capacity: Capacity, chosen: Candidate | Non
 
 def _lead(capacity: Capacity, chosen: Candidate | None) -> str:
     reference, limit = capacity.reference.metrics, capacity.records.spec.fairness.max_sensitive_auc
-    which = "The model that was most accurate on the validation rows"
-    which = capacity.reference.title if isinstance(capacity.reference, Existing) else which
     lead = (
-        f"{which} has a held-out AUC of {reference['auc']:.3f}, at a "
-        f"sensitive AUC of {reference['sensitive_auc']:.3f}; at 0.5 its scores would say nothing about anyone's group."
+        f"Costs are reckoned against {label(capacity.reference).lower()}, with a held-out AUC of "
+        f"{reference['auc']:.3f} at a sensitive AUC of {reference['sensitive_auc']:.3f}."
     )
+    if isinstance(capacity.reference, Candidate):
+        lead += " It was fixed beforehand on the validation rows, so another may be a little ahead of it here."
     if chosen and chosen is not capacity.reference:
-        lead += f" The chosen model has {chosen.metrics['auc']:.3f} at {chosen.metrics['sensitive_auc']:.3f}."
+        lead += (
+            f" The {capacity.evidence.role_of(chosen)} ({chosen.title.lower()}) has {chosen.metrics['auc']:.3f} at "
+            f"{chosen.metrics['sensitive_auc']:.3f}."
+        )
     if limit is None:
         return f"{lead} No `fairness.max_sensitive_auc` is set, so this is only reported."
     return f"{lead} The limit is {limit:g}."
@@ -132,13 +144,13 @@ def _limit_out_of_reach(evidence: ModelEvidence) -> list[Finding]:
     return [Finding("limit_not_met", "warning", None, summary, action, {"sensitive_auc": fairest}, fairest - 0.5)]
 
 
-def _frontier(records: Records, points: list[Candidate | Existing], chosen: Candidate | None) -> Figure:
+def _frontier(records: Records, points: list[Candidate | Existing], chosen: Candidate | None, role: str) -> Figure:
     rows = [
         {
             "series": point.title,
             "x": point.metrics["sensitive_auc"],
             "y": point.metrics["auc"],
-            "label": "chosen" if point is chosen else "",
+            "label": role if point is chosen else "",
             "flagged": point is chosen,
         }
         for point in points

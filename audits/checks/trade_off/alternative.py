@@ -119,7 +119,8 @@ def _has_both(score: ExistingScore, gap: Gap, rows: np.ndarray) -> bool:
 def _trial(score: ExistingScore, gap: Gap, model: Candidate, rows: np.ndarray, drawn: np.ndarray | None) -> Trial:
     records = score.records
     weight, share = as_weights(records.weights_of(rows), rows.sum()), records.mean(score.favoured, rows)
-    old, new = score.favoured[rows], top_share(-model.risk[rows], share, weight)
+    priority = -model.risk[rows] if records.spec.fairness.is_good(safe=True) else model.risk[rows]
+    old, new = score.favoured[rows], top_share(priority, share, weight)
     groups = records.sensitive[rows]
     # A group's rate is the product of these with the results.
     behind, ahead = (weight * (groups[gap.attribute] == name).to_numpy() for name in (gap.behind, gap.ahead))

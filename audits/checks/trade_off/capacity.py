@@ -22,7 +22,7 @@ class Capacity:
 
     evidence: ModelEvidence
     reference: Candidate | Existing
-    """What the price is reckoned against: what the organisation has in use, else our most accurate model."""
+    """What the price is reckoned against: what the organisation has in use, else our best on the validation rows."""
 
     @property
     def records(self) -> Records:
@@ -36,16 +36,32 @@ class Capacity:
 
     @property
     def reference_name(self) -> str:
-        return self.reference.title.lower() if isinstance(self.reference, Existing) else "the most accurate"
+        return self.reference.title.lower()
 
     @property
     def actions(self) -> str:
-        return "approvals" if self.approves else "inspections"
+        return self.records.spec.words.chosen
+
+    @property
+    def is_benefit(self) -> bool:
+        """Whether being chosen is good for the subject."""
+        return self.records.spec.fairness.is_good(safe=self.approves)
+
+    @property
+    def good_result(self) -> str:
+        return self.actions if self.is_benefit else f"not {self.actions}"
+
+    @property
+    def meaning(self) -> str:
+        return (
+            f"Being {self.actions} counts as a {'benefit' if self.is_benefit else 'burden'} (`fairness.flagged`), so "
+            f"an impact ratio is a group's share {self.good_result}, over that of the group that fares best."
+        )
 
     @property
     def rule(self) -> str:
         end = "safest" if self.approves else "riskiest"
-        return f"the {100 * self.records.capacity:.3g}% of held-out rows that it ranks {end}"
+        return f"the {100 * self.records.capacity:.3g}% of held-out {self.records.spec.words.rows} that it ranks {end}"
 
     def cases(self, model: Scorer) -> Estimate:
         """Per action."""
@@ -58,11 +74,15 @@ class Capacity:
         return self._hit_rate(rows, self._chosen(model, rows), self._chosen(self.reference, rows))
 
     def rates(self, model: Scorer) -> dict[str, pd.DataFrame]:
-        """For each attribute, its groups' selection rates and impact ratios."""
+        """For each attribute, how often its groups get the good result, and their impact ratios."""
+        return {name: impact_ratios(rates) for name, rates in self.shares(model, chosen=self.is_benefit).items()}
+
+    def shares(self, model: Scorer, *, chosen: bool = True) -> dict[str, pd.DataFrame]:
+        """For each attribute, how often its groups are chosen, or else passed over."""
         rows = self._rows(model)
-        chosen, entities = self._chosen(model, rows), self.records.entities_of(rows)
+        picked, entities = self._chosen(model, rows), self.records.entities_of(rows)
         return {
-            name: impact_ratios(group_rates(chosen, values, entities, weight=self.records.weights_of(rows)))
+            name: group_rates(picked if chosen else 1 - picked, values, entities, weight=self.records.weights_of(rows))
             for name, values in self.records.sensitive[rows].items()
         }
 

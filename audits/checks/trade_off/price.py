@@ -53,17 +53,19 @@ def _more_or_fewer(per_action: float) -> str:
 
 def uneven_selection(capacity: Capacity, model: Candidate) -> list[Finding]:
     """A limit on the whole ranking does not bind its top. A model that keeps the limit has no fault: this is info."""
-    tables, findings = capacity.rates(model), []
+    tables, findings = capacity.shares(model), []
     for attribute, rates in tables.items():
         gaps = clear_gaps(rates, lambda rate, other: rate < FOUR_FIFTHS * other, UNEVEN_LEVEL / len(tables))
         for group, rate, other, other_rate in gaps.head(1).itertuples(index=False):
+            worse_off = group if capacity.is_benefit else other
             summary = (
                 f"Choosing {capacity.rule}, the champion takes {other_rate:.1%} of {named(attribute, other)} but "
-                f'{rate:.1%} of "{group}" ({between(rates["low"][group], rates["high"][group], "percent")}): '
-                f"a ratio of {rate / other_rate:.2f}, below four fifths."
+                f'{rate:.1%} of "{group}" ({between(rates["low"][group], rates["high"][group], "percent")}). '
+                f'Being {capacity.actions} is a {"benefit" if capacity.is_benefit else "burden"}, so "{worse_off}" '
+                "fares worse."
             )
             action = "Check that the gap is justified, or set a lower `fairness.max_sensitive_auc`."
-            evidence = {"level": group, "compared_with": other, "ratio": rate / other_rate}
+            evidence = {"level": group, "compared_with": other, "ratio": rate / other_rate, "worse_off": worse_off}
             size = 1 - rate / other_rate
             findings.append(Finding("uneven_selection", "info", attribute, summary, action, evidence, size))
     return findings
@@ -73,7 +75,7 @@ def choices_listing(capacity: Capacity, models: list[Candidate | Existing], chos
     cases_heading = f"Cases per 1,000 {capacity.actions}"
     frame = pd.DataFrame(
         {
-            "Model": label(model) + (" (chosen)" if model is chosen else ""),
+            "Model": label(model) + (f" ({capacity.evidence.role_of(model)})" if model is chosen else ""),
             "AUC": model.metrics["auc"],
             "Sensitive AUC": model.metrics["sensitive_auc"],
             "KS": model.metrics["group_ks"],
@@ -82,50 +84,75 @@ def choices_listing(capacity: Capacity, models: list[Candidate | Existing], chos
             "Lowest impact ratio": _lowest_ratio(capacity, model),
             "Limit": _standing(capacity, model),
         }
-        for model in sorted(models, key=lambda model: -model.metrics["sensitive_auc"])
+        for model in _fairest_last(models)
     )
     formats: dict[str, Format] = {"AUC": "auc", "Sensitive AUC": "auc", cases_heading: "count"}
     formats |= {"KS": "decimal", "Lowest impact ratio": "decimal"}
     caption = (
-        f"Each model chooses {capacity.rule}. An impact ratio is a group's selection rate over the highest group's. "
+        f"Each model chooses {capacity.rule}. {capacity.meaning} "
         "Brackets hold 95% intervals. The fairest models come last."
     )
     return Listing("What each choice costs", frame.dropna(axis=1, how="all"), caption, formats)
+
+
+def lowest_ratios_listing(capacity: Capacity, models: list[Candidate | Existing]) -> Listing:
+    pairs = {label(model): _widest_pair(capacity, model) for model in _fairest_last(models)}
+    table = pd.concat(pairs, names=["model"]).reset_index(level="model")
+    share = f"Share {capacity.good_result}"
+    headings = {"model": "Model", "attribute": "Attribute", "group": "Group", "rate": share, "ratio": "Impact ratio"}
+    return Listing(
+        "The rates behind each lowest impact ratio",
+        table[list(headings)].rename(columns=headings).reset_index(drop=True),
+        "For each model, the group that fares worst and the one that it is compared with.",
+        {share: "percent", "Impact ratio": "decimal"},
+        folded=True,
+    )
+
+
+def _fairest_last(models: list[Candidate | Existing]) -> list[Candidate | Existing]:
+    return sorted(models, key=lambda model: -model.metrics["sensitive_auc"])
 
 
 def groups_listing(capacity: Capacity, model: Scorer, *, folded: bool) -> Listing:
     table = stacked(capacity.rates(model))
     table[["risk", "outcome"]] = pd.concat(capacity.calibration(model), ignore_index=True)
     table, left_out = judged_only(table)
+    chosen, good = stacked(capacity.shares(model)).loc[table.index], capacity.good_result.capitalize()
     columns = {
-        "Selection rate": table["rate"],
-        "Rate interval": intervals(table, "percent"),
+        "Selection rate": chosen["rate"],
+        "Rate interval": intervals(chosen, "percent"),
+        **({} if capacity.is_benefit else {good: table["rate"]}),
         "Impact ratio": table["ratio"],
         "Ratio interval": ratio_intervals(table),
         "Mean risk": table["risk"],
         "Outcome rate": table["outcome"],
     }
-    formats: dict[str, Format] = dict.fromkeys(["Selection rate", "Mean risk", "Outcome rate"], "percent")
+    formats: dict[str, Format] = dict.fromkeys(["Selection rate", good, "Mean risk", "Outcome rate"], "percent")
     formats["Impact ratio"] = "decimal"
     if not model.is_probability:
         del columns["Mean risk"]
     caption = (
-        f"The model chooses {capacity.rule}. Parity also costs calibration: where groups' outcome rates differ, a fair "
+        f"The model chooses {capacity.rule}. {capacity.meaning} Where groups' outcome rates differ, a fair "
         f"model's mean risk is too high for one and too low for another.{left_out}"
     )
-    is_best = model is capacity.reference and isinstance(model, Candidate)
-    title = f"Who is chosen: {label(model).lower()}{' (the most accurate)' * is_best}"
+    title = f"Who is chosen: {label(model).lower()}"
     return group_listing(title, table, columns, formats, caption, folded=folded)
 
 
 def _lowest_ratio(capacity: Capacity, model: Scorer) -> float:
-    ratios = [rates["ratio"][rates["judged"]] for rates in capacity.rates(model).values() if rates["judged"].sum() > 1]
-    return float(pd.concat(ratios).min()) if ratios else np.nan
+    return float(_widest_pair(capacity, model)["ratio"].min())
+
+
+def _widest_pair(capacity: Capacity, model: Scorer) -> pd.DataFrame:
+    """The group with the lowest impact ratio and its benchmark; empty where no two can be compared."""
+    table = stacked(capacity.rates(model)).query("judged").dropna(subset="ratio").sort_values("ratio", kind="stable")
+    table = table[table["attribute"].duplicated(keep=False)]
+    return table[table["attribute"] == table["attribute"].iloc[0]].iloc[[0, -1]] if len(table) else table
 
 
 def _price_text(capacity: Capacity, model: Scorer) -> str:
     if model is capacity.reference:
-        return capacity.reference_name
+        return "0"
     price = capacity.price(model)
     return with_interval(1000 * price.value, 1000 * price.low, 1000 * price.high, "count")
 

@@ -30,7 +30,8 @@ def draw_rows(figure: Figure, panel: pd.DataFrame, styles: dict[str, Style], wid
     right = width - 26 - max(width_of(_reading(point, figure)) for point in whole.itertuples())
     right = max(right, left + width / 4)
     rows = [
-        (wrap(str(name), room, NAME_LINES), list(points.itertuples())) for name, points in panel.groupby("y", sort=False)
+        (wrap(str(name), room, NAME_LINES), list(points.itertuples()))
+        for name, points in panel.groupby("y", sort=False)
     ]
     lines = [max(len(name), len(points)) if is_beside else len(name) + len(points) for name, points in rows]
     head = SIDES_HEIGHT if figure.sides else 0
@@ -52,7 +53,9 @@ def draw_rows(figure: Figure, panel: pd.DataFrame, styles: dict[str, Style], wid
         places = _centred(len(name) + len(points), top, below)
         for line, y in zip(name, _centred(len(name), top, below) if is_beside else places, strict=False):
             canvas.text(left - 14 if is_beside else 6, y, line, f"{'end' if is_beside else 'halo'} {weight}", room)
-        for point, y in zip(points, _centred(len(points), top, below) if is_beside else places[len(name) :], strict=True):
+        for point, y in zip(
+            points, _centred(len(points), top, below) if is_beside else places[len(name) :], strict=True
+        ):
             _draw_point(plot, figure, point, y, styles)
             canvas.text(width - 6, y, _reading(point, figure), "tick end strong" if point.flagged else "tick end")
     return canvas.svg()

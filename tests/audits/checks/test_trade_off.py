@@ -63,7 +63,7 @@ def test_the_price_is_what_counting_gives(evidence):
     assert price["low"] < price["difference_per_1000"] < price["high"] < 0
     rates = top["group"].value_counts() / held_out["group"].value_counts()
     shown = exhibit(result, "Who is chosen").frame.set_index("Group")["Impact ratio"]
-    assert shown.to_dict() == pytest.approx((rates / rates.max()).to_dict(), abs=0.02)
+    assert shown.to_dict() == pytest.approx(((1 - rates) / (1 - rates).max()).to_dict(), abs=0.02)
 
 
 def test_notes_an_uneven_champion_and_warns_of_a_limit_that_nothing_meets(evidence):
@@ -87,7 +87,7 @@ def test_a_lender_takes_the_safest():
     listing = exhibit(
         check(contest(records_of(frame, columns=COLUMNS | {"decision": "approved"}), ["boosted"])), "each choice"
     )
-    assert listing.frame["Cases per 1,000 approvals"][0] < 1000 * table(6000)["y"].mean() - 100
+    assert listing.frame["Cases per 1,000 chosen"][0] < 1000 * table(6000)["y"].mean() - 100
 
 
 def test_names_proxies_without_training_and_skips_without_groups():

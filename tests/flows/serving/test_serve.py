@@ -197,7 +197,7 @@ def test_the_mlflow_ui_shows_the_runs_and_their_report(served, browser):
         experiment = f"{served.address('mlflow')}/#/experiments/{run.experiment_id}"
         (artifact, *_) = served.prefect.post("/artifacts/filter")
         page.goto(re.search(r"\[Compare models\]\((\S+)\)", artifact["data"])[1])
-        expect(page.get_by_role("link", name="boosted", exact=True).first).to_be_visible()
+        expect(page.get_by_role("link", name="Boosted trees", exact=True).first).to_be_visible()
         expect(page.get_by_role("columnheader").filter(has_text="auc").first).to_be_attached()
         page.goto(f"{experiment}/runs/{run.run_id}/artifacts/report.html")
         expect(page.frame_locator("iframe").locator("h1")).to_contain_text("loans")
