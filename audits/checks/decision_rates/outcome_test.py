@@ -65,8 +65,8 @@ def _finding(records: Records, rates: Rates, pairs: pd.DataFrame, *, seeks: bool
     how = "more often and yields less" if seeks else "less often and does better"
     aim = f"decisions {'seek' if seeks else 'avoid'} {records.spec.outcome_name}"
     summary = (
-        f'{rates.in_words(records, group, rival)} So "{shown(group)}" is chosen {how}. {"As" if sure else "If"} {aim}, '
-        f"that points to a {'lower' if seeks else 'higher'} bar for choosing it."
+        f'{rates.in_words(records, group, rival)} So "{shown(group)}" is {records.spec.words.chosen} {how}. '
+        f"{'As' if sure else 'If'} {aim}, that points to a {'lower' if seeks else 'higher'} bar for choosing it."
     )
     action = "Find out why the groups are held to different bars. A difference does not by itself show intent."
     evidence = {"level": group, "compared_with": rival, "levels": list(pairs[loser].unique()), "seeks_outcome": seeks}

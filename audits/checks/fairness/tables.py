@@ -77,12 +77,10 @@ def parity_listing(title: str, gaps: Parity) -> Listing:
         "Sensitive AUC": table["auc"],
         "AUC interval": intervals(table, "auc"),
         "KS": table["ks"],
-        "KS interval": intervals(table, "decimal", "ks_"),
+        "KS interval": intervals(table, "auc", "ks_"),
     }
     caption = (
         "Each group against everyone else, with 95% intervals. Sensitive AUC is how well the score alone tells them "
         "apart: 0.5 is not at all. KS is the widest gap in selection rate that any threshold would give."
     )
-    return group_listing(
-        title, table, columns, {"Sensitive AUC": "auc", "KS": "decimal"}, caption + left_out, folded=True
-    )
+    return group_listing(title, table, columns, {"Sensitive AUC": "auc", "KS": "auc"}, caption + left_out, folded=True)

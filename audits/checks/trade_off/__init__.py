@@ -9,11 +9,10 @@ import pandas as pd
 from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.tables import NO_SENSITIVE, TOO_SMALL, parity_listing
 from audits.checks.trade_off.alternative import fairer_alternative
-from audits.checks.trade_off.capacity import Capacity
+from audits.checks.trade_off.capacity import Capacity, label
 from audits.checks.trade_off.price import (
     choices_listing,
     groups_listing,
-    label,
     lowest_ratios_listing,
     price_finding,
     uneven_selection,
@@ -115,7 +114,7 @@ def _priced(evidence: ModelEvidence, capacity: Capacity, chosen: Candidate | Non
 def _lead(capacity: Capacity, chosen: Candidate | None) -> str:
     reference, limit = capacity.reference.metrics, capacity.records.spec.fairness.max_sensitive_auc
     lead = (
-        f"Costs are reckoned against {label(capacity.reference).lower()}, with a held-out AUC of "
+        f"Costs are reckoned against {capacity.reference_name}, with a held-out AUC of "
         f"{reference['auc']:.3f} at a sensitive AUC of {reference['sensitive_auc']:.3f}."
     )
     if isinstance(capacity.reference, Candidate):

@@ -12,7 +12,7 @@ import pandas as pd
 from audits.checks.fairness.impact import matters
 from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.tables import named
-from audits.checks.trade_off.price import label
+from audits.checks.trade_off.capacity import label
 from audits.evidence import ModelEvidence
 from audits.false_alarms import SHARES
 from audits.formats import between, number, percent

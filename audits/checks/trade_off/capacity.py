@@ -16,6 +16,13 @@ from riskmodels.metrics.ranking import Estimate, auc
 AVOIDING_AUC = 0.45  # Below 0.5 by a margin, so that decisions unrelated to risk still count as inspections.
 
 
+def label(model: Scorer) -> str:
+    """A model's title, with the setting that places it on its frontier."""
+    settings = model.settings if isinstance(model, Candidate) else {}
+    weights = [f"fairness weight {settings[name]:g}" for name in ("penalty", "theta") if name in settings]
+    return " at ".join([model.title, *weights])
+
+
 @dataclass(frozen=True)
 class Capacity:
     """Acts on the same share of the held-out rows with each model, so that they can be compared."""
@@ -36,7 +43,7 @@ class Capacity:
 
     @property
     def reference_name(self) -> str:
-        return self.reference.title.lower()
+        return label(self.reference).lower()
 
     @property
     def actions(self) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from audits.checks.fairness.impact import FOUR_FIFTHS
 from audits.checks.fairness.tables import group_listing, intervals, judged_only, named, ratio_intervals, stacked
-from audits.checks.trade_off.capacity import Capacity
+from audits.checks.trade_off.capacity import Capacity, label
 from audits.formats import between, with_interval
 from audits.results import Finding, Format, Listing
 from audits.scorers import Candidate, Existing, Scorer
@@ -15,19 +15,12 @@ from riskmodels.metrics.group_rates import clear_gaps
 UNEVEN_LEVEL = 0.002  # Only a note, so it takes no share of the false alarms. But it stands on the first screen.
 
 
-def label(model: Scorer) -> str:
-    """A model's title, with the setting that places it on its frontier."""
-    settings = model.settings if isinstance(model, Candidate) else {}
-    weights = [f"fairness weight {settings[name]:g}" for name in ("penalty", "theta") if name in settings]
-    return ", ".join([model.title, *weights])
-
-
 def price_finding(capacity: Capacity, model: Candidate) -> Finding:
     reference, cases, price = capacity.reference, capacity.cases(model), capacity.price(model)
     gaps = [point.metrics["sensitive_auc"] for point in (reference, model)]
     ratios = [_lowest_ratio(capacity, point) for point in (reference, model)]
     summary = (
-        f"A fairer model ({model.title.lower()}) {'would let through' if capacity.approves else 'would find'} "
+        f"A fairer model ({label(model).lower()}) {'would let through' if capacity.approves else 'would find'} "
         f"{1000 * cases.value:.0f} cases per 1,000 {capacity.actions}, against "
         f"{1000 * (cases.value - price.value):.0f} for {capacity.reference_name} "
         f"(between {_more_or_fewer(price.low)} and {_more_or_fewer(price.high)}). "
@@ -78,7 +71,7 @@ def choices_listing(capacity: Capacity, models: list[Candidate | Existing], chos
             "Model": label(model) + (f" ({capacity.evidence.role_of(model)})" if model is chosen else ""),
             "AUC": model.metrics["auc"],
             "Sensitive AUC": model.metrics["sensitive_auc"],
-            "KS": model.metrics["group_ks"],
+            "Group KS": model.metrics["group_ks"],
             cases_heading: 1000 * capacity.cases(model).value,
             f"Against {capacity.reference_name}": _price_text(capacity, model),
             "Lowest impact ratio": _lowest_ratio(capacity, model),
@@ -87,7 +80,7 @@ def choices_listing(capacity: Capacity, models: list[Candidate | Existing], chos
         for model in _fairest_last(models)
     )
     formats: dict[str, Format] = {"AUC": "auc", "Sensitive AUC": "auc", cases_heading: "count"}
-    formats |= {"KS": "decimal", "Lowest impact ratio": "decimal"}
+    formats |= {"Group KS": "auc", "Lowest impact ratio": "decimal"}
     caption = (
         f"Each model chooses {capacity.rule}. {capacity.meaning} "
         "Brackets hold 95% intervals. The fairest models come last."

@@ -5,7 +5,9 @@ import pytest
 
 from audits.candidates import fair_boost, scaff
 from audits.catalogue import RECIPES, Attempt
+from audits.checks import fairness, performance, promotion
 from audits.checks.trade_off import check
+from audits.checks.trade_off.capacity import label
 from audits.evidence import Evidence, ModelEvidence, Promotion
 from audits.results import Skip
 from audits.training.contest import hold_contest
@@ -72,6 +74,41 @@ def test_notes_an_uneven_champion_and_warns_of_a_limit_that_nothing_meets(eviden
     assert findings["uneven_selection"].evidence["level"] == "out"
     assert (findings["uneven_selection"].severity, findings["limit_not_met"].severity) == ("info", "warning")
     assert "limit_not_met" not in found(check(evidence))
+
+
+def test_a_figure_that_appears_twice_is_the_same_in_both_places(evidence):
+    costs, compared, said = check(evidence), performance.check(evidence), promotion.check(evidence).lead
+    choices = exhibit(costs, "each choice").frame.set_index("Model")
+    held_out = exhibit(compared, "Held-out results").frame.set_index("Model")
+    behind = exhibit(costs, "The rates behind").frame.set_index("Model")
+    for model in evidence.candidates:
+        row = choices.loc[label(model) + " (champion)" * (model is evidence.in_use)]
+        shared = ["AUC", "Sensitive AUC", "Group KS"]
+        assert row[shared].tolist() == held_out.loc[model.title, shared].tolist()
+        worst, best = behind.loc[label(model), "Share not chosen"]
+        assert row["Lowest impact ratio"] == pytest.approx(worst / best)
+    champion = choices.loc[f"{label(evidence.in_use)} (champion)"]
+    assert champion["Lowest impact ratio"] == exhibit(costs, "Who is chosen").frame["Impact ratio"].min()
+    assert all(f"{champion['AUC']:.3f}" in text for text in (costs.lead, compared.lead, said))
+    assert f"{held_out['AUC'].max():.3f}" in compared.lead
+    assert f"{champion['Cases per 1,000 chosen']:.0f} cases" in found(costs)["price_of_fairness"].summary
+
+
+def test_says_what_ruled_out_a_more_accurate_model(evidence):
+    assert "boosted trees, for not keeping safely within the fairness limit" in promotion.check(evidence).lead
+    assert "(boosted trees). That model was passed over for not keeping" in performance.check(evidence).lead
+
+
+@pytest.mark.parametrize(("flagged", "worst"), [("burden", "in"), ("benefit", "out")])
+def test_the_score_and_the_champion_agree_on_who_fares_worst(evidence, flagged, worst):
+    model = evidence.candidates[0]
+    frame, columns = table().assign(points=model.risk), COLUMNS | {"score": "points"}
+    records = records_of(frame, columns=columns, capacity=0.25, fairness={"flagged": flagged})
+    plain = ModelEvidence(records, candidates=(model,), promotion=Promotion("boosted", True, ""))
+    score, costs = fairness.check(plain), check(plain)
+    for listing in (exhibit(score, "ratios by attribute"), exhibit(costs, "Who is chosen")):
+        assert listing.frame.set_index("Group")["Impact ratio"].idxmin() == worst
+    assert found(costs)["uneven_selection"].evidence["worse_off"] == worst
 
 
 def test_groups_that_the_features_know_nothing_of_raise_nothing():

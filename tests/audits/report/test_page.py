@@ -1,12 +1,18 @@
 """The report as Chromium shows and prints it."""
 
 import subprocess
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
+from audits.data.history import EarlierRun, History
+from audits.evidence import Evidence
 from audits.report import render
+from audits.report.figures import draw
 from audits.results import Figure, Guide, Listing
 from tests.support.audits import audit_of, finding, section
 from tests.support.programs import find_program
@@ -16,9 +22,9 @@ HOSTILE = '"><img src=x onerror=alert(1)></svg><script>alert(1)</script>{{ 7*7 }
 LONG = "a_very_long_column_name_" * 12
 NAMES = [HOSTILE, LONG + "one", LONG + "two", "WWWW MMMM " * 9, "收入水平" * 12, "price", "b"]
 
-CRAMPED_TEXT = """() => [...document.querySelectorAll('.panel > svg')].flatMap(svg => {
+CRAMPED_TEXT = """() => [...document.querySelectorAll(':is(.panel, .phone) > svg')].flatMap(svg => {
     const frame = svg.getBoundingClientRect(), faults = []
-    const texts = [...svg.querySelectorAll('text')].filter(text => text.textContent)
+    const texts = [...svg.querySelectorAll('text')].filter(text => text.textContent && frame.width)
     texts.forEach((text, i) => {
         const a = text.getBoundingClientRect()
         if (Math.max(frame.left - a.left, a.right - frame.right, frame.top - a.top, a.bottom - frame.bottom) > 1)
@@ -99,6 +105,49 @@ def test_labels_neither_overlap_nor_leave_their_figure(opened):
     page, _ = opened
     assert page.evaluate(CRAMPED_TEXT) == []
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_on_a_phone_figures_are_legible_and_the_contents_stay(opened):
+    page, _ = opened
+    page.set_viewport_size({"width": 375, "height": 700})
+    scales = page.evaluate(
+        """[...document.querySelectorAll(':is(.panel, .phone) > svg')]
+        .map(svg => svg.getBoundingClientRect().width / svg.viewBox.baseVal.width).filter(Boolean)"""
+    )
+    assert len(scales) == 9 and min(scales) * 12 > 10
+    assert page.evaluate(CRAMPED_TEXT) == []
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert page.locator("nav a", has_text="Not checked").is_visible()
+
+
+def test_links_work_in_a_sandboxed_blob_which_is_how_mlflow_shows_a_page(opened, report):
+    page, _ = opened
+    page.goto("about:blank")
+    page.set_content('<iframe sandbox="allow-scripts" style="width:1200px;height:600px"></iframe>')
+    show = "html => document.querySelector('iframe').src = URL.createObjectURL(new Blob([html], {type: 'text/html'}))"
+    page.evaluate(show, report.public)
+    frame = page.frame_locator("iframe")
+    frame.locator("nav a", has_text="Not checked").click()
+    expect(frame.locator("#not-checked h2")).to_be_in_viewport()
+
+
+def test_a_long_name_is_wrapped_and_not_cut():
+    name = "race_and_ethnicity = Native Hawaiian or Other Pacific Islander alone, not Hispanic"
+    (panel,) = draw(Figure("intervals", "Groups", pd.DataFrame({"y": [name], "x": [1.0]}))).panels
+    assert "…" not in panel.svg + panel.narrow
+
+
+def test_what_changed_names_the_last_run_and_gives_its_figures():
+    before = finding("shift", subject="port", summary="It moved by 10 points.", size=1)
+    now = replace(before, summary="It moved by 30 points.", size=3), finding("shift", "gaps", summary="Gaps rose.")
+    frame = pd.DataFrame({"port": ["a", "b"], "notes": "", "violation": [0, 1]})
+    records = records_of(frame, columns={"outcome": "violation", "ignore": ["notes"]})
+    last = EarlierRun("20241201-090000-fedcba", datetime(2024, 12, 1, 9, tzinfo=UTC), "november.csv", 900)
+    evidence = Evidence(records, History(findings=(before,), last_run=last))
+    html = render(replace(audit_of(section("shift", *now)), evidence=evidence)).full
+    assert all(text in html for text in ("1 December 2024", last.run_id, "Last run:</b> It moved by 10 points."))
+    assert ">New</span> Gaps rose." in html and ">Worse</span> It moved by 30" in html
+    assert "from every check and model: notes." in html
 
 
 def test_first_screen_has_the_verdict_and_every_link_leads_somewhere(opened):

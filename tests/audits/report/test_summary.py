@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from audits.evidence import Promotion
 from audits.formats import cell, clipped
-from audits.report.summary import headline
+from audits.report.summary import headline, merge
+from audits.scorers import Candidate
 from flows.commands.terminal import summary
 from tests.support.audits import audit_of, finding, section
 
@@ -61,6 +63,9 @@ def test_a_crash_of_the_contract_check_is_not_blamed_on_the_data():
         (np.int64(12345), "count", "12,345"),
         (-0.256, "decimal", "−0.26"),
         (0.002, "decimal", "0.002"),
+        (-4.5e-17, "decimal", "0.00"),
+        (0.000032, "decimal", "0.000032"),
+        (2.34, "ratio", "2.3"),
         (0.81234, "auc", "0.812"),
         (np.nan, "auc", "–"),
         (pd.NA, None, "–"),
@@ -91,3 +96,17 @@ def test_an_all_clear_in_the_terminal_tells_of_withheld_verdicts_and_unsettled_o
     policy = section("testing_policy", finding("testing_policy", "withheld", "info"), question="decisions")
     text = summary(audit_of(shift, policy))
     assert "outcome_rate" in text and "withheld" in text and "expected_auc" not in text
+
+
+def test_opposite_directions_are_never_merged():
+    ways = {"a": "less", "b": "more", "c": "less"}
+    merged = merge(finding("policy", subject=name, evidence={"direction": way}) for name, way in ways.items())
+    assert [group.also for group in merged] == ["Also found for c.", ""]
+
+
+def test_no_number_of_warnings_hides_that_a_new_champion_chooses_unevenly():
+    policy = section("policy", *(finding("policy", code) for code in "abcde"), question="decisions")
+    uneven = section("trade_off", finding("trade_off", "uneven_selection", "info"), question="models")
+    model = Candidate("boosted", "Boosted trees", "", None, None, {}, {})
+    brief = headline(audit_of(policy, uneven, candidates=(model,), promotion=Promotion("boosted", True, "")))
+    assert [group.check for group in brief.notes] == ["trade_off"]
