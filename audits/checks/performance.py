@@ -44,7 +44,7 @@ def check(evidence: ModelEvidence) -> Result:
 def _lead(evidence: ModelEvidence, models: list[Candidate | Existing]) -> str:
     """Every AUC in a sentence, here and in the promotion and the price of fairness, is on these rows."""
     records, challenger = evidence.records, evidence.challenger
-    best = max(models, key=lambda model: model.metrics["auc"])
+    best = max(models, key=lambda model: (round(model.metrics["auc"], 3), model is challenger))
     lead = (
         f"On {np.sum(records.held_out & records.observed):,} held-out {records.spec.words.rows} with a known outcome, "
         f"the highest AUC of these models is {best.metrics['auc']:.3f} ({best.title.lower()})."

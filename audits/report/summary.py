@@ -49,7 +49,7 @@ class Merged:
             return ""
         about = dict.fromkeys(name for finding in others for name in finding.evidence.get("columns", [_about(finding)]))
         names = [name for name in about if name and name != _about(first)]
-        verb = "counted" if first.code == PLAIN_RATES else "found"
+        verb = "counted" if first.code in (PLAIN_RATES, "group_rates") else "found"
         return f"Also {verb} for {listed(names, most=4)}." if names else f"{len(others):,} more like this."
 
 

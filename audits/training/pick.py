@@ -20,6 +20,7 @@ USUALLY_BEST = "boosted_everyone"
 """Drawn outcomes make the ranking noisy, so another candidate must lead this one by a standard error."""
 OFF_SIZE = float(np.log(1.25))
 """Odds that are off by a quarter. It is stricter than the gate, so that what is picked seldom fails there."""
+LEADS_BY_LUCK = "leading the model that is usually best by no more than luck could explain"
 RANKS_WORSE = "ranking the validation rows no better"
 
 
@@ -88,7 +89,7 @@ def pick_challenger(records: Records, candidates: tuple[Candidate, ...]) -> Pick
     for each in soundest:
         if each is not best:
             leads = aucs[each.name].mean() > aucs[best.name].mean()
-            reasons[each.name] = "a lead on the validation rows that could be luck" if leads else RANKS_WORSE
+            reasons[each.name] = LEADS_BY_LUCK if leads else RANKS_WORSE
     return Pick(best, reasons)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from audits.checks.fairness.score import ExistingScore
 from audits.checks.fairness.tables import NO_SENSITIVE, TOO_SMALL, parity_listing
 from audits.checks.trade_off.alternative import fairer_alternative
-from audits.checks.trade_off.capacity import Capacity, label
+from audits.checks.trade_off.capacity import Capacity
 from audits.checks.trade_off.price import (
     choices_listing,
     groups_listing,

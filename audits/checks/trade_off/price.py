@@ -83,8 +83,11 @@ def choices_listing(capacity: Capacity, models: list[Candidate | Existing], chos
     formats |= {"Group KS": "auc", "Lowest impact ratio": "decimal"}
     caption = (
         f"Each model chooses {capacity.rule}. {capacity.meaning} "
-        "Brackets hold 95% intervals. The fairest models come last."
+        f"{'Fewer' if capacity.approves else 'More'} cases are better. Brackets hold 95% intervals. The fairest models "
+        "come last."
     )
+    if capacity.evidence.existing:
+        caption += " The existing model or score chooses that share too, so its ratio is not that at its own cut-off."
     return Listing("What each choice costs", frame.dropna(axis=1, how="all"), caption, formats)
 
 

@@ -73,6 +73,12 @@ def test_the_lending_demo_finds_what_was_planted_and_nothing_else():
     assert next(finding for finding in result.findings if finding.code == "gain").evidence["high"] < 0
     assert "rules out only large departures" in result.lead
     assert records.pending.mean() > 0.2
+    assert "born = abroad were selected less often" in result.lead
+
+    drawn, tabled = (exhibit.frame for exhibit in result.exhibits[:2])
+    assert drawn["flagged"].equals(~drawn["x"].between(drawn["band_low"], drawn["band_high"]))
+    assert set(drawn.query("flagged")["y"]) >= {"card_use", "born = abroad"}
+    assert drawn["x"].tolist() == tabled.set_index("Feature")["Departure"][drawn["y"]].tolist()
 
 
 def test_sentences_give_a_group_s_shares_and_a_yes_or_no_column_s_whole_step():

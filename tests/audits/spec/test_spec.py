@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from audits.spec import Spec, json_schema, load_spec, parse_spec
+from audits.spec.sections import Words
 from expectations.errors import InputError
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -151,3 +152,21 @@ def test_any_value_gives_a_spec_or_one_message(key, value):
         assert str(error).replace("\n", "").isprintable()
     else:
         assert Spec.model_validate_json(spec.model_dump_json()) == spec
+
+
+@pytest.mark.parametrize(
+    ("outcome", "words", "name"),
+    [
+        ({"column": "result", "positive": "FAIL"}, {}, "result = FAIL"),
+        ({"column": "defaulted", "positive": "yes"}, {}, "defaulted"),
+        ({"column": "result", "positive": "FAIL"}, {"outcome": "a failure"}, "a failure"),
+    ],
+)
+def test_the_outcome_is_named_with_the_value_that_counts(outcome, words, name):
+    spec = Spec.model_validate({"name": "a", "data": "a.csv", "columns": {"outcome": outcome}, "words": words})
+    assert spec.outcome_name == name
+
+
+def test_rows_have_a_plural():
+    plurals = [Words(row=row).rows for row in ("loan", "company", "survey", "search", "person")]
+    assert plurals == ["loans", "companies", "surveys", "searches", "people"]
