@@ -17,7 +17,7 @@ from flows.review.answers import latest_answers, life_of
 from flows.review.store import ReviewStore
 from flows.serving.notifications import Audience, send
 from flows.workspace.layout import Workspace
-from flows.workspace.status import DIED, Arrivals, LastRun, Notice, OpenFinding, Status, Told, updating
+from flows.workspace.status import BYPASSED, DIED, Arrivals, LastRun, Notice, OpenFinding, Status, Told, updating
 
 MOST_FINDINGS = 10  # What a chat message shows without being folded away.
 MOST_UNSENT = 12  # A year of monthly runs; the status itself still has whatever older ones said and is still true.
@@ -96,6 +96,8 @@ def _news(workspace: Workspace, status: Status, audience: Audience) -> list[Noti
     troubles, notices = {}, []
     if status.last_run and status.last_run.state == "failed":
         troubles[status.last_run.message] = Notice(subject="the run failed", body=status.last_run.message)
+    if status.bypassed:
+        troubles[BYPASSED] = Notice(subject="the champion is not approved", body=BYPASSED)
     if (arrivals := status.arrivals).stopped:
         body = (
             f"The last {arrivals.idle} scheduled runs found no new rows. The latest came on {arrivals.last:%Y-%m-%d}, "

@@ -93,9 +93,12 @@ class Approvals:
         self._keep(replace(self._kept(), line=line))
         return restored
 
+    def bypassed_objection(self, champion: ModelVersion) -> str | None:
+        """Why it is not the champion by right. Anyone with access to MLflow can move its alias."""
+        return self.objection(champion) if self.required and _entry(champion) not in self._line() else None
+
     def refuse_if_bypassed(self, champion: ModelVersion) -> None:
-        """Anyone with access to MLflow can move its alias."""
-        if self.required and _entry(champion) not in self._line() and (objection := self.objection(champion)):
+        if objection := self.bypassed_objection(champion):
             raise Refusal(
                 f"The champion alias was moved to version {champion.version} around the approvals that "
                 f'"{self.registry.spec.name}" requires. {objection}\n`riskscope rollback` restores the last champion.'

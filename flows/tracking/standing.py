@@ -12,6 +12,7 @@ from audits.report.changes import was_rechecked
 from audits.report.identity import is_same
 from audits.report.summary import headline
 from audits.report.unanswered import unanswered
+from flows.tracking.approvals import Approvals
 from flows.tracking.champion import tested_auc, track_name
 from flows.tracking.registry import Registry, doubts_of
 from flows.workspace.status import (
@@ -64,7 +65,9 @@ def note_registry(registry: Registry) -> None:
     """After anything that may have moved an alias or added to the champion's record."""
     champion, challenger = registry.champion(), registry.challenger()
     in_use = _in_use(_name(champion), str(champion.version), _track(registry, champion)) if champion else None
+    bypassed = bool(champion and Approvals(registry).bypassed_objection(champion))
     with updating(registry.workspace, registry.spec.slug, registry.spec.name) as status:
+        status.bypassed = bypassed
         status.champion, status.challenger = in_use, _waiting(challenger) if challenger else None
         if challenger is None:
             status.findings = [finding for finding in status.findings if finding.code != "challenger_held"]

@@ -22,6 +22,7 @@ FORMAT = 1
 Alarm = Literal["warning", "critical"]
 RunState = Literal["running", "finished", "unchanged", "stopped", "failed", "died"]
 DIED = "The run's process ended before the run did."
+BYPASSED = "The champion alias was moved around the approvals. Roll it back, or have that version approved."
 
 
 class LastRun(BaseModel):
@@ -142,6 +143,8 @@ class Status(BaseModel):
     findings: list[OpenFinding] = []
     """Worst first."""
     champion: ModelInUse | None = None
+    bypassed: bool = False
+    """The champion lacks the approvals that it needs: its alias was moved in MLflow."""
     existing: list[ModelInUse] = []
     challenger: Challenger | None = None
     arrivals: Arrivals = Field(default_factory=Arrivals)
@@ -160,6 +163,8 @@ class Status(BaseModel):
         waiting = []
         if self.last_run and self.last_run.state in ("failed", "died"):
             waiting.append(self.last_run.message)
+        if self.bypassed:
+            waiting.append(BYPASSED)
         if challenger := self.challenger:
             state = "is held" if challenger.doubts else "waits for promotion"
             waiting.append(f"Challenger {challenger.name} (version {challenger.version}) {state}.")

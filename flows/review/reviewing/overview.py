@@ -46,6 +46,8 @@ class Overview:
         severities = {finding.severity for finding, _ in self.unsettled}
         if run and run.state in ("failed", "died", "stopped"):
             return "critical", "Data refused" if run.state == "stopped" else "Last run failed"
+        if self.status.bypassed:
+            return "critical", "Champion not approved"
         if severities:
             return ("critical", "Critical") if "critical" in severities else ("warning", "Warning")
         if self.status.arrivals.stopped:

@@ -7,9 +7,12 @@ import pytest
 from audits.spec import load_spec
 from expectations.errors import InputError
 from flows.errors import Refusal
+from flows.serving.alerts import alert
+from flows.serving.notifications import Audience
 from flows.tracking.approvals import changing_champion
 from flows.workspace.layout import Workspace
 from flows.workspace.provenance import VerificationError, file_digests
+from flows.workspace.status import BYPASSED, read_status
 from tests.support.approvals import rule, run_folders, verified
 from tests.support.command import loans
 from tests.support.runs import run_here
@@ -60,6 +63,7 @@ def test_a_promotion_needs_two_accounts_and_no_rejection_and_a_rollback_needs_no
     rule(waiting, "cy")
     promote(waiting)
     assert waiting.champion() == 2 and not is_refused(waiting)
+    assert read_status(Workspace(waiting.workspace), "loans").waiting == []
     rollback(waiting)
     assert waiting.champion() == 1 and not is_refused(waiting)
 
@@ -83,6 +87,20 @@ def test_score_refuses_an_alias_that_was_moved_by_hand_until_a_rollback(waiting)
     assert "around the approvals" in refusal.stderr and not (waiting.folder / "risks.csv").exists()
     rollback(waiting)
     assert waiting.champion() == 1
+
+
+def test_an_alias_that_was_moved_by_hand_shows_in_the_status_and_is_notified_once(waiting, webhook, monkeypatch):
+    monkeypatch.setenv("HOOK", webhook.url)
+    workspace = Workspace(waiting.workspace)
+    move_by_hand(waiting, 2)
+    for _ in range(2):
+        with gate(waiting) as approvals:
+            approvals.registry.announce()  # As every run does.
+        alert(workspace, Audience("loans", ["HOOK"]))
+    assert BYPASSED in read_status(workspace, "loans").waiting
+    assert [BYPASSED in message for message in webhook.messages] == [True]
+    rollback(waiting)
+    assert read_status(workspace, "loans").waiting == []
 
 
 def test_a_rollback_is_no_way_around_the_approvals(waiting):
