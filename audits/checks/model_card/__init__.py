@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from audits.checks.model_card.calibration import calibration_figure
-from audits.checks.model_card.drivers import drivers_figure, drivers_of
+from audits.checks.model_card.drivers import NO_DRIVERS, drivers_figure, drivers_of
 from audits.checks.model_card.segments import by_group, weak_segments
 from audits.checks.model_card.subject import Subject, facts, limits, statements, subjects_of
 from audits.evidence import ModelEvidence
 from audits.formats import between, number
 from audits.measures import auc_on, has_both_outcomes, rate_on
 from audits.results import Format, Listing, Result, combined
+from audits.user_model import ModelError
 from riskmodels.metrics.diagnostics import MIN_CASES
 from riskmodels.metrics.gains import gains, ks_statistic
 from riskmodels.metrics.ranking import Estimate
@@ -33,8 +34,16 @@ def _of_champion(card: Result) -> Result:
 
 
 def _card(subject: Subject, evidence: ModelEvidence) -> Result:
+    try:
+        drivers = drivers_of(subject)
+    except ModelError:  # Its message may quote a cell.
+        why = f"{subject.scorer.called} gave no score for rows with a shuffled column, so its drivers are unknown."
+        return replace(_described(subject, evidence, NO_DRIVERS), unanswered=(why,))
+    return _described(subject, evidence, drivers)
+
+
+def _described(subject: Subject, evidence: ModelEvidence, drivers: pd.DataFrame) -> Result:
     records, rows = subject.records, subject.judged
-    drivers = drivers_of(subject)
     opening = statements(f"About the {subject.noun}", facts(subject))
     closing = (drivers_figure(subject, drivers), statements("Limits", limits(subject)))
     if not has_both_outcomes(records, rows):

@@ -17,6 +17,7 @@ ROWS_TO_COMPARE = 20_000  # Enough for shares to two digits.
 MOST_SHOWN = 8  # What a reader takes in at a glance.
 SMALLEST_SHOWN = 0.005  # A smaller share would be labelled 0%.
 CLEAR_TREND = 0.5  # A weaker rank correlation may be a curve that turns.
+NO_DRIVERS = pd.DataFrame(columns=["y", "x", "series"])
 
 
 def drivers_of(subject: Subject) -> pd.DataFrame:
@@ -25,7 +26,7 @@ def drivers_of(subject: Subject) -> pd.DataFrame:
     rows = records.sample(ROWS_TO_EXPLAIN if scorer.model else ROWS_TO_COMPARE, ~np.isnan(subject.risk))
     X = records.frame[subject.features].iloc[rows]
     if X.empty:
-        return pd.DataFrame(columns=["y", "x", "series"])
+        return NO_DRIVERS
     if scorer.model:
         effects = scorer.model.contributions(X) if isinstance(scorer, Candidate) else _shuffled(subject, rows)
         X = X.loc[effects.index]

@@ -124,3 +124,13 @@ def test_a_score_beside_the_model_is_not_taken_to_have_passed():
     evidence = taken(LOANS.assign(points=LOANS["income"]), true_risk, columns=ROLES | {"score": "points"})
     for name in ("fairness", "monitoring"):
         assert any("not the score points" in why for why in CHECKS[name](evidence).omitted)
+
+
+def test_a_model_that_refuses_impossible_rows_crashes_no_check():
+    frame = LOANS.assign(limit=LOANS["income"] + 1)
+    columns = ROLES | {"ignore": ["limit"]}
+    result = flows.audit(
+        frame, model=lambda rows: true_risk(rows).where(rows["limit"] > rows["income"]), columns=columns, train=False
+    )
+    assert "failed" not in set(result.findings["code"])
+    assert "model_card" in result.to_dict()["unanswered"] and "its drivers are unknown" in result.html
