@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from sqlalchemy.orm import Session
 
-from audits.catalogue import RECENT_RECIPES, RECIPES
+from audits.catalogue import title_of
 from expectations.messages import counted
 from flows.review.inspecting.picture import strip
 from flows.review.inspecting.strength import strength
@@ -20,7 +20,6 @@ from flows.review.roles import Duty, User
 from flows.review.store import LONGEST_NOTE
 
 STATUS_LABELS = {"open": "To review", "confirmed": "Confirmed", "correct": "Correct", "unsure": "Unsure"}
-MODEL_TITLES = {name: recipe.title for name, recipe in (RECIPES | RECENT_RECIPES).items()}
 
 _environment = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -34,7 +33,7 @@ _environment.globals.update(
 )
 _environment.filters["thousands"] = "{:,}".format
 _environment.filters["bits"] = "{:z.1f}".format
-_environment.filters["titled"] = lambda name: MODEL_TITLES.get(name, name)
+_environment.filters["titled"] = title_of
 _environment.filters["counted"] = counted
 _environment.filters["words"] = lambda column: column.replace("_", " ")
 _templates = Jinja2Templates(env=_environment)

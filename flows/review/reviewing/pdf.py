@@ -24,7 +24,7 @@ type Block = dict[str, Any]
 
 VOID = {"br", "hr", "img", "input", "link", "meta"}
 LEFT_OUT = {"head", "nav", "script", "style"}
-INLINE = {"a", "b", "br", "code", "em", "i", "img", "small", "span", "strong", "svg", "time"}
+INLINE = {"a", "b", "br", "code", "dfn", "em", "i", "img", "small", "span", "strong", "svg", "time"}
 LOOKS = {"b", "strong", "code", "dt", "th", "summary", "quiet", "caption", "eyebrow", "aside", "sentence", "status"}
 LOOKS |= {"critical", "warning", "clear"}
 SHAPES = {"circle", "g", "line", "path", "polygon", "polyline", "rect", "text"}
@@ -88,7 +88,7 @@ def _blocks(element: Element, looks: frozenset[str]) -> Iterator[Block]:
         rows = [[_runs(cell, looks | LOOKS & {cell.tag}) for cell in row] for row in element.iter("tr")]
         yield {"kind": "table", "rows": rows, "numeric": ["n" in _classes(cell) for cell in next(element.iter("tr"))]}
     elif "panel" in classes:
-        *headers, drawing = element
+        *headers, drawing = (child for child in element if "phone" not in _classes(child))
         inner = [block for header in headers for block in _blocks(header, looks)]
         yield {"kind": "panel", "blocks": inner, "svg": _svg(drawing), "alt": drawing.get("aria-label", "")}
     elif [child.tag for child in element] == ["dt", "dd"]:

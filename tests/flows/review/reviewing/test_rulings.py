@@ -3,14 +3,18 @@
 import subprocess
 from contextlib import closing
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from audits.report import render
+from audits.results import Figure
 from flows.review.app import create_app
 from flows.review.reviewing.pdf import as_pdf
 from flows.review.store import ReviewStore
 from flows.workspace.layout import Workspace
 from tests.support.approvals import run_folders, verified
+from tests.support.audits import audit_of, section
 from tests.support.command import loans
 from tests.support.programs import find_program
 from tests.support.release import unpacked
@@ -84,6 +88,13 @@ def test_the_report_is_signed_and_sandboxed_and_its_pdf_has_the_digests(be, run,
     text, signed = text_of(be("rita").get(f"{run}/report.pdf").content), verified(waiting)
     expected = [comment, "rita (signed in, sealed)", signed.digest, signed.manifest["data"], "Model card"]
     assert [words for words in [*expected, *signed.model_digests.values()] if words not in text] == []
+
+
+def test_the_pdf_has_each_figure_once(tmp_path):
+    figure = Figure("bars", "Bars", pd.DataFrame({"y": ["Northgate"], "x": [1.0]}))
+    (tmp_path / "report.pdf").write_bytes(as_pdf(render(audit_of(section("gaps", exhibits=(figure,)))).full, "Report"))
+    text = subprocess.check_output([find_program("pdftotext"), tmp_path / "report.pdf", "-"], text=True)
+    assert text.count("Northgate") == 1
 
 
 def test_nothing_in_a_report_makes_the_pdf_read_a_file(tmp_path):
