@@ -30,15 +30,20 @@ def wide_table():
     )
 
 
+def both_versions(audited):
+    pages = render(audited)
+    return pages.full, pages.public
+
+
 def main():
     columns = {"time": "month", "outcome": "fraud", "score": "points", "sensitive": ["country", "sex"]}
     audited = audit(wide_table(), columns=columns, train=False).audit
-    rendering, brief = timed(render, audited), headline(audited)
-    report("report, megabytes", len(rendering.value.full.encode()) / 1e6, at_most=3)
+    rendering, brief = timed(both_versions, audited), headline(audited)
+    report("report, megabytes", len(rendering.value[0].encode()) / 1e6, at_most=3)
     report("warnings after merging", len(brief.findings) + brief.more)
-    report("figures", rendering.value.full.count("<figure"))
+    report("figures", rendering.value[0].count("<figure"))
     report("rendering both versions, CPU seconds", rendering.cpu, at_most=1)
-    report("model card, CPU seconds", timed(model_card.check, audited.evidence).cpu)
+    report("model card, CPU seconds", timed(model_card.check, audited.contest).cpu)
 
 
 if __name__ == "__main__":

@@ -114,5 +114,6 @@ def _computation(model: SelectiveRiskModel) -> tuple[str, ...]:
         method = f"Laplace's method and importance sampling, with k-hat {numbers['k_hat']:.2f}"
     return (
         f"The model was fitted to all rows by {method}; its draws are worth {numbers['ess']:,.0f} independent ones.",
+        *model.doubts_,
         "Departures are estimated in log-odds, as findings.json gives them. The report shows them as odds ratios.",
     )

@@ -223,5 +223,5 @@ def _obstacles(model: SelectiveRiskModel, identified: bool, anchors: pd.DataFram
         found.append(Obstacle("anchor_conflict", reason))
     # A misfit is hard to sample, which says nothing new.
     if model.doubts_ and not model.misfits_:
-        found.append(Obstacle("sampler", " ".join(model.doubts_)))
+        found.append(Obstacle("sampler", "The model of past decisions could not be fitted reliably."))
     return found
