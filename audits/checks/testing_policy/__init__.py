@@ -26,9 +26,10 @@ def check(evidence: DecisionEvidence) -> Result:
     yardstick = "the typical feature" if review.exploratory else listed(model.anchors_)
     voice = Voice(records.spec.outcome_name, review.response < 0, yardstick, records.spec.words)
     flagged = words.departure_findings(review, voice, consequences.group_shares(records, model, review))
+    guarded = tuple(words.unequal_knowledge_findings(review))
     verdicts = (
         *flagged,
-        *words.unequal_knowledge_findings(review),
+        *guarded,
         *words.exploratory_findings(review, voice),
         *withheld,
     )
@@ -40,7 +41,7 @@ def check(evidence: DecisionEvidence) -> Result:
     return combined(
         f"{_direction(review, voice)} {_answer(review, voice)} {words.treatment_of_groups(review, voice)}".strip(),
         Result(findings=verdicts, exhibits=tuple(pictures), assumptions=_assumptions(model, review, voice)),
-        Result(technical=_computation(model)),
+        Result(technical=_computation(model), unanswered=tuple(finding.summary for finding in guarded)),
         no_verdicts,
         consequences.gain(records, model, review, voice),
         consequences.prevalence_sensitivity(records, model, review, voice),
