@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/riskscope demo
 
 test: .venv/installed .venv/tables
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	$(BIN)/ruff check .

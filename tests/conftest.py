@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.approvals", "tests.support.browser", "tests.support.postgres"]
+pytest_plugins = ["tests.support.approvals", "tests.support.browser", "tests.support.postgres", "tests.support.runs"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -21,6 +21,11 @@ def reference():
             "folder, as docs/benchmarks.md describes"
         )
     return Path(folder).resolve()
+
+
+def pytest_collection_modifyitems(items):
+    """The files that start servers go first, so that the workers end together."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/flows", "tests/deploy", "tests/test_docs")))
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -72,11 +72,12 @@ def test_finds_each_planted_fault_and_warns_of_nothing_else(document):
     assert {(finding["check"], finding["subject"]) for finding in warnings} == {
         ("testing_policy", "handovers"),
         ("testing_policy", "flag_state"),
+        ("decision_rates", "flag_state"),
         ("missingness", "permit_age_years"),
         ("shift", "weight_tonnes"),
     }
     codes = {(finding["code"], finding["evidence"].get("level")) for finding in warnings}
-    assert {("underused", None), ("over_tested", OVER_INSPECTED)} <= codes
+    assert {("underused", None), ("over_tested", OVER_INSPECTED), ("unequal_bar", OVER_INSPECTED)} <= codes
 
 
 def test_false_declarations_lead_the_crossliers(folder):

@@ -14,6 +14,8 @@ from flows import audit
 from tests.support.command import Project
 from tests.support.runs import alarms, doubts, run_here
 
+pytestmark = pytest.mark.usefixtures("lean")
+
 COLUMNS = {"id": "loan", "time": "day", "outcome": "default"}
 
 
@@ -36,7 +38,7 @@ def run(project, *months, fail_on=None, **spec):
 
 
 @pytest.fixture(scope="module")
-def first(tmp_path_factory):
+def first(lean, tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("first"))
     assert run(project, month(0)).promoted
     return project
@@ -81,7 +83,7 @@ def test_a_model_that_is_honestly_better_is_promoted_and_one_that_loses_is_quiet
     assert ("lead_is_new", "warning") in alarms(won), "`age` said nothing before"
 
 
-def test_a_challenger_that_only_has_more_rows_is_promoted_without_a_warning(tmp_path):
+def test_a_challenger_that_only_has_more_rows_is_promoted_without_a_warning(tmp_path, whole):
     def wide(number, rows):
         noise = np.random.default_rng([number, 1]).normal(size=(rows, 20)).round(2)
         return month(number, rows).assign(**{f"x{i}": values for i, values in enumerate(noise.T)})
@@ -129,9 +131,10 @@ def test_a_champion_without_a_record_is_guarded_by_its_training_rows(tmp_path):
         return rows.assign(tested=tested, default=rows["default"].where(tested))
 
     project, columns = Project(tmp_path), COLUMNS | {"decision": "tested"}
-    run(project, chosen(month(0)), columns=columns)
+    spec = {"columns": columns, "constraints": {"anchors": ["debt"]}}
+    run(project, chosen(month(0)), **spec)
     shutil.rmtree(project.workspace / "tracks")  # Release 0.1.0 kept none.
-    done = run(project, chosen(month(1, 4000)).assign(arrears=lambda rows: -rows["arrears"]), columns=columns)
+    done = run(project, chosen(month(1, 4000)).assign(arrears=lambda rows: -rows["arrears"]), **spec)
     assert doubts(done) == {"fails_backtest"}
 
 
@@ -231,7 +234,7 @@ def test_a_sample_whose_weights_are_not_declared_makes_no_champion():
     assert harmless.promoted and not alarms(harmless) and "sample_weight" not in harmless.evidence.records.features
 
 
-def test_a_run_that_is_to_fail_moves_no_champion_and_says_so_everywhere(project):
+def test_a_run_that_is_to_fail_moves_no_champion_and_says_so_everywhere(project, whole):
     done = run(project, BETTER.assign(loan=BETTER["loan"].mask(BETTER.index < 5)), fail_on="warning")
     assert doubts(done) == {"fail_on"} and aliases(project) == {"champion": 1, "challenger": 2}
     told = [(folder_of(project, done) / name).read_text() for name in ("report.html", "findings.json")]
@@ -280,11 +283,13 @@ def test_a_run_that_is_cut_short_after_the_alias_moved_is_completed(project, mon
     assert len(list((project.workspace / "runs" / "loans").iterdir())) == 3
 
 
-def test_the_banner_is_green_only_if_all_that_the_spec_asks_was_answered():
+def test_the_banner_is_green_only_if_all_that_the_spec_asks_was_answered(whole):
     rows = month(0)
     tested = rows["debt"] + np.random.default_rng(0).logistic(size=len(rows)) > 0
     result = audit(
-        rows.assign(tested=tested, default=rows["default"].where(tested)), columns=COLUMNS | {"decision": "tested"}
+        rows.assign(tested=tested, default=rows["default"].where(tested)),
+        columns=COLUMNS | {"decision": "tested"},
+        constraints={"prevalence": rows["default"].mean()},
     )
     assert not alarms(result.audit) and result.audit.promoted
     assert result.to_dict()["unanswered"] == ["testing_policy"]

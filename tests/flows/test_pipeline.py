@@ -75,11 +75,14 @@ def test_no_candidate_reads_a_leak_a_sensitive_column_or_a_score():
 
 @pytest.fixture(scope="module")
 def waste():
-    frame = simulate_waste(3000, random_state=2).drop(
-        columns=["company", "month", "check_violation", "check_waste_type"]
-    )
+    truth = simulate_waste(3000, random_state=2)
+    prevalence = truth["check_violation"].isin(["yes", 1]).mean()
+    frame = truth.drop(columns=["company", "month", "check_violation", "check_waste_type"])
     columns = {"id": "transport_id", "decision": "inspected", "outcome": "violation", "sensitive": ["flag_state"]}
-    spec = {"columns": columns, "constraints": {"anchors": ["prior_violations", "distance_km"]}}
+    spec = {
+        "columns": columns,
+        "constraints": {"anchors": ["prior_violations", "distance_km"], "prevalence": prevalence},
+    }
     return frame, spec, audit(frame, spec)
 
 

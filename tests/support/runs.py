@@ -1,5 +1,8 @@
 """Runs in a real workspace with MLflow, in this process and without Prefect."""
 
+import pytest
+
+from audits.catalogue import CHECKS, RECIPES
 from audits.spec import load_spec
 from flows.execution.stages import DirectStages
 from flows.intake import read_before_run
@@ -9,6 +12,8 @@ from flows.review.store import ReviewStore
 from flows.tracking.experiment import Experiment
 from flows.tracking.registry import open_registry
 from flows.workspace.layout import Workspace
+
+WHOLE = [(catalogue, dict(catalogue)) for catalogue in (CHECKS, RECIPES)]
 
 
 def run_here(project, cores=None, *, scheduled=False, fail_on=None):
@@ -32,3 +37,21 @@ def alarms(audit):
 
 def doubts(audit):
     return {doubt.code for doubt in audit.contest.promotion.doubts}
+
+
+@pytest.fixture(scope="module")
+def lean():
+    """Leaves out the slowest parts of an audit that have no say in a promotion. Other tests run them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delitem(RECIPES, "denoised")
+        for name in ("behaviour", "missing_at_scoring", "performance", "model_card"):
+            patch.delitem(CHECKS, name)
+        yield
+
+
+@pytest.fixture
+def whole(monkeypatch):
+    """For a test among lean ones that needs every part."""
+    for catalogue, entries in WHOLE:
+        for name, entry in entries.items():
+            monkeypatch.setitem(catalogue, name, entry)

@@ -160,7 +160,9 @@ def test_a_large_group_that_was_all_but_used_up_in_fitting_holds_the_challenger(
 
 def test_failed_diagnostics_bar_only_what_rests_on_the_selection_model():
     frame = chosen_by(FRAME["a"] / 4, FRAME, 0)
-    evidence = Evidence(records_of(frame, columns={"outcome": "y", "decision": "tested"}))
+    evidence = Evidence(
+        records_of(frame, columns={"outcome": "y", "decision": "tested"}, constraints={"anchors": ["a"]})
+    )
     selection = fit_training_selection(evidence)
     fitted = [fit_candidate(RECIPES[name], evidence, selection) for name in ("selective", "conformant", "boosted")]
     # The quick method checks nothing, so it stands for a fit that is not reliable.
