@@ -26,7 +26,7 @@ class Sealed:
         self.value = value
 
 
-def _state_of(output: Any) -> State:
+def _state_of(output: Any, *, on_dask: bool) -> State:
     """A stage that is red still hands on its output, since the audit goes on and reports it.
 
     Its words have not been made public yet, so a state gives only the codes.
@@ -37,6 +37,9 @@ def _state_of(output: Any) -> State:
     if section.status == "skipped":
         return Completed(name="Skipped", message="It did not run. The report says why.", data=Sealed(output))
     if section.status == "failed":
+        # Dask strips `allow_failure` from an input, so there a stage that others wait for cannot be red.
+        if on_dask and section is not output:
+            return Completed(name="Crashed", message=section.reason, data=Sealed(output))
         return Failed(message=section.reason, data=Sealed(output))
     if critical := [finding.code for finding in section.result.findings if finding.severity == "critical"]:
         return Failed(name="Critical", message=listed(dict.fromkeys(critical)), data=Sealed(output))
@@ -59,9 +62,10 @@ class PrefectStages:
     runner: TaskRunner
     run: Callable[..., Any]
     """Called with a stage's name, its work and its inputs, wherever the task lands."""
+    on_dask: bool = False
 
     def start(self, name: str, work: Callable[..., Any], *inputs: Any) -> TaskResult:
-        run = self.run
+        run, on_dask = self.run, self.on_dask
 
         def stage(sealed: list[Sealed]) -> State:
             # A line for each stage would bury the findings, and an exception's text may quote a cell.
@@ -69,11 +73,15 @@ class PrefectStages:
             for each in sealed:
                 if isinstance(each, BaseException):
                     raise each
-            return _state_of(run(name, work, *(each.value for each in sealed)))
+            return _state_of(run(name, work, *(each.value for each in sealed)), on_dask=on_dask)
 
         task = Task(stage, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
-        sealed = [allow_failure(each.future) if isinstance(each, TaskResult) else Sealed(each) for each in inputs]
-        return TaskResult(self.runner.submit(task, {"sealed": sealed}))
+        return TaskResult(self.runner.submit(task, {"sealed": list(map(self._as_input, inputs))}))
+
+    def _as_input(self, given: Any) -> Any:
+        if not isinstance(given, TaskResult):
+            return Sealed(given)
+        return given.future if self.on_dask else allow_failure(given.future)
 
 
 @contextmanager
@@ -82,7 +90,7 @@ def prefect_stages(dask_address: str | None) -> Iterator[PrefectStages]:
         from flows.execution.dask_cluster import cluster_runner
 
         with cluster_runner(dask_address) as (cluster, run_on_worker):
-            yield PrefectStages(cluster, run_on_worker)
+            yield PrefectStages(cluster, run_on_worker, on_dask=True)
     else:
         with threadpool_limits(1), ThreadPoolTaskRunner[Sealed](max_workers=THREADS) as threads:
             yield PrefectStages(threads, Cores(stage_done).run)
