@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from audits.spec.sections import Sensitive
+from audits.spec.columns import Sensitive
 from expectations.errors import InputError
 from expectations.messages import shown
 from expectations.reading.parsing.flags import spelling
