@@ -2,13 +2,16 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench constraints
+.PHONY: demo test test-slow lint bench constraints
 
 demo: .venv/installed
 	$(BIN)/riskscope demo
 
 test: .venv/installed .venv/tables
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not slow"
+
+test-slow: .venv/installed .venv/tables
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -9,7 +9,8 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     container: python:3.14-bookworm
-    timeout-minutes: 40
+    timeout-minutes: 50
     steps:
       - uses: actions/checkout@v4
       - run: bash .ci/run
+      - run: make test-slow

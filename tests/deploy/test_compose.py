@@ -121,6 +121,7 @@ def data_url(postgres):
     return url.replace(f"riskscope:{postgres.password}", f"analyst:{password}")
 
 
+@pytest.mark.slow
 def test_the_services_audit_a_query_and_no_password_is_written_anywhere(tmp_path, postgres, data_url):
     with psycopg.connect(postgres.url(), autocommit=True) as connection:
         for statement in (DEPLOY / "databases.sql").read_text().splitlines():

@@ -26,7 +26,10 @@ def failed(result):
     ]
 
 
-@pytest.mark.parametrize("name", ["nhanes", "nypd", "compas", "hmeq", "customs", "acs"])
+@pytest.mark.parametrize(
+    "name",
+    ["nhanes", "compas", "hmeq", *(pytest.param(name, marks=pytest.mark.slow) for name in ("nypd", "customs", "acs"))],
+)
 def test_every_reference_spec_runs_to_its_end(reference, name):
     result = audit(None, reference / "specs" / f"{name}.yaml")
     document = result.to_dict()

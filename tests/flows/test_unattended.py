@@ -66,6 +66,7 @@ def test_a_moved_workspace_needs_nothing_from_its_old_place(first_run, project):
         hidden.rename(first_run.workspace)
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_take_turns_and_promote_once(project):
     project.write(GROWN)
     processes = [project.start("run", "spec.yaml", "--json") for _ in range(2)]
@@ -138,6 +139,7 @@ def test_a_scheduled_run_on_unchanged_input_does_not_retrain_and_one_that_fails_
     assert len(project.runs("audit")) == 1
 
 
+@pytest.mark.slow
 def test_killed_runs_leave_the_champion_whole_and_are_marked_failed(project, webhook):
     project.write(GROWN, notify=["HOOK"]).variables = {"HOOK": webhook.url}
     stages = ["Data contract", "Challenger's test", "Report written"]

@@ -79,6 +79,7 @@ def test_findings_equal_the_local_runs_even_when_a_worker_dies(tmp_path, cluster
     assert remote["findings"] == local["findings"]
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_dies_gives_one_message(tmp_path, cluster):
     client, processes = cluster
     run = Project(tmp_path).write(loans()).start("run", "spec.yaml", "--dask", client.scheduler.address)

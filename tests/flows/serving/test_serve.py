@@ -152,6 +152,7 @@ def test_a_run_by_hand_works_meanwhile(served):
     assert len(served.prefect.post("/flow_runs/filter", flow_runs={"state": {"type": {"any_": ["COMPLETED"]}}})) == 2
 
 
+@pytest.mark.slow
 def test_named_servers_are_used_and_a_spec_that_breaks_still_notifies(served, tmp_path, webhook):
     variables = {
         "PREFECT_API_URL": f"{served.address('prefect')}/api",
@@ -203,6 +204,7 @@ def test_the_mlflow_ui_shows_the_runs_and_their_report(served, browser):
         expect(page.frame_locator("iframe").locator("h1")).to_contain_text("loans")
 
 
+@pytest.mark.slow
 def test_stopping_ends_a_run_and_schedules_go_on_after_a_restart(served):
     passwords = served.login("prefect"), served.login("mlflow")
     served.project.write(loans(700), schedule="* * * * *")
@@ -218,12 +220,18 @@ def test_stopping_ends_a_run_and_schedules_go_on_after_a_restart(served):
         "inspector", "a new password"
     )
     unscheduled = write_spec(served.project, "unscheduled", data="later.csv")
+    restarted = datetime.now(UTC)
     again = Served.start(served.project, "spec.yaml", "off.yaml", unscheduled)
     assert "unscheduled cannot run: There is no file" in again.printed and "except for unscheduled" in again.printed
     try:
         prefect = again.prefect
-        ran = eventually(lambda: [r for r in prefect.runs("loans") if r["auto_scheduled"] and r["state_type"] in FINAL])
-        assert ran[0]["state_type"] == "COMPLETED"
+
+        def ended_since():
+            """One that another made up for is skipped."""
+            due = [r for r in prefect.runs("loans") if datetime.fromisoformat(r["expected_start_time"]) > restarted]
+            return [r for r in due if r["auto_scheduled"] and r["state_type"] in FINAL and r["state_name"] != "Skipped"]
+
+        assert {run["state_type"] for run in eventually(ended_since)} == {"COMPLETED"}
         assert prefect.final_state(cut_off)["type"] in ("CANCELLED", "CRASHED")
         deployments = prefect.deployments()
         assert deployments["dropped"]["paused"] and deployments["unscheduled"]["schedules"] == []
